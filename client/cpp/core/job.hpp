@@ -1,0 +1,167 @@
+// The client core: one job on one server, as SYCL, OpenCL and the CLI all use it.
+//
+// Every call is thread-safe, and none waits for the server unless it says so. tandem/v1/commands.proto gives the
+// meaning of nodes, accesses and failures.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "tandem/v1/commands.pb.h"
+#include "tandem/v1/node.pb.h"
+
+namespace tandem::client {
+
+class Error : public std::runtime_error {
+ public:
+  Error(v1::ErrorCode code, const std::string& message) : std::runtime_error(message), code_(code) {}
+  [[nodiscard]] v1::ErrorCode code() const { return code_; }
+
+ private:
+  v1::ErrorCode code_;
+};
+
+/// The outcome of one node.
+class Event {
+ public:
+  [[nodiscard]] std::uint64_t node() const;
+  /// Whether it has ended, either way. For a copy to the client, the data has then arrived.
+  [[nodiscard]] bool ended() const;
+  /// Once ended: why it failed, if it did.
+  [[nodiscard]] const std::optional<Error>& failure() const;
+  /// Once ended, for a timed node that succeeded.
+  [[nodiscard]] const v1::Timing& timing() const;
+};
+using EventPtr = std::shared_ptr<Event>;
+
+/// An ordering domain on one device. Made by Job::make_queue.
+class Queue;
+
+struct QueueOptions {
+  std::uint32_t device = 0;
+  bool in_order = false;
+  bool timed = false;
+};
+
+struct Access {
+  const void* address;
+  std::size_t bytes;
+  v1::AccessMode mode;
+};
+
+/// Where a node goes and what it follows.
+struct Placement {
+  /// Null for a node outside any queue, such as a user event or a buffer's write-back.
+  Queue* queue = nullptr;
+  std::span<const EventPtr> after = {};
+  std::span<const Access> accesses = {};
+};
+
+/// A program on the server, released with its last reference.
+class Program {
+ public:
+  /// Waits for the build.
+  const v1::ProgramBuilt& built();
+};
+
+/// One kernel of a program, which it keeps alive. Made by Job::kernel.
+class Kernel;
+
+/// Sizes have the fastest-moving dimension first.
+struct Launch {
+  const Kernel* kernel = nullptr;
+  std::span<const std::byte> arguments = {};
+  unsigned dimensions = 1;
+  std::array<std::uint64_t, 3> global_size{1, 1, 1};
+  std::optional<std::array<std::uint64_t, 3>> group_size = {};
+  std::array<std::uint64_t, 3> global_offset{};
+  std::size_t local_bytes = 0;
+};
+
+struct Reductions {
+  std::span<const std::span<const std::byte>> partials;
+  Launch combine;
+};
+
+/// Each end is either in an allocation of the job or in the client's own memory, which must then stay valid until the
+/// copy ends. Both may be the client's.
+struct Copy {
+  void* destination = nullptr;
+  const void* source = nullptr;
+  std::size_t row_bytes = 0;
+  std::size_t rows = 1;
+  std::size_t slices = 1;
+  std::size_t destination_row_pitch = 0;
+  std::size_t destination_slice_pitch = 0;
+  std::size_t source_row_pitch = 0;
+  std::size_t source_slice_pitch = 0;
+};
+
+struct Allocation {
+  void* address;
+  std::size_t bytes;
+  v1::MemoryKind kind;
+};
+
+/// A gate that the caller closes itself: a host accessor, a map or a user event.
+struct Gate {
+  /// Ends when the gate's turn has come, or fails if the gate does. It is no node, so it cannot be a dependency.
+  EventPtr opened;
+  EventPtr closed;
+};
+
+class Job {
+ public:
+  /// The process's job, opened on first use on the server that the environment selects. Waits; throws Error with the
+  /// reason. At exit, submitted work is finished and the job is closed.
+  static std::shared_ptr<Job> shared();
+
+  [[nodiscard]] const v1::NodeInfo& node() const;
+  /// Whether MEMORY_KIND_SHARED can be allocated.
+  [[nodiscard]] bool shares_memory() const;
+
+  /// Aligned to at least a page. Waits only if the credit is used up and releases are under way; throws Error if
+  /// there is no room even then.
+  void* allocate(std::size_t bytes, v1::MemoryKind kind, std::size_t alignment = 0);
+  /// Frees an allocation once the nodes submitted so far are done with it.
+  void release(void* address);
+  /// The live allocation that holds `address`.
+  [[nodiscard]] std::optional<Allocation> find_allocation(const void* address) const;
+
+  std::shared_ptr<Program> build(v1::ProgramSource source);
+  std::shared_ptr<Kernel> kernel(const std::shared_ptr<Program>& program, const std::string& name);
+
+  std::shared_ptr<Queue> make_queue(QueueOptions options);
+
+  // These throw Error, and submit nothing, if the command breaks the device's limits or leaves its allocation.
+  EventPtr launch(const Placement& placement, const Launch& launch, const Reductions* reductions = nullptr);
+  EventPtr copy(const Placement& placement, const Copy& copy);
+  EventPtr fill(const Placement& placement, void* address, std::size_t bytes, std::span<const std::byte> pattern);
+  EventPtr marker(const Placement& placement);
+  /// Runs `task` on a thread of the client when its turn comes. If it throws, the node fails.
+  EventPtr host_task(const Placement& placement, std::function<void()> task);
+  Gate gate(const Placement& placement);
+  /// A non-empty `failure` fails the gate.
+  void close_gate(const Gate& gate, const std::string& failure = {});
+
+  /// Tells the server to start what it has gathered.
+  void flush();
+  /// Waits until the event has ended. If the job ends, every event ends, failed with ERROR_CODE_CONNECTION.
+  void wait(const Event& event);
+  /// Waits for all that was submitted to the queue.
+  void wait(Queue& queue);
+  /// Calls `callback` on a thread of the client, or at once if the event has ended.
+  void when_ended(const EventPtr& event, std::function<void()> callback);
+  /// The queue's failed events that no earlier call returned, oldest first.
+  std::vector<EventPtr> take_failures(Queue& queue);
+};
+
+}  // namespace tandem::client

@@ -1,0 +1,47 @@
+# tandem_library(NAME SOURCES ... [PUBLIC libraries] [PRIVATE libraries])
+function(tandem_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
+  add_library(${name} STATIC ${arg_SOURCES})
+  target_link_libraries(${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+endfunction()
+
+# tandem_protos(NAME [GRPC] ROOT folder FILES ... [PUBLIC libraries])
+# A library of the messages, or with GRPC the services, of .proto files named relative to ROOT.
+function(tandem_protos name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "GRPC" "ROOT" "FILES;PUBLIC")
+  set(generated ${PROJECT_BINARY_DIR}/generated)
+  file(MAKE_DIRECTORY ${generated})
+  if(arg_GRPC)
+    set(suffix grpc.pb)
+    set(generator --grpc_out=${generated} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN})
+  else()
+    set(suffix pb)
+    set(generator --cpp_out=${generated})
+  endif()
+  foreach(file IN LISTS arg_FILES)
+    string(REGEX REPLACE "proto$" ${suffix} stem ${generated}/${file})
+    add_custom_command(
+      OUTPUT ${stem}.cc ${stem}.h
+      COMMAND protobuf::protoc ${generator} -I${arg_ROOT} -I${PROJECT_SOURCE_DIR}/proto ${arg_ROOT}/${file}
+      DEPENDS ${arg_ROOT}/${file})
+    list(APPEND sources ${stem}.cc ${stem}.h)
+  endforeach()
+  tandem_library(${name} SOURCES ${sources} PUBLIC protobuf::libprotobuf ${arg_PUBLIC})
+  target_include_directories(${name} SYSTEM PUBLIC ${generated})
+endfunction()
+
+# tandem_test(NAME SOURCES ... [LIBRARIES ...] [NEEDS targets that it runs])
+# A GoogleTest program in tests/ of the build folder, which CTest runs as one test.
+function(tandem_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;NEEDS")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
+  # Test code is not what is timed, and optimising it would double the build.
+  target_compile_options(${name} PRIVATE -O0)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  if(arg_NEEDS)
+    add_dependencies(${name} ${arg_NEEDS})
+  endif()
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+endfunction()

@@ -1,0 +1,13 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+add_subdirectory(harness)
+add_subdirectory(wire)
+add_subdirectory(scheduler)
+add_subdirectory(kernels)
+add_subdirectory(cpu)
+add_subdirectory(gpu)
+add_subdirectory(executor)
+add_subdirectory(core)
+add_subdirectory(daemon)
+add_subdirectory(sycl)
