@@ -1,0 +1,2 @@
+tandem_library(tandem_wire SOURCES ring.cpp PUBLIC tandem_support PRIVATE protobuf::libprotobuf)
+tandem_library(tandem_wire_pump SOURCES pump.cpp PUBLIC tandem_wire tandem_messages)
