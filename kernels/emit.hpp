@@ -18,6 +18,7 @@ std::unique_ptr<llvm::TargetMachine> make_target_machine(std::string_view triple
 
 /// Runs passes named as for `opt -passes=`, knowing no library function, so that no maths is folded with this host's
 /// libm. `machine` may be null. If TANDEM_DUMP_IR is set, prints the module to stderr afterwards.
+/// `infer-portable-address-spaces` names InferAddressSpaces with the portable form's generic address space.
 void run_passes(llvm::Module& module, std::string_view pipeline, llvm::TargetMachine* machine);
 
 /// Verifies the module and generates an object file, or assembly text for PTX. Throws on any diagnosed error.

@@ -4,13 +4,16 @@
 // convention. Everything is inlined into it, the device library included, and it has been simplified but neither
 // unrolled nor vectorised. It calls only LLVM's target-independent intrinsics and the built-ins below.
 //
-// - Arguments are read by loads from `arguments`, at constant offsets wherever the source allows.
+// - Arguments are read by loads from `arguments`, at constant offsets wherever the source allows. Its
+//   `dereferenceable` attribute gives the size of the block, and is absent if that is 0.
 // - Pointers are in the most specific address space that can be proven. A generic pointer that comes from an argument
 //   is global.
 // - Local variables are module variables in the local address space, and constant tables in the constant or global one.
 // - Atomics are LLVM's instructions, with the system's sync scope or those named "device" and "workgroup".
 // - Where contraction is allowed it appears as llvm.fmuladd, and never as the `contract` flag.
 // - Integer division by zero, and of the least value by -1, gives an unspecified result and must not trap.
+// - There are no lifetime markers or assumptions, and every alloca has a fixed size and is in the entry block.
+// - Alias scopes tell accesses to global, local and private memory apart, so that this outlives the address spaces.
 #pragma once
 
 #include <cstdint>
@@ -20,6 +23,7 @@
 namespace llvm {
 class Function;
 class LoadInst;
+class Module;
 class Value;
 }  // namespace llvm
 
@@ -54,8 +58,17 @@ struct BuiltinCall {
   unsigned dimension = 0;
 };
 
+/// The built-in that `function` declares, if any.
+std::optional<Builtin> as_builtin(const llvm::Function& function);
+
+/// The built-in's declaration, which is added to the module if it has none.
+llvm::Function& declare_builtin(llvm::Module& module, Builtin builtin);
+
 /// Which built-in `value` calls, if any.
 std::optional<BuiltinCall> as_builtin_call(const llvm::Value& value);
+
+/// Whether the kernel uses local or group ids, group sizes, barriers or local memory: KernelFacts.observes_groups.
+bool observes_groups(const llvm::Function& kernel);
 
 struct ArgumentLoad {
   llvm::LoadInst* load;
