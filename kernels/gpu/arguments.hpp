@@ -18,6 +18,8 @@ struct TableEntry {
   std::uint64_t begin;
   std::uint64_t end;
   std::uint64_t displacement;
+
+  bool operator==(const TableEntry&) const = default;
 };
 
 /// At least one TableEntry in device memory, in order of address. Not read unless AddressTranslation.uses_table.
@@ -33,6 +35,9 @@ inline constexpr std::size_t max_translated_pointers = 128;
 /// The largest group on a GPU, and the largest block of a kernel that does not observe groups.
 inline constexpr std::uint32_t max_gpu_group_size = 1024;
 inline constexpr std::uint32_t max_free_block_size = 256;
+
+/// Volta: the first whose PTX can order atomic accesses.
+inline constexpr unsigned oldest_nvidia_capability = 70;
 
 /// The part of a launch that one grid runs. A block is a group if the kernel observes groups.
 struct GpuSlice {

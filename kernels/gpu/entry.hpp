@@ -1,0 +1,19 @@
+#pragma once
+
+#include "kernels/gpu/vendor.hpp"
+
+namespace llvm {
+class Function;
+}
+
+namespace tandem::kernels {
+
+class Specialisation;
+
+/// Moves `body`, a kernel whose address spaces are retargeted, into an entry point with the parameters of
+/// arguments.hpp, and computes its built-ins from them and from the hardware's ids. No size is read from the vendor
+/// runtime, so the code needs no hidden argument.
+llvm::Function& build_entry_point(llvm::Function& body, Vendor vendor, bool observes_groups,
+                                  const Specialisation& promises);
+
+}  // namespace tandem::kernels

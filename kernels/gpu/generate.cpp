@@ -1,0 +1,141 @@
+#include "kernels/gpu/generate.hpp"
+
+#include <fmt/core.h>
+#include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include <stdexcept>
+
+#include "kernels/compile.pb.h"
+#include "kernels/emit.hpp"
+#include "kernels/gpu/address_spaces.hpp"
+#include "kernels/gpu/arguments.hpp"
+#include "kernels/gpu/entry.hpp"
+#include "kernels/gpu/translation.hpp"
+#include "kernels/portable/form.hpp"
+#include "kernels/portable/specialise.hpp"
+
+namespace tandem::kernels {
+namespace {
+
+std::unique_ptr<llvm::TargetMachine> machine_for(const Target& target) {
+  if (target.kind() == TARGET_KIND_AMDGPU) {
+    // With xnack and sramecc unspecified, the code loads in either mode.
+    return make_target_machine("amdgcn-amd-amdhsa", target.architecture(), "");
+  }
+  // The driver compiles PTX for any later GPU, so one that LLVM has never heard of works too.
+  constexpr unsigned newest_needed = 90;
+  llvm::StringRef name = target.architecture();
+  unsigned capability = 0;
+  if (!name.consume_front("sm_") || name.getAsInteger(10, capability) || capability < oldest_nvidia_capability) {
+    throw std::runtime_error(fmt::format("cannot generate PTX for '{}': it takes sm_{} or later", target.architecture(),
+                                         oldest_nvidia_capability));
+  }
+  return make_target_machine("nvptx64-nvidia-cuda", fmt::format("sm_{}", std::min(capability, newest_needed)),
+                             "+ptx78");
+}
+
+void adopt_target(llvm::Module& module, const llvm::TargetMachine& machine, const Target& target) {
+  llvm::StripDebugInfo(module);
+  while (!module.named_metadata_empty()) {
+    module.eraseNamedMetadata(&*module.named_metadata_begin());
+  }
+  module.setTargetTriple(machine.getTargetTriple());
+  module.setDataLayout(machine.createDataLayout());
+  if (target.kind() == TARGET_KIND_AMDGPU) {
+    const std::uint32_t version = target.amd_code_object_version();
+    if (version < 4 || version > 6) {
+      throw std::runtime_error(fmt::format("cannot generate AMD code objects of version {}, only 4 to 6", version));
+    }
+    module.addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version", version * 100);
+  }
+}
+
+/// Makes each instruction say what only the portable form's conventions said of it.
+void adapt_instructions(llvm::Function& kernel, Vendor vendor) {
+  llvm::LLVMContext& context = kernel.getContext();
+  for (llvm::Instruction& instruction : llvm::instructions(kernel)) {
+    // Without a tolerance, division and square roots are correctly rounded.
+    instruction.setMetadata(llvm::LLVMContext::MD_fpmath, nullptr);
+
+    // Invariant loads go through the scalar cache on AMD GPUs and the non-coherent one on NVIDIA's.
+    if (auto* load = llvm::dyn_cast<llvm::LoadInst>(&instruction);
+        load != nullptr && load->isSimple() && load->getPointerAddressSpace() == address_space::constant) {
+      load->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(context, {}));
+    }
+
+    const std::optional<llvm::SyncScope::ID> scope = llvm::getAtomicSyncScopeID(&instruction);
+    if (scope == context.getOrInsertSyncScopeID("workgroup")) {
+      llvm::setAtomicSyncScopeID(&instruction, context.getOrInsertSyncScopeID(group_scope(vendor)));
+    } else if (scope == context.getOrInsertSyncScopeID("device")) {
+      llvm::setAtomicSyncScopeID(&instruction, context.getOrInsertSyncScopeID(device_scope(vendor)));
+    }
+  }
+}
+
+/// LLVM 22's PTX back end drops the ordering of a read-modify-write, so fences have to give it.
+void fence_ordered_updates(llvm::Function& kernel) {
+  for (llvm::Instruction& instruction : llvm::instructions(kernel)) {
+    auto* update = llvm::dyn_cast<llvm::AtomicRMWInst>(&instruction);
+    if (update == nullptr) {
+      continue;
+    }
+    const llvm::AtomicOrdering order = update->getOrdering();
+    update->setOrdering(llvm::AtomicOrdering::Monotonic);
+    llvm::IRBuilder<> builder(update);
+    if (llvm::isReleaseOrStronger(order)) {
+      builder.CreateFence(order == llvm::AtomicOrdering::Release ? llvm::AtomicOrdering::AcquireRelease : order,
+                          update->getSyncScopeID());
+    }
+    if (llvm::isAcquireOrStronger(order)) {
+      builder.SetInsertPoint(update->getNextNode());
+      builder.CreateFence(llvm::AtomicOrdering::AcquireRelease, update->getSyncScopeID());
+    }
+  }
+}
+
+std::string describe(const CodeRequest& request, const AddressTranslation& translation) {
+  return fmt::format("{}: {}-bit ids; {} pointer arguments translated at launch{}", request.target().architecture(),
+                     request.specialisation().small_ids() ? 32 : 64, translation.pointers_size(),
+                     translation.uses_table() ? "; pointers of unknown origin are looked up in a table" : "");
+}
+
+}  // namespace
+
+MachineCode generate_gpu_code(llvm::Module& module, const CodeRequest& request) {
+  const Vendor vendor = request.target().kind() == TARGET_KIND_AMDGPU ? Vendor::amd : Vendor::nvidia;
+  const std::unique_ptr<llvm::TargetMachine> machine = machine_for(request.target());
+  llvm::Function* kernel = module.getFunction(entry_name);
+  if (kernel == nullptr) {
+    throw std::runtime_error("the module holds no kernel");
+  }
+  if (const std::uint64_t bytes = kernel->getParamDereferenceableBytes(0); bytes > max_gpu_argument_bytes) {
+    throw std::runtime_error(
+        fmt::format("the kernel's arguments take {} bytes, and a GPU allows {}", bytes, max_gpu_argument_bytes));
+  }
+  // Specialising may remove the very calls that show it.
+  const bool groups = observes_groups(*kernel);
+
+  MachineCode code;
+  fix_contraction(*kernel, true);
+  specialise(*kernel, request.specialisation());
+  *code.mutable_translation() = translate_addresses(*kernel);
+  adapt_instructions(*kernel, vendor);
+  if (vendor == Vendor::nvidia) {
+    fence_ordered_updates(*kernel);
+  }
+
+  adopt_target(module, *machine, request.target());
+  build_entry_point(retarget_address_spaces(*kernel, vendor), vendor, groups, request.specialisation());
+  run_passes(module, "function(infer-address-spaces),default<O3>", machine.get());
+
+  const std::string emitted = emit_code(module, *machine);
+  code.set_binary(vendor == Vendor::amd ? link_shared_object(emitted) : emitted);
+  code.set_report(describe(request, code.translation()));
+  return code;
+}
+
+}  // namespace tandem::kernels
