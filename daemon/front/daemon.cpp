@@ -1,0 +1,212 @@
+#include "daemon/front/daemon.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+
+#include <csignal>
+#include <list>
+#include <thread>
+
+#include "daemon/front/handover.hpp"
+#include "daemon/front/metrics.hpp"
+#include "daemon/front/places.hpp"
+#include "daemon/front/probe.hpp"
+#include "daemon/front/servers.hpp"
+#include "daemon/front/waiting.hpp"
+#include "support/files.hpp"
+
+namespace tandem::daemon {
+namespace {
+
+namespace fs = std::filesystem;
+using support::check_errno;
+
+/// A remote client learns why its job ended by calling again, which takes a round trip.
+constexpr std::chrono::milliseconds farewell_time{300};
+/// After a failure to accept, as when descriptors run out, the connection is still waiting.
+constexpr std::chrono::milliseconds accept_retry_pause{100};
+
+/// A Unix socket for gRPC, and beside it the one for handovers.
+struct LocalEntrance {
+  explicit LocalEntrance(const fs::path& path) : calls(path), handovers(path.string() + ".shm") {}
+
+  UnixListener calls;
+  UnixListener handovers;
+};
+
+void prepare_process() {
+  // A closed standard stream would give its number to a socket.
+  while (true) {
+    support::Descriptor filler(check_errno(open("/dev/null", O_RDWR), "cannot open /dev/null"));
+    if (filler.get() > STDERR_FILENO) {
+      break;
+    }
+    filler.release();
+  }
+  // A job takes about a dozen descriptors.
+  rlimit descriptors{};
+  getrlimit(RLIMIT_NOFILE, &descriptors);
+  descriptors.rlim_cur = descriptors.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &descriptors);
+  std::signal(SIGPIPE, SIG_IGN);
+  // If this were ignored, as a parent may have left it, workers' exit statuses would be lost.
+  std::signal(SIGCHLD, SIG_DFL);
+}
+
+/// Blocks SIGTERM and SIGINT, in later threads too, and returns a descriptor that becomes readable when one comes.
+support::Descriptor catch_stop_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  sigprocmask(SIG_BLOCK, &signals, nullptr);
+  return support::Descriptor(check_errno(signalfd(-1, &signals, SFD_CLOEXEC), "cannot watch signals"));
+}
+
+std::list<LocalEntrance> open_entrances(const Options& options, const StateFolder& state) {
+  std::list<LocalEntrance> entrances;
+  for (const fs::path& socket : options.sockets) {
+    entrances.emplace_back(fs::absolute(socket));
+  }
+  if (options.sockets.empty() && options.tls_addresses.empty()) {
+    entrances.emplace_back(default_socket(state.path()));
+  }
+  return entrances;
+}
+
+LauncherSettings launcher_settings(const Config& config, const StateFolder& state,
+                                   const std::list<LocalEntrance>& entrances) {
+  LauncherSettings settings{.installation = support::installation_root(),
+                            .cache_folder = state.cache_folder(),
+                            .worker_user = config.worker_user,
+                            .gpu_libraries = {},
+                            .hidden = {state.path()}};
+  for (const auto* libraries : {&config.devices.hip_libraries(), &config.devices.cuda_libraries()}) {
+    settings.gpu_libraries.insert(settings.gpu_libraries.end(), libraries->begin(), libraries->end());
+  }
+  for (const LocalEntrance& entrance : entrances) {
+    settings.hidden.push_back(fs::canonical(entrance.calls.path()));
+    settings.hidden.push_back(fs::canonical(entrance.handovers.path()));
+  }
+  return settings;
+}
+
+void log_findings(const Launcher& launcher, const ProbeResult& probe) {
+  if (!launcher.confinement_problem().empty()) {
+    log_warning("jobs run unconfined, so only the daemon's own user is served: " +
+                printable(launcher.confinement_problem()));
+  }
+  for (const ProbedDevice& device : probe.devices()) {
+    const v1::Device& info = device.info();
+    log_info(printable(fmt::format("device {}: {} ({})", info.index(), info.name(), info.driver())));
+  }
+  for (const std::string& note : probe.notes()) {
+    log_warning(printable(note));
+  }
+}
+
+/// The daemon's parts, in the order in which they start. They stop in reverse.
+class Daemon {
+ public:
+  explicit Daemon(const Options& options)
+      : options_(options),
+        config_(options.config_file ? read_config(*options.config_file) : Config()),
+        state_(options.state_folder ? *options.state_folder : default_state_folder()),
+        entrances_(open_entrances(options, state_)),
+        launcher_(launcher_settings(config_, state_, entrances_)),
+        probe_(probe_devices(launcher_, config_.devices)),
+        stop_signals_(catch_stop_signals()),
+        node_{{config_, probe_, launcher_},
+              issue_certificates(state_.authority_file()),
+              Credentials(state_.credentials_file())},
+        handovers_(node_.jobs),
+        servers_(node_, options.tls_addresses) {
+    if (options.metrics) {
+      metrics_.emplace(*options.metrics, node_.context, node_.jobs);
+    }
+    for (const LocalEntrance& entrance : entrances_) {
+      log_info("listening on unix:" + entrance.calls.path().string());
+    }
+    log_findings(launcher_, probe_);
+    log_info("ready");
+  }
+
+  ~Daemon() {
+    entrances_.clear();
+    if (node_.jobs.shut_down() > 0) {
+      std::this_thread::sleep_for(farewell_time);
+    }
+  }
+
+  void serve() {
+    for (bool stopping = false; !stopping;) {
+      const Clock::time_point deadline = idle_deadline();
+      if (deadline <= Clock::now()) {
+        log_info("exiting, being idle");
+        return;
+      }
+      Waiting waiting;
+      waiting.on_readable(stop_signals_.get(), [&] { stopping = true; });
+      waiting.on_readable(launcher_.lifeline(), [] { throw std::runtime_error("the launcher has died"); });
+      for (LocalEntrance& entrance : entrances_) {
+        accept_from(entrance.calls, SOCK_NONBLOCK, waiting, [&](LocalConnection connection) {
+          servers_.take(std::move(connection), entrance.handovers.path());
+        });
+        accept_from(entrance.handovers, 0, waiting,
+                    [&](LocalConnection connection) { handovers_.take(std::move(connection)); });
+      }
+      waiting.wait(deadline);
+    }
+    log_info("exiting on a signal");
+  }
+
+ private:
+  void accept_from(UnixListener& listener, int flags, Waiting& waiting, std::function<void(LocalConnection)> take) {
+    waiting.on_readable(listener.descriptor(), [this, &listener, flags, take = std::move(take)] {
+      try {
+        if (auto connection = listener.accept(flags)) {
+          take(std::move(*connection));
+          last_connection_ = Clock::now();
+        }
+      } catch (const std::runtime_error& error) {
+        log_warning(error.what());
+        std::this_thread::sleep_for(accept_retry_pause);
+      }
+    });
+  }
+
+  /// The earliest time at which the daemon may have been idle for long enough.
+  [[nodiscard]] Clock::time_point idle_deadline() const {
+    if (!options_.exit_when_idle) {
+      return Clock::time_point::max();
+    }
+    return std::max(node_.jobs.idle_since().value_or(Clock::now()), last_connection_) + *options_.exit_when_idle;
+  }
+
+  const Options& options_;
+  const Config config_;
+  const StateFolder state_;
+  /// Opened early, so that a client which comes while the daemon starts has only to wait.
+  std::list<LocalEntrance> entrances_;
+  Launcher launcher_;
+  const ProbeResult probe_;
+  const support::Descriptor stop_signals_;
+  Node node_;
+  HandoverDesk handovers_;
+  Servers servers_;
+  std::optional<MetricsServer> metrics_;
+  Clock::time_point last_connection_ = Clock::now();
+};
+
+}  // namespace
+
+void run_daemon(const Options& options) {
+  prepare_process();
+  start_logging();
+  Daemon(options).serve();
+}
+
+}  // namespace tandem::daemon

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "daemon/front/sockets.hpp"
+
+namespace tandem::daemon {
+
+/// The command line.
+struct Options {
+  /// With neither kind of listener, the daemon listens on its default socket.
+  std::vector<std::filesystem::path> sockets;
+  std::vector<TcpAddress> tls_addresses;
+  std::optional<TcpAddress> metrics;
+  std::optional<std::filesystem::path> state_folder;
+  std::optional<std::filesystem::path> config_file;
+  std::optional<std::chrono::seconds> exit_when_idle;
+};
+
+/// Serves until SIGTERM or SIGINT, or until it has been idle for long enough. Call it before any thread starts.
+void run_daemon(const Options& options);
+
+}  // namespace tandem::daemon

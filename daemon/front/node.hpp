@@ -1,0 +1,21 @@
+#pragma once
+
+#include <atomic>
+
+#include "daemon/front/certificates.hpp"
+#include "daemon/front/credentials.hpp"
+#include "daemon/front/job_table.hpp"
+
+namespace tandem::daemon {
+
+/// What the daemon serves, by whichever socket a client comes.
+struct Node {
+  JobContext context;
+  Certificates certificates;
+  Credentials credentials;
+  JobTable jobs{context};
+  /// The first TCP listener's port; 0 if there is none.
+  std::atomic<int> tls_port = 0;
+};
+
+}  // namespace tandem::daemon

@@ -1,0 +1,85 @@
+#include "daemon/front/places.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <chrono>
+#include <cstdlib>
+#include <optional>
+#include <thread>
+
+#include "support/error.hpp"
+
+namespace tandem::daemon {
+namespace {
+
+namespace fs = std::filesystem;
+using support::check_errno;
+
+/// Long enough for a daemon that is just exiting.
+constexpr std::chrono::seconds lock_patience{2};
+
+/// XDG's rule: a relative path counts as unset.
+std::optional<fs::path> folder_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr && *value == '/' ? std::optional<fs::path>(value) : std::nullopt;
+}
+
+fs::path make_folder(const fs::path& path, fs::perms permissions) {
+  std::error_code error;
+  if (fs::create_directories(path, error)) {
+    fs::permissions(path, permissions);
+  }
+  if (error) {
+    throw std::system_error(error, "cannot create " + path.string());
+  }
+  return fs::canonical(path);
+}
+
+}  // namespace
+
+fs::path default_state_folder() {
+  if (geteuid() == 0) {
+    return "/var/lib/tandem";
+  }
+  if (const auto state = folder_variable("XDG_STATE_HOME")) {
+    return *state / "tandem";
+  }
+  if (const auto home = folder_variable("HOME")) {
+    return *home / ".local/state/tandem";
+  }
+  throw std::runtime_error("HOME is not set, so --state-dir is needed");
+}
+
+fs::path default_socket(const fs::path& state) {
+  fs::path folder = state;
+  if (geteuid() == 0) {
+    folder = make_folder("/run/tandem", fs::perms(0755));
+  } else if (const auto runtime = folder_variable("XDG_RUNTIME_DIR")) {
+    folder = make_folder(*runtime / "tandem", fs::perms::owner_all);
+  }
+  return folder / "tandemd.sock";
+}
+
+StateFolder::StateFolder(const fs::path& path) : path_(make_folder(path, fs::perms::owner_all)) {
+  const std::string action = "cannot use the state folder " + path_.string();
+  struct stat status{};
+  check_errno(stat(path_.c_str(), &status), action);
+  // Whoever can write here can make credentials, and machine code for other users' jobs.
+  if (status.st_uid != geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+    throw std::runtime_error(action + ": it must belong to the daemon's user, and nobody else may write to it");
+  }
+
+  lock_ = support::Descriptor(check_errno(open((path_ / "lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600), action));
+  const auto deadline = std::chrono::steady_clock::now() + lock_patience;
+  while (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
+    check_errno(errno == EWOULDBLOCK ? 0 : -1, action);
+    if (std::chrono::steady_clock::now() > deadline) {
+      throw std::runtime_error(action + ": another tandemd is using it");
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+}
+
+}  // namespace tandem::daemon

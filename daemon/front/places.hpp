@@ -1,0 +1,32 @@
+// Where the daemon keeps its state and its socket.
+#pragma once
+
+#include <filesystem>
+
+#include "support/descriptor.hpp"
+
+namespace tandem::daemon {
+
+/// /var/lib/tandem for root, else tandem/ in the user's XDG state folder.
+std::filesystem::path default_state_folder();
+
+/// /run/tandem/tandemd.sock for root, else in the user's XDG runtime folder, else in `state`. Creates its folder.
+std::filesystem::path default_socket(const std::filesystem::path& state);
+
+/// A folder that this daemon alone uses, for as long as the object lives.
+class StateFolder {
+ public:
+  /// Creates it with mode 0700 if it is missing. Throws if another daemon has it, or if another user could change it.
+  explicit StateFolder(const std::filesystem::path& path);
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] std::filesystem::path authority_file() const { return path_ / "authority.pem"; }
+  [[nodiscard]] std::filesystem::path credentials_file() const { return path_ / "credentials"; }
+  [[nodiscard]] std::filesystem::path cache_folder() const { return path_ / "cache"; }
+
+ private:
+  std::filesystem::path path_;
+  support::Descriptor lock_;
+};
+
+}  // namespace tandem::daemon

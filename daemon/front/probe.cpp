@@ -1,0 +1,67 @@
+#include "daemon/front/probe.hpp"
+
+#include <fmt/core.h>
+
+#include <optional>
+
+#include "daemon/front/log.hpp"
+#include "daemon/front/status_reader.hpp"
+#include "daemon/front/waiting.hpp"
+#include "support/message_socket.hpp"
+
+namespace tandem::daemon {
+namespace {
+
+constexpr std::chrono::seconds probe_patience{120};
+constexpr std::size_t max_result_bytes = std::size_t{1} << 20;
+
+ProbeResult run_probe(Launcher& launcher, const DeviceOptions& options) {
+  auto [control, far_control] = support::socket_pair();
+  Worker probe = launcher.start_executor(far_control.get());
+  far_control = {};
+  WorkerLog log("device probe", probe.output());
+  ExecutorSetup setup;
+  *setup.mutable_options() = options;
+  support::send_message(control.get(), setup);
+
+  const Clock::time_point deadline = Clock::now() + probe_patience;
+  for (bool answering = false; !answering;) {
+    if (Clock::now() >= deadline) {
+      throw std::runtime_error(fmt::format("the device probe gave no answer in {} s", probe_patience.count()));
+    }
+    Waiting waiting;
+    waiting.on_readable(log.pipe(), [&] { log.read(); });
+    waiting.on_readable(control.get(), [&] { answering = true; });
+    waiting.wait(deadline);
+  }
+
+  ProbeResult result;
+  if (!support::receive_message(control.get(), result, max_result_bytes)) {
+    const std::string exit = describe(probe.wait());
+    const std::string last_line = log.finish();
+    throw std::runtime_error(fmt::format("the device probe {}{}{}", exit, last_line.empty() ? "" : ": ", last_line));
+  }
+  log.finish();
+  if (result.devices().empty() || static_cast<std::size_t>(result.devices_size()) > StatusPage::max_devices) {
+    throw std::runtime_error(fmt::format("the device probe found {} devices; the daemon needs 1 to {}",
+                                         result.devices_size(), StatusPage::max_devices));
+  }
+  return result;
+}
+
+}  // namespace
+
+ProbeResult probe_devices(Launcher& launcher, const DeviceOptions& options) {
+  try {
+    return run_probe(launcher, options);
+  } catch (const std::runtime_error& error) {
+    DeviceOptions without_gpus = options;
+    without_gpus.clear_hip_libraries();
+    without_gpus.clear_cuda_libraries();
+    ProbeResult result = run_probe(launcher, without_gpus);
+    result.add_notes(fmt::format("no GPU is offered, because with the GPU libraries {}", error.what()));
+    return result;
+  }
+}
+
+}  // namespace tandem::daemon

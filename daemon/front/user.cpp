@@ -1,0 +1,23 @@
+#include "daemon/front/user.hpp"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "daemon/front/log.hpp"
+
+namespace tandem::daemon {
+
+User User::local(uid_t id) {
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 16384> strings;
+  getpwuid_r(id, &entry, strings.data(), strings.size(), &found);
+  const std::string name = found != nullptr ? printable(entry.pw_name) : std::to_string(id);
+  return {"local-" + std::to_string(id), name, name, id == 0 || id == geteuid()};
+}
+
+User User::remote(const std::string& name) { return {"remote-" + name, name, name + " (remote)"}; }
+
+}  // namespace tandem::daemon

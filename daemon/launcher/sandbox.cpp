@@ -1,0 +1,290 @@
+#include "daemon/launcher/sandbox.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <glob.h>
+#include <grp.h>
+#include <pwd.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <csignal>
+#include <sstream>
+
+#include "support/error.hpp"
+#include "support/exec_list.hpp"
+
+namespace tandem::daemon {
+namespace {
+
+namespace fs = std::filesystem;
+using support::check_errno;
+using support::Descriptor;
+using Mount = Sandbox::Mount;
+
+const fs::path installation_inside = "/tandem";
+const fs::path cache_inside = "/cache";
+
+/// The paths that match a pattern, which may have {alternatives}.
+std::vector<fs::path> matching(const char* pattern) {
+  glob_t found{};
+  glob(pattern, GLOB_BRACE, nullptr, &found);
+  std::vector<fs::path> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  return paths;
+}
+
+/// The existing folders of a variable like PATH, with links resolved. An empty entry does not mean the current folder.
+std::vector<fs::path> folders_in(const char* variable) {
+  const char* value = std::getenv(variable);
+  std::istringstream entries(value != nullptr ? value : "");
+  std::vector<fs::path> folders;
+  for (std::string entry; std::getline(entries, entry, ':');) {
+    if (std::error_code unreachable; fs::is_directory(entry, unreachable)) {
+      folders.push_back(fs::canonical(entry));
+    }
+  }
+  return folders;
+}
+
+bool lies_in(const fs::path& path, const fs::path& folder) {
+  return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first == folder.end();
+}
+
+/// Nothing else is passed on: variables such as HSA_TOOLS_LIB make GPU runtimes load code or misreport devices.
+std::vector<std::string> worker_environment() {
+  std::vector<std::string> entries;
+  for (const char* name : {"TANDEM_DUMP_IR", "ASAN_OPTIONS", "LSAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS"}) {
+    if (const char* value = std::getenv(name)) {
+      entries.push_back(fmt::format("{}={}", name, value));
+    }
+  }
+  if (const auto folders = folders_in("LD_LIBRARY_PATH"); !folders.empty()) {
+    entries.push_back(
+        fmt::format("LD_LIBRARY_PATH={}", fmt::join(std::vector<std::string>(folders.begin(), folders.end()), ":")));
+  }
+  return entries;
+}
+
+/// Call it last: a change of user clears the request to die with the launcher.
+void replace_process(int program, const std::vector<std::string>& command) {
+  check_errno(prctl(PR_SET_PDEATHSIG, SIGKILL), "cannot tie a worker to the launcher");
+  check_errno(fexecve(program, support::exec_list(command).data(), support::exec_list(worker_environment()).data()),
+              "cannot run " + command.front());
+}
+
+Descriptor open_path(const fs::path& path) {
+  return Descriptor(check_errno(open(path.c_str(), O_PATH | O_CLOEXEC), "cannot open " + path.string()));
+}
+
+Descriptor find_bubblewrap() {
+  for (const fs::path& folder : folders_in("PATH")) {
+    if (access((folder / "bwrap").c_str(), X_OK) == 0) {
+      return open_path(folder / "bwrap");
+    }
+  }
+  throw std::runtime_error("bwrap, of the package bubblewrap, is not on PATH");
+}
+
+/// Adds a read-only view of a folder of libraries, unless it is missing or already shown.
+void show_libraries(const fs::path& folder, const std::vector<Mount>& others, std::vector<Mount>& mounts) {
+  const auto shows_it = [&](const Mount& mount) { return lies_in(folder, mount.target); };
+  if (std::error_code unreachable; fs::is_directory(folder, unreachable) &&
+                                   std::none_of(others.begin(), others.end(), shows_it) &&
+                                   std::none_of(mounts.begin(), mounts.end(), shows_it)) {
+    mounts.push_back({"--ro-bind", fs::canonical(folder), folder, true});
+  }
+}
+
+std::vector<Mount> common_mounts(const LauncherSettings& settings) {
+  std::vector<Mount> mounts;
+  for (const fs::path& path : matching("{/usr,/lib*,/sys,/etc/ld.so.cache,/etc/alternatives}")) {
+    if (fs::is_symlink(path) && fs::is_directory(path) && lies_in(fs::canonical(path), "/usr")) {
+      mounts.push_back({"--symlink", fs::canonical(path), path});
+    } else {
+      mounts.push_back({"--ro-bind-try", path, path});
+    }
+  }
+  for (const char* part : {"libexec", "lib", "share"}) {
+    if (fs::exists(settings.installation / part)) {
+      mounts.push_back({"--ro-bind", fs::canonical(settings.installation / part), installation_inside / part, true});
+    }
+  }
+  for (const fs::path& folder : folders_in("LD_LIBRARY_PATH")) {
+    show_libraries(folder, {}, mounts);
+  }
+  return mounts;
+}
+
+std::vector<Mount> gpu_mounts(const LauncherSettings& settings, const std::vector<Mount>& common) {
+  std::vector<Mount> mounts;
+  for (const fs::path& node : matching("/dev/{kfd,dri/renderD*,nvidia*}")) {
+    mounts.push_back({"--dev-bind-try", node, node});
+  }
+  for (const fs::path& folder : matching("/opt/{rocm,amdgpu}*")) {
+    show_libraries(folder, common, mounts);
+  }
+  for (const fs::path library : settings.gpu_libraries) {
+    if (std::error_code unreachable; library.is_absolute() && fs::exists(library, unreachable)) {
+      show_libraries(library.parent_path().lexically_normal(), common, mounts);
+      show_libraries(fs::canonical(library).parent_path(), common, mounts);
+    }
+  }
+  return mounts;
+}
+
+/// The groups, such as "render", that own the device nodes among `mounts`.
+std::vector<gid_t> device_groups(const std::vector<Mount>& mounts) {
+  std::vector<gid_t> groups;
+  for (const Mount& mount : mounts) {
+    if (struct stat node{}; stat(mount.source.c_str(), &node) == 0 && S_ISCHR(node.st_mode) && node.st_gid != 0) {
+      groups.push_back(node.st_gid);
+    }
+  }
+  return groups;
+}
+
+/// The options that cover up each of `hidden` wherever a mount would show it.
+std::vector<std::string> covering_options(const std::vector<fs::path>& hidden, const std::vector<Mount>& mounts) {
+  std::vector<std::string> options;
+  std::vector<fs::path> covered;
+  for (const fs::path& path : hidden) {
+    const auto covers_it = [&](const fs::path& folder) { return lies_in(path, folder); };
+    if (!fs::exists(path) || std::any_of(covered.begin(), covered.end(), covers_it)) {
+      continue;
+    }
+    covered.push_back(path);
+    for (const Mount& mount : mounts) {
+      if (mount.option.starts_with("--ro-bind") && lies_in(path, mount.source)) {
+        const std::string inside = mount.target / path.lexically_relative(mount.source);
+        const auto cover = fs::is_directory(path) ? std::vector<std::string>{"--tmpfs", inside, "--remount-ro", inside}
+                                                  : std::vector<std::string>{"--ro-bind", "/dev/null", inside};
+        options.insert(options.end(), cover.begin(), cover.end());
+      }
+    }
+  }
+  return options;
+}
+
+/// Bubblewrap runs without root, so it could not reach an installation under /root or a cache in the state folder.
+/// This gives each such source a second name that anyone can reach, in a mount namespace that only this child has.
+void stage(std::vector<Mount>& mounts) {
+  check_errno(unshare(CLONE_NEWNS), "cannot create a mount namespace");
+  check_errno(mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr), "cannot keep mounts from spreading");
+  // All are opened first, since the stage may hide them.
+  std::vector<std::pair<Mount*, Descriptor>> sources;
+  for (Mount& entry : mounts) {
+    if (entry.needs_staging) {
+      sources.emplace_back(&entry, open_path(entry.source));
+    }
+  }
+  check_errno(mount("stage", "/tmp", "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755"), "cannot mount a tmpfs");
+  for (const auto& [entry, source] : sources) {
+    const std::string staged = fmt::format("/tmp/{}", source.get());
+    const std::string action = "cannot mount " + entry->source.string();
+    check_errno(mkdir(staged.c_str(), 0755), action);
+    check_errno(mount(fmt::format("/proc/self/fd/{}", source.get()).c_str(), staged.c_str(), nullptr, MS_BIND | MS_REC,
+                      nullptr),
+                action);
+    entry->source = staged;
+  }
+}
+
+}  // namespace
+
+WorkerProgram executor_program() { return {.name = "tandem-executor", .uses_gpus = true}; }
+
+WorkerProgram compiler_program(const LauncherSettings& settings, const std::string& cache) {
+  if (cache.empty() || cache.front() == '.' || cache.find_first_of(std::string_view("/\0", 2)) != std::string::npos) {
+    throw std::invalid_argument("a cache's name must be a plain file name");
+  }
+  for (const fs::path& folder : {settings.cache_folder, settings.cache_folder / cache}) {
+    if (mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) {
+      check_errno(-1, "cannot create " + folder.string());
+    }
+  }
+  return {.name = "tandem-compiler", .cache = settings.cache_folder / cache};
+}
+
+Sandbox::Sandbox(const LauncherSettings& settings)
+    : settings_(settings),
+      bubblewrap_(find_bubblewrap()),
+      common_mounts_(common_mounts(settings)),
+      gpu_mounts_(gpu_mounts(settings, common_mounts_)),
+      gpu_groups_(device_groups(gpu_mounts_)) {
+  if (geteuid() == 0) {
+    const passwd* account = getpwnam(settings.worker_user.c_str());
+    if (account == nullptr || account->pw_uid == 0 || account->pw_gid == 0) {
+      throw std::runtime_error(fmt::format("worker_user {:?} is not an unprivileged account", settings.worker_user));
+    }
+    account_ = {account->pw_uid, account->pw_gid};
+  }
+}
+
+void Sandbox::execute(const WorkerProgram& program) const {
+  std::vector<std::string> command = {installation_inside / "libexec" / program.name};
+  if (program.cache) {
+    command.push_back(cache_inside);
+  }
+  execute_command(program, command);
+}
+
+void Sandbox::execute_trial() const {
+  const WorkerProgram executor = executor_program();
+  execute_command(executor, {"/usr/bin/test", "-x", installation_inside / "libexec" / executor.name});
+}
+
+void Sandbox::execute_command(const WorkerProgram& program, const std::vector<std::string>& command) const {
+  std::vector<Mount> mounts = common_mounts_;
+  if (program.uses_gpus) {
+    mounts.insert(mounts.end(), gpu_mounts_.begin(), gpu_mounts_.end());
+  }
+  if (program.cache) {
+    mounts.push_back({"--bind", *program.cache, cache_inside, true});
+  }
+  const std::vector<std::string> covers = covering_options(settings_.hidden, mounts);
+  if (account_) {
+    give_up_root(program, mounts);
+  }
+
+  std::vector<std::string> arguments = {"bwrap"};
+  const auto add = [&](const std::vector<std::string>& more) {
+    arguments.insert(arguments.end(), more.begin(), more.end());
+  };
+  add({"--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-net", "--unshare-uts"});
+  add({"--cap-drop", "ALL", "--die-with-parent"});
+  add({"--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"});
+  for (const Mount& mount : mounts) {
+    add({mount.option, mount.source, mount.target});
+  }
+  add(covers);
+  add({"--remount-ro", "/", "--chdir", "/", "--"});
+  add(command);
+  replace_process(bubblewrap_.get(), arguments);
+}
+
+void Sandbox::give_up_root(const WorkerProgram& program, std::vector<Mount>& mounts) const {
+  const auto [user, group] = *account_;
+  if (program.cache) {
+    check_errno(lchown(program.cache->c_str(), user, group), "cannot hand over " + program.cache->string());
+  }
+  stage(mounts);
+  const std::string action = "cannot become " + settings_.worker_user;
+  check_errno(chdir("/"), action);
+  check_errno(setgroups(program.uses_gpus ? gpu_groups_.size() : 0, gpu_groups_.data()), action);
+  check_errno(setresgid(group, group, group), action);
+  check_errno(setresuid(user, user, user), action);
+}
+
+void execute_unconfined(const LauncherSettings& settings, const WorkerProgram& program) {
+  std::vector<std::string> command = {settings.installation / "libexec" / program.name};
+  if (program.cache) {
+    command.push_back(*program.cache);
+  }
+  replace_process(open_path(command.front()).get(), command);
+}
+
+}  // namespace tandem::daemon
