@@ -1,0 +1,160 @@
+#include "kernels/cpu/generate.hpp"
+
+#include <fmt/core.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include "kernels/abi.hpp"
+#include "kernels/compile.pb.h"
+#include "kernels/cpu/body.hpp"
+#include "kernels/cpu/entry.hpp"
+#include "kernels/cpu/per_lane.hpp"
+#include "kernels/cpu/plan.hpp"
+#include "kernels/cpu/prepare.hpp"
+#include "kernels/cpu/private_arrays.hpp"
+#include "kernels/cpu/processor.hpp"
+#include "kernels/cpu/vectorise.hpp"
+#include "kernels/cpu/wide_indices.hpp"
+#include "kernels/emit.hpp"
+#include "kernels/gpu/translation.hpp"
+#include "kernels/portable/specialise.hpp"
+
+namespace tandem::kernels {
+namespace cpu {
+namespace {
+
+template <typename Sizes>
+KnownExtent as_extent(const Sizes& sizes) {
+  return sizes.empty() ? KnownExtent{} : KnownExtent{{sizes[0], sizes[1], sizes[2]}};
+}
+
+/// Work-items that wait at barriers each have a slot of their own, numbered along the lanes first.
+std::array<std::uint64_t, 3> slot_steps_for(const Extent& group_size, unsigned lane_axis) {
+  std::array<std::uint64_t, 3> steps{};
+  std::uint64_t step = 1;
+  for (unsigned turn = 0; turn < 3; ++turn) {
+    const unsigned axis = (lane_axis + turn) % 3;
+    steps[axis] = std::exchange(step, step * group_size[axis]);
+  }
+  return steps;
+}
+
+RegionCode generate_region(const Region& region, Flow& flow, Tile tile, const EntryParts& parts,
+                           const Processor& processor) {
+  if (tile.lanes == 1) {
+    return {region, {tile, region.function}, std::nullopt};
+  }
+  if (tile.axes.rows) {
+    const std::uint64_t step = parts.slot_steps[*tile.axes.rows];
+    tile.row_slots = step != 0 ? step : tile.width();
+  }
+  RegionCode code{region, {tile, vectorise(flow, tile, processor)}, std::nullopt};
+  const auto& group = parts.group_size;
+  if (!group || (*group)[tile.axes.lanes] % tile.width() != 0 ||
+      (*group)[tile.axes.rows.value_or(0)] % tile.rows != 0) {
+    const Tile single{.axes = {tile.axes.lanes}, .lanes = tile.lanes, .masked = true};
+    code.rest = TileCode{single, vectorise(flow, single, processor)};
+  }
+  return code;
+}
+
+EntryParts generate_regions(const Body& body, const Regions& regions, const SlotMemory& memory,
+                            const CodeRequest& request, const Processor& processor, std::string& report) {
+  std::deque<Flow> flows;
+  std::vector<Flow*> flow_pointers;
+  for (const Region& region : regions.list) {
+    flow_pointers.push_back(&flows.emplace_back(*region.function));
+  }
+  const KnownExtent group_size = as_extent(request.specialisation().group_size());
+  const PlanningFacts facts{group_size ? group_size : as_extent(request.specialisation().global_size()),
+                            memory.bytes_per_slot()};
+  const Plan plan =
+      request.target().unvectorised()
+          ? Plan{.regions = std::vector<RegionPlan>(flows.size(), {{}, "scalar: vectorising is switched off"})}
+          : plan_regions(flow_pointers, facts, processor);
+
+  EntryParts parts{{}, group_size, {}, {body.local_variable_bytes, 1, memory.bytes_per_slot()}, regions.uniform_bytes};
+  if (regions.list.size() > 1) {
+    parts.slot_steps = slot_steps_for(*group_size, plan.lane_axis);
+    parts.scratch.slot_count = llvm::alignTo((*group_size)[0] * (*group_size)[1] * (*group_size)[2], 16);
+  } else {
+    const Tile& tile = plan.regions.front().tile;
+    parts.scratch.slot_count = tile.lanes * tile.vectors();
+  }
+  for (auto [index, region, region_plan] : llvm::enumerate(regions.list, plan.regions)) {
+    parts.regions.push_back(generate_region(region, flows[index], region_plan.tile, parts, processor));
+    report += (regions.list.size() > 1 ? fmt::format("region {}: ", index) : "") + region_plan.report + "\n";
+  }
+  return parts;
+}
+
+void optimise_entry(llvm::Function& entry, const Processor& processor) {
+  llvm::Module& module = *entry.getParent();
+  for (llvm::Function& function : module) {
+    if (!function.isDeclaration() && &function != &entry) {
+      function.setLinkage(llvm::Function::InternalLinkage);
+    }
+  }
+  // By default LLVM keeps to 256-bit vectors on some processors that have more.
+  entry.addFnAttr("prefer-vector-width", std::to_string(processor.vector_bytes * 8));
+  run_passes(module, "globaldce,function(mem2reg,simplifycfg),always-inline", processor.machine.get());
+  demote_local_atomics(entry);
+  run_passes(
+      module,
+      "globaldce,function(sroa,early-cse<memssa>,instcombine,jump-threading,correlated-propagation,simplifycfg,"
+      "loop-mssa(licm),loop(indvars,loop-deletion),loop-unroll<O2;no-partial;no-runtime;no-upperbound;no-peeling>,"
+      "early-cse<memssa>,instcombine,simplifycfg,loop-mssa(licm),dse,adce,simplifycfg)",
+      processor.machine.get());
+}
+
+}  // namespace
+}  // namespace cpu
+
+MachineCode generate_cpu_code(llvm::Module& module, const CodeRequest& request) {
+  using namespace cpu;
+  const Processor processor = describe_processor(request.target());
+  const bool vectorising = !request.target().unvectorised();
+  MachineCode code;
+
+  llvm::Function& kernel = *module.getFunction(entry_name);
+  fix_contraction(kernel, processor.has_fma);
+  specialise(kernel, request.specialisation());
+  if (request.target().translate_addresses()) {
+    *code.mutable_translation() = translate_addresses(kernel);
+  }
+  module.setTargetTriple(processor.machine->getTargetTriple());
+  module.setDataLayout(processor.machine->createDataLayout());
+  // While local variables are still separate objects, LLVM can tell their accesses apart.
+  simplify(kernel, processor);
+
+  const Body body = make_body(kernel, request.specialisation());
+  SlotMemory memory;
+  if (vectorising) {
+    scalarise(*body.function, processor);
+  }
+  place_private_arrays(*body.function, memory, vectorising);
+  normalise(module);
+  if (vectorising) {
+    widen_indices(*body.function);
+    // After widening, since the shared offset could overflow a narrow type where the variable itself does not.
+    share_loop_offsets(*body.function);
+  }
+  const Regions regions = split_at_barriers(*body.function, memory, vectorising);
+  run_passes(module, "function(early-cse,adce)", processor.machine.get());
+  normalise(module);
+
+  const EntryParts parts = generate_regions(body, regions, memory, request, processor, *code.mutable_report());
+  optimise_entry(*build_entry(parts), processor);
+
+  code.set_binary(link_shared_object(emit_code(module, *processor.machine)));
+  code.set_scratch_bytes(parts.scratch.bytes());
+  const Tile& tile = parts.regions.front().whole.tile;
+  for (unsigned dimension = 0; dimension < 3; ++dimension) {
+    const unsigned rows = dimension == tile.axes.rows ? tile.rows : 1;
+    const unsigned items = dimension == tile.axes.lanes ? tile.width() : rows;
+    code.add_tile(body.observes_groups ? 1 : items);
+  }
+  return code;
+}
+
+}  // namespace tandem::kernels

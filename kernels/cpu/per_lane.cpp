@@ -1,0 +1,155 @@
+#include "kernels/cpu/per_lane.hpp"
+
+#include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/Transforms/Utils/LoopUtils.h>
+#include <llvm/Transforms/Utils/LowerAtomic.h>
+
+#include "kernels/portable/form.hpp"
+
+namespace tandem::kernels::cpu {
+namespace {
+
+using namespace llvm;
+
+std::optional<Intrinsic::ID> reduction_for(AtomicRMWInst::BinOp operation) {
+  switch (operation) {
+    case AtomicRMWInst::Add:
+    case AtomicRMWInst::Sub:
+      return Intrinsic::vector_reduce_add;
+    case AtomicRMWInst::And:
+      return Intrinsic::vector_reduce_and;
+    case AtomicRMWInst::Or:
+      return Intrinsic::vector_reduce_or;
+    case AtomicRMWInst::Xor:
+      return Intrinsic::vector_reduce_xor;
+    case AtomicRMWInst::Max:
+      return Intrinsic::vector_reduce_smax;
+    case AtomicRMWInst::Min:
+      return Intrinsic::vector_reduce_smin;
+    case AtomicRMWInst::UMax:
+      return Intrinsic::vector_reduce_umax;
+    case AtomicRMWInst::UMin:
+      return Intrinsic::vector_reduce_umin;
+    default:
+      return std::nullopt;
+  }
+}
+
+void emit_combined(TileValues& values, AtomicRMWInst& update, const Mask& mask) {
+  Builder& builder = values.builder;
+  const Intrinsic::ID reduction = *reduction_for(update.getOperation());
+  Value* identity = builder.CreateVectorSplat(values.tile.lanes, getReductionIdentity(reduction, update.getType(), {}));
+  const unsigned rows = values.tile.rows;
+  for (unsigned row = 0; row < rows; ++row) {
+    emit_if(builder, values.any_active_in_row(mask, row, rows), [&] {
+      ValueList parts;
+      for (unsigned part = 0; part < values.tile.parts; ++part) {
+        Value* operand = values.vector(update.getValOperand(), {row, part});
+        Value* active = values.active(mask, {row, part}, rows);
+        parts.push_back(active != nullptr ? builder.CreateSelect(active, operand, identity) : operand);
+      }
+      Value* total = builder.CreateUnaryIntrinsic(reduction, concatenateVectors(builder, parts));
+      Instruction* combined = builder.Insert(update.clone());
+      combined->setOperand(0, values.first_lane(update.getPointerOperand(), row));
+      combined->setOperand(1, total);
+    });
+  }
+}
+
+Value* insert_lane(Builder& builder, Value* vector, Value* scalar, Value* index) {
+  auto* fields = dyn_cast<StructType>(scalar->getType());
+  if (fields == nullptr) {
+    return builder.CreateInsertElement(vector, scalar, index);
+  }
+  for (unsigned field = 0; field < fields->getNumElements(); ++field) {
+    Value* column = builder.CreateExtractValue(vector, field);
+    column = builder.CreateInsertElement(column, builder.CreateExtractValue(scalar, field), index);
+    vector = builder.CreateInsertValue(vector, column, field);
+  }
+  return vector;
+}
+
+void for_each_set_bit(Builder& builder, Value* bits, function_ref<void(Value*)> body) {
+  emit_if(builder, builder.CreateIsNotNull(bits), [&] {
+    BasicBlock* before = builder.GetInsertBlock();
+    BasicBlock* loop = new_block(builder, "lane");
+    builder.CreateBr(loop);
+    builder.SetInsertPoint(loop);
+    PHINode* left = builder.CreatePHI(bits->getType(), 2);
+    left->addIncoming(bits, before);
+    body(builder.CreateBinaryIntrinsic(Intrinsic::cttz, left, builder.getTrue()));
+    Value* rest = builder.CreateAnd(left, builder.CreateSub(left, ConstantInt::get(left->getType(), 1)));
+    left->addIncoming(rest, builder.GetInsertBlock());
+    BasicBlock* after = new_block(builder, "lane.end");
+    builder.CreateCondBr(builder.CreateIsNotNull(rest), loop, after);
+    builder.SetInsertPoint(after);
+  });
+}
+
+}  // namespace
+
+bool combines_across_lanes(const Instruction& instruction, const Shapes& shapes) {
+  const auto* update = dyn_cast<AtomicRMWInst>(&instruction);
+  return update != nullptr && update->use_empty() && shapes.of(update->getPointerOperand()).same_in_row() &&
+         reduction_for(update->getOperation());
+}
+
+TileValue emit_per_lane(TileValues& values, Instruction& instruction, const Mask& mask) {
+  if (combines_across_lanes(instruction, values.shapes)) {
+    emit_combined(values, cast<AtomicRMWInst>(instruction), mask);
+    return {};
+  }
+  Builder& builder = values.builder;
+  const unsigned rows = values.rows_of(&instruction);
+  Type* type = values.vector_type(instruction.getType());
+  TileValue result;
+  for (const Place place : values.places(rows)) {
+    AllocaInst* vector = instruction.use_empty() ? nullptr : new_variable(builder, type);
+    if (vector != nullptr) {
+      builder.CreateStore(PoisonValue::get(type), vector);
+    }
+    const auto run_lane = [&](Value* index) {
+      Value* scalar =
+          emit_copy(builder, instruction, [&](Value* operand) { return values.lane(operand, place, index); });
+      if (vector != nullptr) {
+        builder.CreateStore(insert_lane(builder, builder.CreateLoad(type, vector), scalar, index), vector);
+      }
+    };
+    if (Value* active = values.active(mask, place, rows)) {
+      Value* bits = builder.CreateBitCast(active, builder.getIntNTy(values.tile.lanes));
+      for_each_set_bit(builder, builder.CreateZExt(bits, builder.getInt64Ty()), run_lane);
+    } else {
+      for (unsigned index = 0; index < values.tile.lanes; ++index) {
+        run_lane(builder.getInt64(index));
+      }
+    }
+    if (vector != nullptr) {
+      result.vectors.push_back(builder.CreateLoad(type, vector));
+    }
+  }
+  return result;
+}
+
+void demote_local_atomics(Function& function) {
+  const auto is_local = [](const Value* pointer) {
+    return pointer->getType()->getPointerAddressSpace() == address_space::local;
+  };
+  for (Instruction& instruction : make_early_inc_range(instructions(function))) {
+    if (auto* update = dyn_cast<AtomicRMWInst>(&instruction);
+        update != nullptr && is_local(update->getPointerOperand())) {
+      lowerAtomicRMWInst(update);
+    } else if (auto* swap = dyn_cast<AtomicCmpXchgInst>(&instruction);
+               swap != nullptr && is_local(swap->getPointerOperand())) {
+      lowerAtomicCmpXchgInst(swap);
+    } else if (auto* store = dyn_cast<StoreInst>(&instruction);
+               store != nullptr && is_local(store->getPointerOperand())) {
+      store->setAtomic(AtomicOrdering::NotAtomic);
+    } else if (auto* fence = dyn_cast<FenceInst>(&instruction);
+               fence != nullptr && function.getContext().getSyncScopeName(fence->getSyncScopeID()) == "workgroup") {
+      fence->setSyncScopeID(SyncScope::SingleThread);
+    }
+  }
+}
+
+}  // namespace tandem::kernels::cpu

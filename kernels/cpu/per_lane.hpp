@@ -1,0 +1,19 @@
+// Instructions that no vector instruction does: atomics, volatile accesses and calls.
+#pragma once
+
+#include "kernels/cpu/tile_values.hpp"
+
+namespace tandem::kernels::cpu {
+
+/// Runs the instruction for each active lane in turn, except that relaxed updates of one address whose results are
+/// unused are combined first.
+TileValue emit_per_lane(TileValues& values, llvm::Instruction& instruction, const Mask& mask);
+
+/// Whether emit_per_lane does the atomic once for a whole row.
+bool combines_across_lanes(const llvm::Instruction& instruction, const Shapes& shapes);
+
+/// One thread runs a whole group, so its local memory needs no atomic instructions. This holds for vector code only
+/// if each update is still done lane by lane, so it is applied to the finished function.
+void demote_local_atomics(llvm::Function& function);
+
+}  // namespace tandem::kernels::cpu

@@ -1,0 +1,276 @@
+#include "kernels/cpu/plan.hpp"
+
+#include <fmt/core.h>
+#include <llvm/IR/IntrinsicInst.h>
+
+#include <bit>
+#include <cmath>
+
+#include "kernels/cpu/body.hpp"
+#include "kernels/cpu/per_lane.hpp"
+#include "kernels/cpu/processor.hpp"
+#include "kernels/cpu/vector_memory.hpp"
+#include "kernels/cpu/vectorise.hpp"
+
+namespace tandem::kernels::cpu {
+namespace {
+
+using namespace llvm;
+
+// Costs are in simple instructions.
+constexpr double assumed_trip_count = 16;
+constexpr double gather_cost_per_lane = 3;
+constexpr double scatter_cost_per_lane = 4;
+/// The slowest lane sets the length of a divergent loop.
+constexpr double divergent_loop_waste = 1.5;
+/// Another axis must beat the one that is contiguous by convention this clearly.
+constexpr double other_axis_handicap = 1.25;
+
+constexpr std::size_t max_tile_instructions = 3000;
+constexpr std::uint64_t max_tile_slot_bytes = 256 << 10;
+
+/// What a region would cost with its lanes along one axis.
+struct Estimate {
+  double scalar_cost = 0;
+  /// For one work-item.
+  double vector_cost = 0;
+  unsigned gathers = 0;
+  unsigned guesses = 0;
+  unsigned per_lane = 0;
+  std::size_t instructions = 0;
+  /// The block where most vector time goes.
+  const BasicBlock* hottest = nullptr;
+};
+
+double frequency(const Flow& flow, const BasicBlock& block) {
+  return std::pow(assumed_trip_count, std::min(flow.loops().getLoopDepth(&block), 6U));
+}
+
+double scalar_cost(const Instruction& instruction) {
+  if (isa<PHINode, GetElementPtrInst, FreezeInst, BitCastInst, AddrSpaceCastInst, SExtInst, ZExtInst, TruncInst>(
+          instruction)) {
+    return 0.1;
+  }
+  if (instruction.isAtomic()) {
+    return 8;
+  }
+  const auto* call = dyn_cast<IntrinsicInst>(&instruction);
+  const bool divides = instruction.isIntDivRem() || instruction.getOpcode() == Instruction::FDiv ||
+                       (call != nullptr && call->getIntrinsicID() == Intrinsic::sqrt);
+  return divides ? 8 : 1;
+}
+
+class Planner {
+ public:
+  Planner(Flow& flow, unsigned axis, const PlanningFacts& facts, const Processor& processor)
+      : flow_(flow), facts_(facts), processor_(processor), shapes_(flow, {axis}), tile_{.axes = {axis}} {
+    if (!can_vectorise(flow, shapes_)) {
+      reason_for_scalar_ = "a value that differs between work-items has a type that vectors cannot hold";
+    } else if (facts.bytes_per_slot > max_tile_slot_bytes) {
+      reason_for_scalar_ = "its private arrays are too large";
+    }
+    tile_.lanes = choose_lanes();
+    estimate();
+    if (reason_for_scalar_.empty() && estimate_.vector_cost >= estimate_.scalar_cost) {
+      reason_for_scalar_ =
+          fmt::format("vectors would be no faster, with {} gathers or scatters and {} steps done lane by lane",
+                      estimate_.gathers, estimate_.per_lane);
+    }
+  }
+
+  [[nodiscard]] double cost() const {
+    return reason_for_scalar_.empty() ? estimate_.vector_cost : estimate_.scalar_cost;
+  }
+
+  RegionPlan finish() {
+    if (!reason_for_scalar_.empty()) {
+      return {{.axes = tile_.axes}, "scalar: " + reason_for_scalar_};
+    }
+    choose_parts_and_rows();
+    return {tile_, fmt::format("{} lanes x {} along dimension {}, {} rows; {} gathers or scatters, {} accesses checked "
+                               "for edges, {} steps done lane by lane",
+                               tile_.lanes, tile_.parts, tile_.axes.lanes, tile_.rows, estimate_.gathers,
+                               estimate_.guesses, estimate_.per_lane)};
+  }
+
+ private:
+  [[nodiscard]] std::optional<std::uint64_t> extent(unsigned axis) const {
+    return facts_.extent ? std::optional((*facts_.extent)[axis]) : std::nullopt;
+  }
+
+  /// A register's worth of the elements that the region mostly works on, taking narrow ones as 32 bits.
+  [[nodiscard]] unsigned choose_lanes() const {
+    double wide = 0;
+    double narrow = 0;
+    for (const BasicBlock& block : flow_.function()) {
+      for (const Instruction& instruction : block) {
+        if (shapes_.of(&instruction).varying() && isa<BinaryOperator, LoadInst, CallInst>(instruction)) {
+          (instruction.getType()->getScalarSizeInBits() == 64 ? wide : narrow) += frequency(flow_, block);
+        }
+      }
+    }
+    const unsigned lanes = processor_.vector_bytes / (wide > narrow ? 8 : 4);
+    return std::min<std::uint64_t>(lanes,
+                                   std::max<std::uint64_t>(std::bit_ceil(extent(tile_.axes.lanes).value_or(lanes)), 2));
+  }
+
+  double vector_cost(const Instruction& instruction, const AccessGroups& groups) {
+    const double scalar = scalar_cost(instruction);
+    if (!shapes_.of(&instruction).varying() || isa<PHINode>(instruction) ||
+        combines_across_lanes(instruction, shapes_)) {
+      return scalar;
+    }
+    if (instruction.isTerminator()) {
+      return 4;
+    }
+    if (is_plain_access(instruction)) {
+      const AccessForm form = access_form(instruction, shapes_, groups, processor_);
+      if (form == AccessForm::gather) {
+        ++estimate_.gathers;
+        return tile_.lanes * (isa<LoadInst>(instruction) ? gather_cost_per_lane : scatter_cost_per_lane);
+      }
+      estimate_.guesses += shapes_.of(getLoadStorePointerOperand(&instruction)).likely() ? 1 : 0;
+      return form == AccessForm::fields ? 4 : 1.5;
+    }
+    if (!works_lanewise(instruction, shapes_)) {
+      ++estimate_.per_lane;
+      return tile_.lanes * (scalar + 1);
+    }
+    if (instruction.isIntDivRem() && instruction.getType()->getIntegerBitWidth() > 32) {
+      return tile_.lanes * (scalar + 1);
+    }
+    return scalar > 1 ? 2 * scalar : scalar;
+  }
+
+  void estimate() {
+    const AccessGroups groups(flow_, shapes_);
+    const std::uint64_t items = extent(tile_.axes.lanes).value_or(tile_.lanes);
+    const double items_per_vector = static_cast<double>(items) / static_cast<double>(divideCeil(items, tile_.lanes));
+    double highest = -1;
+    for (const BasicBlock& block : flow_.function()) {
+      double scalar = 0;
+      double vector = 0;
+      for (const Instruction& instruction : block) {
+        // LLVM takes what all work-items share out of the loop over them.
+        if (!shapes_.of(&instruction).uniform() || flow_.loops().getLoopFor(&block) != nullptr) {
+          scalar += scalar_cost(instruction);
+          vector += vector_cost(instruction, groups);
+          ++estimate_.instructions;
+        }
+      }
+      vector *=
+          frequency(flow_, block) * (shapes_.diverges(flow_.loops().getLoopFor(&block)) ? divergent_loop_waste : 1);
+      estimate_.scalar_cost += scalar * frequency(flow_, block);
+      estimate_.vector_cost += vector / items_per_vector;
+      if (vector > highest) {
+        highest = vector;
+        estimate_.hottest = &block;
+      }
+    }
+  }
+
+  /// How many vectors of work-items fit in the registers while the hottest code runs.
+  [[nodiscard]] unsigned vectors_that_fit() const {
+    const Loop* loop = flow_.loops().getLoopFor(estimate_.hottest);
+    unsigned carried = 0;
+    for (; loop != nullptr && carried == 0; loop = loop->getParentLoop()) {
+      carried = count_if(loop->getHeader()->phis(), [&](const PHINode& phi) { return shapes_.of(&phi).varying(); });
+    }
+    const std::uint64_t by_registers = processor_.vector_registers / (2 * std::max(carried, 1U));
+    const std::uint64_t by_code = max_tile_instructions / std::max<std::size_t>(estimate_.instructions, 1);
+    const std::uint64_t by_memory =
+        max_tile_slot_bytes / std::max<std::uint64_t>(facts_.bytes_per_slot * tile_.lanes, 1);
+    return std::bit_floor(std::max<std::uint64_t>(std::min({by_registers, by_code, by_memory}), 1));
+  }
+
+  /// An axis along which work-items share the vectors that the hottest block loads, as in a matrix product.
+  [[nodiscard]] std::optional<unsigned> sharing_axis() const {
+    for (unsigned axis = 0; axis < 3; ++axis) {
+      if (axis == tile_.axes.lanes || parameter(flow_.function(), Parameter::id_0 + axis)->use_empty()) {
+        continue;
+      }
+      const Shapes with_rows(flow_, {tile_.axes.lanes, axis});
+      unsigned shared = 0;
+      unsigned own = 0;
+      for (const Instruction& instruction : *estimate_.hottest) {
+        if (isa<LoadInst>(instruction) && shapes_.of(&instruction).varying()) {
+          ++(with_rows.of(&instruction).by_row ? own : shared);
+        }
+      }
+      const Loop* loop = flow_.loops().getLoopFor(estimate_.hottest);
+      if (shared > own && (loop != nullptr || shared >= 4) && with_rows.diverges(loop) == shapes_.diverges(loop) &&
+          can_vectorise(flow_, with_rows)) {
+        return axis;
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// The greatest power of two up to `most` that leaves no remainder along a short axis.
+  [[nodiscard]] unsigned fitting(unsigned most, unsigned axis, unsigned unit) const {
+    const std::optional<std::uint64_t> items = extent(axis);
+    while (items && most > 1 && *items % (most * unit) != 0 && *items < 8ULL * most * unit) {
+      most /= 2;
+    }
+    return most;
+  }
+
+  void choose_parts_and_rows() {
+    const unsigned vectors = vectors_that_fit();
+    const Loop* loop = flow_.loops().getLoopFor(estimate_.hottest);
+    // Out-of-order execution overlaps short straight code by itself.
+    unsigned wanted = estimate_.instructions > 40 || estimate_.guesses > 0 ? 2 : 1;
+    if (loop != nullptr) {
+      wanted = 4;
+    }
+    if (estimate_.per_lane > 0 || (estimate_.gathers > 0 && shapes_.diverges(loop))) {
+      wanted = 1;
+    }
+    const std::optional<unsigned> row_axis = vectors >= 4 ? sharing_axis() : std::nullopt;
+    tile_.parts = fitting(std::min(wanted, row_axis ? vectors / 4 : vectors), tile_.axes.lanes, tile_.lanes);
+    if (row_axis) {
+      tile_.rows = fitting(std::min(vectors / tile_.parts, 8U), *row_axis, 1);
+      tile_.axes.rows = tile_.rows > 1 ? row_axis : std::nullopt;
+    }
+  }
+
+  Flow& flow_;
+  const PlanningFacts& facts_;
+  const Processor& processor_;
+  Shapes shapes_;
+  Tile tile_;
+  Estimate estimate_;
+  std::string reason_for_scalar_;
+};
+
+}  // namespace
+
+Plan plan_regions(std::span<Flow* const> regions, const PlanningFacts& facts, const Processor& processor) {
+  Plan plan;
+  std::vector<Planner> best;
+  double least_cost = HUGE_VAL;
+  for (unsigned axis = 0; axis < 3; ++axis) {
+    const auto uses_axis = [&](Flow* flow) {
+      return !parameter(flow->function(), Parameter::id_0 + axis)->use_empty();
+    };
+    if (axis != 0 && none_of(regions, uses_axis)) {
+      continue;
+    }
+    std::vector<Planner> planners;
+    double cost = 0;
+    for (Flow* flow : regions) {
+      cost += planners.emplace_back(*flow, axis, facts, processor).cost() * (axis == 0 ? 1 : other_axis_handicap);
+    }
+    if (cost < least_cost) {
+      least_cost = cost;
+      best = std::move(planners);
+      plan.lane_axis = axis;
+    }
+  }
+  for (Planner& planner : best) {
+    plan.regions.push_back(planner.finish());
+  }
+  return plan;
+}
+
+}  // namespace tandem::kernels::cpu

@@ -1,0 +1,38 @@
+// Chooses how each region's work-items are laid over vectors, or that they are not.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kernels/cpu/tile.hpp"
+
+namespace tandem::kernels::cpu {
+
+struct Processor;
+
+/// How many work-items one call loops over in each dimension, where that is known: the group size, or else the global.
+using KnownExtent = std::optional<std::array<std::uint64_t, 3>>;
+
+struct RegionPlan {
+  /// One lane means scalar code.
+  Tile tile;
+  std::string report;
+};
+
+struct Plan {
+  /// The same for all regions, since slots are numbered along it.
+  unsigned lane_axis = 0;
+  std::vector<RegionPlan> regions = {};
+};
+
+struct PlanningFacts {
+  KnownExtent extent;
+  std::uint64_t bytes_per_slot;
+};
+
+Plan plan_regions(std::span<Flow* const> regions, const PlanningFacts& facts, const Processor& processor);
+
+}  // namespace tandem::kernels::cpu

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+
+namespace llvm {
+class TargetMachine;
+}
+
+namespace tandem::kernels {
+class Target;
+}
+
+namespace tandem::kernels::cpu {
+
+/// What code generation needs to know about an x86-64 processor.
+struct Processor {
+  std::shared_ptr<llvm::TargetMachine> machine;
+  unsigned vector_bytes;
+  unsigned vector_registers;
+  bool has_fma;
+  /// AVX-512: any load or store takes a mask at no cost. Otherwise masked stores and narrow masked loads are slow.
+  bool has_mask_registers;
+};
+
+Processor describe_processor(const Target& target);
+
+}  // namespace tandem::kernels::cpu

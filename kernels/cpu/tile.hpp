@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/cpu/shapes.hpp"
+
+namespace tandem::kernels::cpu {
+
+/// The work-items that one call of a vector function runs: `rows` rows of `parts` vectors of `lanes` lanes.
+///
+/// Several parts hide latency. Several rows do so too, and share whatever does not depend on the row.
+struct Tile {
+  Axes axes = {};
+  unsigned lanes = 1;
+  unsigned parts = 1;
+  unsigned rows = 1;
+  /// Only the first Parameter::active_lanes lanes hold work-items.
+  bool masked = false;
+  /// How many slots apart the rows are.
+  std::uint64_t row_slots = 0;
+
+  [[nodiscard]] unsigned width() const { return lanes * parts; }
+  [[nodiscard]] unsigned vectors() const { return rows * parts; }
+};
+
+/// One vector of a tile.
+struct Place {
+  unsigned row;
+  unsigned part;
+};
+
+}  // namespace tandem::kernels::cpu

@@ -1,0 +1,191 @@
+#include "kernels/cpu/tile_values.hpp"
+
+#include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/VectorTypeUtils.h>
+
+namespace tandem::kernels::cpu {
+namespace {
+
+using namespace llvm;
+
+/// x86 has no vector division of integers, and a lane that is switched off may hold any divisor.
+Value* divide(Builder& builder, Instruction::BinaryOps operation, Value* dividend, Value* divisor) {
+  const bool is_signed = operation == Instruction::SDiv || operation == Instruction::SRem;
+  Type* type = dividend->getType();
+  dividend = builder.CreateFreeze(dividend);
+  auto* known = dyn_cast<Constant>(divisor);
+  if (known != nullptr && !known->isNullValue() && !known->isAllOnesValue()) {
+    return builder.CreateBinOp(operation, dividend, divisor);
+  }
+  const unsigned bits = type->getScalarSizeInBits();
+  Value* quotient = nullptr;
+  divisor = builder.CreateFreeze(divisor);
+  if (bits <= 32) {
+    // With this many bits to spare, rounding never carries a quotient up to the next integer.
+    Type* real = type->getWithNewType(bits <= 16 ? builder.getFloatTy() : builder.getDoubleTy());
+    const auto to_real = is_signed ? Instruction::SIToFP : Instruction::UIToFP;
+    Value* numerator = builder.CreateCast(to_real, dividend, real);
+    Value* ratio = builder.CreateFDiv(numerator, builder.CreateCast(to_real, divisor, real));
+    quotient =
+        builder.CreateFreeze(builder.CreateCast(is_signed ? Instruction::FPToSI : Instruction::FPToUI, ratio, type));
+  } else {
+    Value* one = ConstantInt::get(type, 1);
+    Value* safe = builder.CreateSelect(builder.CreateIsNull(divisor), one, divisor);
+    if (is_signed) {
+      Value* negates = builder.CreateICmpEQ(divisor, Constant::getAllOnesValue(type));
+      Value* plain = builder.CreateSDiv(dividend, builder.CreateSelect(negates, one, safe));
+      quotient = builder.CreateSelect(negates, builder.CreateNeg(dividend), plain);
+    } else {
+      quotient = builder.CreateUDiv(dividend, safe);
+    }
+  }
+  const bool wants_quotient = operation == Instruction::SDiv || operation == Instruction::UDiv;
+  return wants_quotient ? quotient : builder.CreateSub(dividend, builder.CreateMul(quotient, divisor));
+}
+
+Value* mask_bits(Builder& builder, Instruction::BinaryOps combine, ArrayRef<Value*> vectors) {
+  Value* combined = vectors.front();
+  for (Value* vector : vectors.drop_front()) {
+    combined = builder.CreateBinOp(combine, combined, vector);
+  }
+  return builder.CreateBitCast(combined,
+                               builder.getIntNTy(cast<FixedVectorType>(combined->getType())->getNumElements()));
+}
+
+}  // namespace
+
+bool works_lanewise(const Instruction& instruction, const Shapes& shapes) {
+  if (const auto* call = dyn_cast<IntrinsicInst>(&instruction)) {
+    const Intrinsic::ID id = call->getIntrinsicID();
+    return isTriviallyVectorizable(id) && all_of(call->args(), [&](const Use& argument) {
+             return !isVectorIntrinsicWithScalarOpAtArg(id, argument.getOperandNo(), nullptr) ||
+                    shapes.of(argument).same_in_row();
+           });
+  }
+  return isa<BinaryOperator, UnaryOperator, CastInst, CmpInst, SelectInst, FreezeInst, GetElementPtrInst,
+             ExtractValueInst>(instruction);
+}
+
+Value* TileValues::first_lane(Value* value, unsigned row) {
+  if (!isa<Instruction, Argument>(value)) {
+    return value;
+  }
+  const ValueList& first_lanes = values_.at(value).first_lanes;
+  return first_lanes[row % first_lanes.size()];
+}
+
+Value* TileValues::holds(Value* value, unsigned row) {
+  return shapes.of(value).likely() ? values_.at(value).holds[row % rows_of(value)] : builder.getTrue();
+}
+
+Value* TileValues::spread(Value* first, std::int64_t stride, unsigned part) {
+  if (stride == 0) {
+    return builder.CreateVectorSplat(tile.lanes, first);
+  }
+  const bool is_pointer = first->getType()->isPointerTy();
+  const unsigned bits = is_pointer ? 64 : first->getType()->getIntegerBitWidth();
+  SmallVector<Constant*> steps;
+  for (std::uint64_t lane = 0; lane < tile.lanes; ++lane) {
+    steps.push_back(builder.getInt(APInt(64, stride * (lane + (part * tile.lanes))).trunc(bits)));
+  }
+  return is_pointer ? builder.CreatePtrAdd(first, ConstantVector::get(steps))
+                    : builder.CreateAdd(builder.CreateVectorSplat(tile.lanes, first), ConstantVector::get(steps));
+}
+
+Value* TileValues::vector(Value* value, Place place) {
+  const Shape shape = shapes.of(value);
+  if (shape.linear()) {
+    return spread(first_lane(value, place.row), shape.stride, place.part);
+  }
+  if (const ValueList& vectors = values_.at(value).vectors; !vectors.empty()) {
+    return vectors[((place.row * tile.parts) + place.part) % vectors.size()];
+  }
+  if (Value* made = made_on_demand_.lookup(value)) {
+    return made;
+  }
+  ++demand_depth_;
+  Value* made = compute_vector(*cast<Instruction>(value), place);
+  made_on_demand_[value] = made;
+  if (--demand_depth_ == 0) {
+    made_on_demand_.clear();
+  }
+  return made;
+}
+
+Value* TileValues::lane(Value* value, Place place, Value* index) {
+  if (shapes.of(value).same_in_row()) {
+    return first_lane(value, place.row);
+  }
+  // A vector of addresses is twice the size of its indices, and scalar code adds them for free.
+  auto* address = dyn_cast<GetElementPtrInst>(value);
+  if (isa<SExtInst, ZExtInst, AddrSpaceCastInst>(value) || (address != nullptr && !shapes.of(value).linear())) {
+    return emit_copy(builder, *cast<Instruction>(value), [&](Value* operand) { return lane(operand, place, index); });
+  }
+  return builder.CreateExtractElement(vector(value, place), index);
+}
+
+Value* TileValues::compute_vector(Instruction& instruction, Place place) {
+  const auto as_vector = [&](Value* operand) { return vector(operand, place); };
+  const auto as_is = [&](Value* operand) {
+    return shapes.of(operand).same_in_row() ? first_lane(operand, place.row) : vector(operand, place);
+  };
+  Type* type = vector_type(instruction.getType());
+  if (instruction.isIntDivRem()) {
+    Value* dividend = as_vector(instruction.getOperand(0));
+    return divide(builder, cast<BinaryOperator>(instruction).getOpcode(), dividend,
+                  as_vector(instruction.getOperand(1)));
+  }
+  if (auto* call = dyn_cast<IntrinsicInst>(&instruction)) {
+    ValueList arguments;
+    for (const Use& argument : call->args()) {
+      const bool scalar = isVectorIntrinsicWithScalarOpAtArg(call->getIntrinsicID(), argument.getOperandNo(), nullptr);
+      arguments.push_back(scalar ? first_lane(argument, place.row) : as_vector(argument));
+    }
+    return builder.CreateIntrinsic(type, call->getIntrinsicID(), arguments, isa<FPMathOperator>(call) ? call : nullptr);
+  }
+  Instruction* copy = instruction.clone();
+  for (Use& use : copy->operands()) {
+    const bool may_be_scalar = isa<GetElementPtrInst>(copy) || (isa<SelectInst>(copy) && use.getOperandNo() == 0);
+    use.set(may_be_scalar ? as_is(use) : as_vector(use));
+  }
+  copy->mutateType(type);
+  copy->dropUnknownNonDebugMetadata();
+  return builder.Insert(copy);
+}
+
+SmallVector<Place, 8> TileValues::places(unsigned rows) const {
+  SmallVector<Place, 8> list;
+  for (unsigned index = 0; index < rows * tile.parts; ++index) {
+    list.push_back({index / tile.parts, index % tile.parts});
+  }
+  return list;
+}
+
+Type* TileValues::vector_type(Type* scalar) const { return toVectorizedTy(scalar, ElementCount::getFixed(tile.lanes)); }
+
+Value* TileValues::active(const Mask& mask, Place place, unsigned rows) {
+  if (mask.empty()) {
+    return nullptr;
+  }
+  Value* lanes = mask[(place.row * tile.parts) + place.part];
+  for (unsigned row = rows; row < tile.rows; ++row) {
+    lanes = builder.CreateOr(lanes, mask[(row * tile.parts) + place.part]);
+  }
+  return lanes;
+}
+
+Value* TileValues::any_active_in_row(const Mask& mask, unsigned row, unsigned rows) {
+  return mask.empty() || rows == 1 ? builder.getTrue() : any(ArrayRef(mask).slice(row * tile.parts, tile.parts));
+}
+
+Value* TileValues::any(ArrayRef<Value*> vectors) {
+  return builder.CreateIsNotNull(mask_bits(builder, Instruction::Or, vectors));
+}
+
+Value* TileValues::all(ArrayRef<Value*> vectors) {
+  Value* bits = mask_bits(builder, Instruction::And, vectors);
+  return builder.CreateICmpEQ(bits, Constant::getAllOnesValue(bits->getType()));
+}
+
+}  // namespace tandem::kernels::cpu

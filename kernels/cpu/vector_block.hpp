@@ -1,0 +1,14 @@
+#pragma once
+
+#include "kernels/cpu/access_groups.hpp"
+#include "kernels/cpu/tile_values.hpp"
+
+namespace tandem::kernels::cpu {
+
+struct Processor;
+
+/// Emits, for a whole tile, all instructions of a block but its phis and its terminator.
+void emit_instructions(TileValues& values, llvm::BasicBlock& block, const Mask& mask, const AccessGroups& groups,
+                       const Processor& processor);
+
+}  // namespace tandem::kernels::cpu

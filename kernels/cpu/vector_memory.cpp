@@ -1,0 +1,253 @@
+#include "kernels/cpu/vector_memory.hpp"
+
+#include <llvm/Analysis/VectorUtils.h>
+
+#include "kernels/cpu/processor.hpp"
+
+namespace tandem::kernels::cpu {
+namespace {
+
+using namespace llvm;
+
+/// Emits one access, or one group of them, for one row. Loads give their vectors field by field, then part by part.
+class RowAccess {
+ public:
+  RowAccess(TileValues& values, ArrayRef<Instruction*> fields, Instruction& leader, const Mask& mask, unsigned row,
+            const Processor& processor)
+      : values_(values),
+        builder_(values.builder),
+        lanes_(values.tile.lanes),
+        fields_(fields),
+        leader_(leader),
+        mask_(mask),
+        row_(row),
+        rows_(values.rows_of(&leader)),
+        processor_(processor),
+        pointer_(getLoadStorePointerOperand(&leader)) {}
+
+  ValueList emit(AccessForm form) {
+    if (form == AccessForm::gather) {
+      return gather();
+    }
+    Value* linear = values_.holds(pointer_, row_);
+    if (form == AccessForm::one_address) {
+      linear = builder_.CreateAnd(values_.any_active_in_row(mask_, row_, rows_), linear);
+    }
+    return emit_choice(
+        builder_, isa<Constant>(linear) ? linear : builder_.CreateFreeze(linear), Odds::likely,
+        [&] { return form == AccessForm::one_address ? at_one_address() : contiguous(form == AccessForm::reversed); },
+        [&] { return gather(); });
+  }
+
+ private:
+  Value* active(unsigned part) { return values_.active(mask_, {row_, part}, rows_); }
+  Value* stored(Instruction* store, unsigned part) { return values_.vector(store->getOperand(0), {row_, part}); }
+
+  /// Alias information carries over only if the new access touches nothing but what the old one did.
+  Instruction* like(Instruction* emitted, const Instruction& original) {
+    if (fields_.size() == 1) {
+      emitted->copyMetadata(original, {LLVMContext::MD_tbaa, LLVMContext::MD_alias_scope, LLVMContext::MD_noalias});
+      if (isa<LoadInst>(emitted)) {
+        emitted->copyMetadata(original, {LLVMContext::MD_invariant_load});
+      }
+    }
+    return emitted;
+  }
+
+  ValueList gather() {
+    ValueList results;
+    for (Instruction* access : make_filter_range(fields_, [](Instruction* field) { return field != nullptr; })) {
+      for (unsigned part = 0; part < values_.tile.parts; ++part) {
+        Value* pointers = values_.vector(pointer_, {row_, part});
+        if (access != &leader_) {
+          pointers = builder_.CreatePtrAdd(pointers, builder_.getInt64(offset_of(access) - offset_of(&leader_)));
+        }
+        const Align alignment = getLoadStoreAlignment(access);
+        if (isa<LoadInst>(access)) {
+          Type* type = values_.vector_type(access->getType());
+          results.push_back(like(builder_.CreateMaskedGather(type, pointers, alignment, active(part)), *access));
+        } else {
+          like(builder_.CreateMaskedScatter(stored(access, part), pointers, alignment, active(part)), *access);
+        }
+      }
+    }
+    return results;
+  }
+
+  ValueList at_one_address() {
+    Value* address = values_.first_lane(pointer_, row_);
+    if (isa<LoadInst>(leader_)) {
+      Value* scalar = emit_copy(builder_, leader_, [&](Value* /*pointer*/) { return address; });
+      return ValueList(values_.tile.parts, builder_.CreateVectorSplat(lanes_, scalar));
+    }
+    // As if the work-items ran in order, the last one's value stays.
+    const auto store = [&](unsigned part, Value* lane) {
+      Value* value = values_.lane(leader_.getOperand(0), {row_, part}, lane);
+      like(builder_.CreateAlignedStore(value, address, getLoadStoreAlignment(&leader_)), leader_);
+    };
+    if (mask_.empty()) {
+      store(values_.tile.parts - 1, builder_.getInt64(lanes_ - 1));
+      return {};
+    }
+    for (unsigned part = 0; part < values_.tile.parts; ++part) {
+      Value* bits =
+          builder_.CreateZExt(builder_.CreateBitCast(active(part), builder_.getIntNTy(lanes_)), builder_.getInt64Ty());
+      emit_if(builder_, builder_.CreateIsNotNull(bits), [&] {
+        store(part, builder_.CreateXor(builder_.CreateBinaryIntrinsic(Intrinsic::ctlz, bits, builder_.getTrue()), 63));
+      });
+    }
+    return {};
+  }
+
+  std::int64_t offset_of(const Instruction* access) const {
+    return (find(fields_, access) - fields_.begin()) * access_bytes(leader_);
+  }
+
+  ValueList contiguous(bool reversed) {
+    const bool masks_are_slow = !processor_.has_mask_registers &&
+                                (isa<StoreInst>(leader_) || access_bytes(leader_) < 4 || processor_.vector_bytes == 16);
+    if (mask_.empty() || !masks_are_slow) {
+      return contiguous(reversed, !mask_.empty());
+    }
+    ValueList lanes;
+    for (unsigned part = 0; part < values_.tile.parts; ++part) {
+      lanes.push_back(active(part));
+    }
+    return emit_choice(
+        builder_, values_.all(lanes), Odds::even, [&] { return contiguous(reversed, false); },
+        [&] { return contiguous(reversed, true); });
+  }
+
+  ValueList contiguous(bool reversed, bool masked) {
+    const auto in_memory_order = [&](Value* vector) {
+      return reversed ? builder_.CreateVectorReverse(vector) : vector;
+    };
+    const std::int64_t stride = values_.shapes.of(pointer_).stride;
+    const unsigned parts = values_.tile.parts;
+    ValueList results(isa<LoadInst>(leader_) ? (fields_.size() - count(fields_, nullptr)) * parts : 0);
+    for (unsigned part = 0; part < parts; ++part) {
+      const std::int64_t lowest_lane = (part * lanes_) + (reversed ? lanes_ - 1 : 0);
+      Value* address = builder_.CreatePtrAdd(values_.first_lane(pointer_, row_),
+                                             builder_.getInt64((stride * lowest_lane) - offset_of(&leader_)));
+      Value* lanes = masked ? in_memory_order(active(part)) : nullptr;
+      if (isa<StoreInst>(leader_)) {
+        store_wide(in_memory_order(interleave(part)), address, lanes);
+        continue;
+      }
+      Value* wide = in_memory_order(load_wide(address, lanes));
+      unsigned result = part;
+      for (auto [field, load] : enumerate(fields_)) {
+        if (load != nullptr) {
+          Value* column = builder_.CreateShuffleVector(wide, createStrideMask(field, fields_.size(), lanes_));
+          results[std::exchange(result, result + parts)] =
+              builder_.CreateBitCast(column, values_.vector_type(load->getType()));
+        }
+      }
+    }
+    return results;
+  }
+
+  Value* interleave(unsigned part) {
+    Type* type = values_.vector_type(getLoadStoreType(&leader_));
+    ValueList columns;
+    for (Instruction* store : fields_) {
+      columns.push_back(store != nullptr ? builder_.CreateBitCast(stored(store, part), type) : PoisonValue::get(type));
+    }
+    return columns.size() == 1 ? columns.front()
+                               : builder_.CreateShuffleVector(concatenateVectors(builder_, columns),
+                                                              createInterleaveMask(lanes_, fields_.size()));
+  }
+
+  /// The elements of the wide vector that belong to active lanes and to fields that are accessed.
+  Value* wide_mask(Value* lanes) {
+    SmallVector<Constant*> present;
+    for (unsigned element = 0; element < lanes_ * fields_.size(); ++element) {
+      present.push_back(builder_.getInt1(fields_[element % fields_.size()] != nullptr));
+    }
+    Value* mask = ConstantVector::get(present);
+    return lanes == nullptr
+               ? mask
+               : builder_.CreateAnd(builder_.CreateShuffleVector(lanes, createReplicatedMask(fields_.size(), lanes_)),
+                                    mask);
+  }
+
+  Align alignment() const { return commonAlignment(getLoadStoreAlignment(&leader_), access_bytes(leader_)); }
+
+  Value* load_wide(Value* address, Value* lanes) {
+    const std::size_t elements = lanes_ * fields_.size();
+    const std::size_t trailing_gap =
+        find_if(reverse(fields_), [](Instruction* field) { return field != nullptr; }) - fields_.rbegin();
+    if (lanes != nullptr || (trailing_gap != 0 && processor_.has_mask_registers)) {
+      return like(builder_.CreateMaskedLoad(FixedVectorType::get(leader_.getType(), elements), address, alignment(),
+                                            wide_mask(lanes)),
+                  leader_);
+    }
+    // Gaps between wanted elements are safe to read, but nothing after the last.
+    return like(builder_.CreateAlignedLoad(FixedVectorType::get(leader_.getType(), elements - trailing_gap), address,
+                                           alignment()),
+                leader_);
+  }
+
+  void store_wide(Value* wide, Value* address, Value* lanes) {
+    if (lanes == nullptr && !is_contained(fields_, nullptr)) {
+      like(builder_.CreateAlignedStore(wide, address, alignment()), leader_);
+    } else {
+      like(builder_.CreateMaskedStore(wide, address, alignment(), wide_mask(lanes)), leader_);
+    }
+  }
+
+  TileValues& values_;
+  Builder& builder_;
+  unsigned lanes_;
+  ArrayRef<Instruction*> fields_;
+  Instruction& leader_;
+  const Mask& mask_;
+  unsigned row_;
+  unsigned rows_;
+  const Processor& processor_;
+  Value* pointer_;
+};
+
+}  // namespace
+
+AccessForm access_form(const Instruction& access, const Shapes& shapes, const AccessGroups& groups,
+                       const Processor& processor) {
+  const Shape address = shapes.of(getLoadStorePointerOperand(&access));
+  if (address.varying()) {
+    return AccessForm::gather;
+  }
+  if (address.stride == 0) {
+    return AccessForm::one_address;
+  }
+  if (address.stride == access_bytes(access) || address.stride == -access_bytes(access)) {
+    return address.stride > 0 ? AccessForm::dense : AccessForm::reversed;
+  }
+  const AccessGroup* group = groups.of(&access);
+  const bool worthwhile = group != nullptr && (isa<LoadInst>(access) || processor.has_mask_registers ||
+                                               !is_contained(group->fields, nullptr));
+  return worthwhile ? AccessForm::fields : AccessForm::gather;
+}
+
+void emit_access(TileValues& values, Instruction& access, const Mask& mask, const AccessGroups& groups,
+                 const Processor& processor) {
+  const AccessForm form = access_form(access, values.shapes, groups, processor);
+  const AccessGroup alone{{&access}, &access};
+  const AccessGroup& group = groups.of(&access) != nullptr ? *groups.of(&access) : alone;
+  if (group.leader != &access) {
+    return;
+  }
+  SmallVector<Instruction*> members(
+      make_filter_range(group.fields, [](Instruction* field) { return field != nullptr; }));
+  SmallVector<TileValue> loaded(members.size());
+  for (unsigned row = 0; row < values.rows_of(&access); ++row) {
+    const ValueList results = RowAccess(values, group.fields, access, mask, row, processor).emit(form);
+    for (auto [index, vector] : enumerate(results)) {
+      loaded[index / values.tile.parts].vectors.push_back(vector);
+    }
+  }
+  for (auto [member, value] : zip_equal(members, loaded)) {
+    values.define(member, std::move(value));
+  }
+}
+
+}  // namespace tandem::kernels::cpu
