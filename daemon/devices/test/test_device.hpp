@@ -9,13 +9,14 @@
 namespace tandem::daemon {
 
 class DeviceOptions;
+class Pool;
 class ProbedDevice;
 class ProbeResult;
 
 /// Appends `options.test_devices` devices of kind GPU and driver "test", leaving `index` unset.
 void probe_test_devices(const DeviceOptions& options, ProbeResult& result);
 
-/// The device must be destroyed before `compiler`.
-std::unique_ptr<Device> open_test_device(const ProbedDevice& probed, Compiler& compiler);
+/// The device must be destroyed before `pool` and `compiler`.
+std::unique_ptr<Device> open_test_device(const ProbedDevice& probed, Pool& pool, Compiler& compiler);
 
 }  // namespace tandem::daemon

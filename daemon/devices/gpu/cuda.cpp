@@ -1,0 +1,81 @@
+// What is particular to the CUDA driver.
+#include <fmt/core.h>
+
+#include "daemon/devices/gpu/driver.hpp"
+#include "kernels/gpu/arguments.hpp"
+
+namespace tandem::daemon::gpu {
+namespace {
+
+class Cuda final : public Driver {
+ public:
+  explicit Cuda(void* library)
+      : Driver(library, false,
+               {.compute_units = 16,
+                .clock_khz = 13,
+                .cache_bytes = 38,
+                .local_memory_bytes = 8,
+                .max_group_size = 1,
+                .max_group_extent_x = 2,
+                .lanes = 10}) {
+    if (constexpr int first_with_ptx_78 = 11'080; version_ < first_with_ptx_78) {
+      throw std::runtime_error(fmt::format("this driver is for CUDA {}, and Tandem needs 11.8 or later", version()));
+    }
+    require(retain_context_, "cuDevicePrimaryCtxRetain");
+    require(release_context_, "cuDevicePrimaryCtxRelease_v2");
+    require(set_context_, "cuCtxSetCurrent");
+  }
+
+  [[nodiscard]] kernels::Target target(const v1::Device& device) const override {
+    kernels::Target target;
+    target.set_kind(kernels::TARGET_KIND_PTX);
+    target.set_architecture(device.architecture());
+    target.set_translate_addresses(true);
+    return target;
+  }
+
+  /// A context has eight connections to its GPU.
+  [[nodiscard]] std::size_t compute_streams() const override { return 6; }
+
+  std::intptr_t open(int ordinal) override {
+    std::intptr_t context = 0;
+    check(retain_context_(&context, device_handle(ordinal)), "open the GPU");
+    return context;
+  }
+
+  void close(int ordinal) override {
+    if (int handle = 0; (*this)->get_device(&handle, ordinal) == status::success) {
+      release_context_(handle);
+    }
+  }
+
+  void make_current(std::intptr_t opened) const override { set_context_(opened); }
+
+ private:
+  [[nodiscard]] std::string version() const { return fmt::format("{}.{}", version_ / 1000, version_ % 1000 / 10); }
+
+  void identify(int ordinal, v1::Device& device) const override {
+    constexpr int major_capability = 75;
+    constexpr int minor_capability = 76;
+    const unsigned capability = 10 * attribute(major_capability, ordinal) + attribute(minor_capability, ordinal);
+    if (capability < kernels::oldest_nvidia_capability) {
+      throw std::runtime_error(fmt::format("it is an sm_{}, and Tandem needs sm_{} or later", capability,
+                                           kernels::oldest_nvidia_capability));
+    }
+    device.set_architecture(fmt::format("sm_{}", capability));
+    device.set_vendor("NVIDIA");
+    device.set_vendor_id(0x10de);
+    device.set_driver("cuda");
+    device.set_driver_version(version());
+  }
+
+  int (*retain_context_)(std::intptr_t*, int) = nullptr;
+  int (*release_context_)(int) = nullptr;
+  int (*set_context_)(std::intptr_t) = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Driver> bind_cuda(void* library) { return std::make_unique<Cuda>(library); }
+
+}  // namespace tandem::daemon::gpu

@@ -1,0 +1,198 @@
+#include "daemon/devices/gpu/staging.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <exception>
+#include <utility>
+
+#include "support/clock.hpp"
+
+namespace tandem::daemon::gpu {
+namespace {
+
+/// Waking a thread costs about as much as copying this.
+constexpr std::size_t smallest_chunk = std::size_t{256} << 10;
+constexpr std::size_t largest_chunk = std::size_t{2} << 20;
+/// Enough to fill a PCIe 5 link.
+constexpr std::size_t most_threads = 6;
+
+}  // namespace
+
+struct Staging::Transfer {
+  Work direction;
+  char* host;
+  DeviceAddress device;
+  std::size_t bytes;
+  std::size_t chunk_bytes;
+  Completion done;
+  // Guarded by the staging's mutex.
+  std::size_t started_bytes = 0;
+  std::size_t finished_bytes = 0;
+  Outcome outcome = {};
+};
+
+struct Staging::Chunk {
+  std::shared_ptr<Transfer> transfer;
+  std::size_t offset;
+  std::size_t bytes;
+  std::shared_ptr<char> buffer = nullptr;
+  /// Why there is no buffer.
+  std::exception_ptr failure = nullptr;
+
+  /// Throws within the stream's operation, so that a failed chunk ends on the same path as any other.
+  [[nodiscard]] char* pinned() const {
+    if (failure) {
+      std::rethrow_exception(failure);
+    }
+    return buffer.get();
+  }
+};
+
+Staging::Staging(Context& context, Streams& streams)
+    : context_(context),
+      streams_(streams),
+      thread_count_(std::clamp<std::size_t>(std::thread::hardware_concurrency() / 2, 1, most_threads)) {
+  for (std::size_t index = 0; index < thread_count_; ++index) {
+    threads_.emplace_back([this] { serve(); });
+  }
+}
+
+Staging::~Staging() {
+  std::unique_lock lock(mutex_);
+  drained_.wait(lock, [&] { return chunks_alive_ == 0; });
+  stopping_ = true;
+  lock.unlock();
+  has_task_.notify_all();
+  for (std::thread& thread : threads_) {
+    thread.join();
+  }
+}
+
+void Staging::transfer(Work direction, char* host, DeviceAddress device, std::size_t bytes, Completion done) {
+  const std::size_t chunk_bytes = std::clamp(bytes / (2 * thread_count_), smallest_chunk, largest_chunk);
+  auto transfer = std::make_shared<Transfer>(Transfer{direction, host, device, bytes, chunk_bytes, std::move(done)});
+  {
+    const std::lock_guard lock(mutex_);
+    waiting_.push_back(std::move(transfer));
+  }
+  start_chunks();
+}
+
+void Staging::start_chunks() {
+  const std::size_t most_in_flight = 2 * thread_count_ + 4;
+  std::unique_lock lock(mutex_);
+  while (chunks_in_flight_ < most_in_flight && !waiting_.empty()) {
+    const std::shared_ptr<Transfer> transfer = std::move(waiting_.front());
+    waiting_.pop_front();
+    Chunk chunk{transfer, transfer->started_bytes,
+                std::min(transfer->chunk_bytes, transfer->bytes - transfer->started_bytes)};
+    transfer->started_bytes += chunk.bytes;
+    if (transfer->started_bytes < transfer->bytes) {
+      waiting_.push_back(transfer);
+    }
+    ++chunks_in_flight_;
+    ++chunks_alive_;
+    lock.unlock();
+    start(std::move(chunk));
+    lock.lock();
+  }
+}
+
+void Staging::start(Chunk chunk) {
+  try {
+    chunk.buffer = context_.pinned(chunk.bytes);
+  } catch (const DriverError&) {
+    chunk.failure = std::current_exception();
+  }
+  if (chunk.transfer->direction == Work::upload) {
+    copy_somewhere(chunk.bytes, [this, chunk] { upload(chunk); });
+  } else {
+    download(chunk);
+  }
+}
+
+void Staging::upload(const Chunk& chunk) {
+  const std::uint64_t started = support::monotonic_nanoseconds();
+  if (chunk.buffer) {
+    std::memcpy(chunk.buffer.get(), chunk.transfer->host + chunk.offset, chunk.bytes);
+  }
+  const auto enqueue = [&](Batch& batch) {
+    check(
+        batch.driver->copy_to_device(chunk.transfer->device + chunk.offset, chunk.pinned(), chunk.bytes, batch.stream),
+        "copy to the GPU");
+  };
+  streams_.submit(Work::upload, enqueue, [this, chunk = chunk, started](Outcome outcome) mutable {
+    outcome.started = started;
+    finish(std::move(chunk), std::move(outcome));
+  });
+}
+
+void Staging::download(const Chunk& chunk) {
+  const auto enqueue = [&](Batch& batch) {
+    check(batch.driver->copy_to_host(chunk.pinned(), chunk.transfer->device + chunk.offset, chunk.bytes, batch.stream),
+          "copy from the GPU");
+  };
+  streams_.submit(Work::download, enqueue, [this, chunk = chunk](Outcome outcome) mutable {
+    const std::size_t bytes = chunk.bytes;
+    copy_somewhere(bytes, [this, chunk = std::move(chunk), outcome = std::move(outcome)]() mutable {
+      if (outcome.error == v1::ERROR_CODE_UNSPECIFIED) {
+        std::memcpy(chunk.transfer->host + chunk.offset, chunk.buffer.get(), chunk.bytes);
+        outcome.ended = support::monotonic_nanoseconds();
+      }
+      finish(std::move(chunk), std::move(outcome));
+    });
+  });
+}
+
+void Staging::finish(Chunk chunk, Outcome outcome) {
+  chunk.buffer.reset();
+  Transfer& transfer = *chunk.transfer;
+  std::unique_lock lock(mutex_);
+  if (transfer.finished_bytes > 0) {
+    outcome.started = std::min(outcome.started, transfer.outcome.started);
+    outcome.ended = std::max(outcome.ended, transfer.outcome.ended);
+  }
+  if (transfer.outcome.error == v1::ERROR_CODE_UNSPECIFIED) {
+    transfer.outcome = std::move(outcome);
+  }
+  transfer.finished_bytes += chunk.bytes;
+  const bool last = transfer.finished_bytes == transfer.bytes;
+  --chunks_in_flight_;
+  lock.unlock();
+
+  start_chunks();
+  if (last) {
+    transfer.done(std::move(transfer.outcome));
+  }
+  lock.lock();
+  if (--chunks_alive_ == 0) {
+    drained_.notify_all();
+  }
+}
+
+void Staging::copy_somewhere(std::size_t bytes, std::function<void()> task) {
+  if (bytes < smallest_chunk) {
+    task();
+    return;
+  }
+  const std::lock_guard lock(mutex_);
+  tasks_.push_back(std::move(task));
+  has_task_.notify_one();
+}
+
+void Staging::serve() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    has_task_.wait(lock, [&] { return !tasks_.empty() || stopping_; });
+    if (tasks_.empty()) {
+      return;
+    }
+    std::function<void()> task = std::move(tasks_.front());
+    tasks_.pop_front();
+    lock.unlock();
+    std::exchange(task, nullptr)();
+    lock.lock();
+  }
+}
+
+}  // namespace tandem::daemon::gpu

@@ -1,0 +1,229 @@
+#include "daemon/devices/gpu/streams.hpp"
+
+#include <sys/prctl.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace tandem::daemon::gpu {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t upload_stream = 0;
+constexpr std::size_t download_stream = 1;
+constexpr std::size_t first_compute_stream = 2;
+
+/// How long the thread spins for an operation to end, and for the next to arrive once none is left.
+constexpr auto busy_spin = 3ms;
+constexpr auto idle_spin = 200us;
+/// After that it sleeps for this fraction of the time waited so far, which bounds what sleeping adds.
+constexpr int sleep_divisor = 64;
+constexpr auto longest_sleep = 2ms;
+
+}  // namespace
+
+Streams::Streams(Context& context, std::function<void()> when_idle)
+    : context_(context),
+      when_idle_(std::move(when_idle)),
+      streams_(first_compute_stream + context.enter().compute_streams()) {
+  constexpr unsigned apart_from_default_stream = 0x1;
+  for (Stream& stream : streams_) {
+    StreamHandle handle = nullptr;
+    check(context.enter()->create_stream(&handle, apart_from_default_stream), "create a stream");
+    stream.handle = {handle, [&context](StreamHandle ended) { context.enter()->destroy_stream(ended); }};
+  }
+  watcher_ = std::thread([this] { watch(); });
+}
+
+Streams::~Streams() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_one();
+  watcher_.join();
+  for (EventHandle event : spare_events_) {
+    context_.enter()->destroy_event(event);
+  }
+}
+
+void Streams::submit(Work work, const std::function<void(Batch&)>& enqueue, Completion done) {
+  Operation operation;
+  operation.done = std::move(done);
+  const std::size_t index = choose(work);
+  const std::lock_guard in_order(streams_[index].order);
+  operation.submitted = Clock::now();
+  if (failed_) {
+    operation.outcome = {v1::ERROR_CODE_DEVICE, "the GPU failed earlier in this job: " + failure_};
+  } else {
+    try {
+      enqueue_between_events(work, index, enqueue, operation);
+    } catch (const DriverError& error) {
+      fail(explain(error.status()));
+    }
+  }
+  const std::lock_guard lock(mutex_);
+  streams_[index].pending.push_back(std::move(operation));
+  ++unfinished_;
+  ++submissions_;
+  wake_.notify_one();
+}
+
+std::size_t Streams::choose(Work work) {
+  if (work != Work::compute) {
+    return work == Work::download ? download_stream : upload_stream;
+  }
+  // A stream whose oldest operation is young is the less likely to be stuck behind a long kernel.
+  const auto less_busy = [](const Stream& left, const Stream& right) {
+    if (left.pending.size() != right.pending.size() || left.pending.empty()) {
+      return left.pending.size() < right.pending.size();
+    }
+    return left.pending.front().submitted > right.pending.front().submitted;
+  };
+  const std::lock_guard lock(mutex_);
+  return std::min_element(streams_.begin() + first_compute_stream, streams_.end(), less_busy) - streams_.begin();
+}
+
+/// Throws only if the operation cannot be followed, which is the end of the GPU.
+void Streams::enqueue_between_events(Work work, std::size_t index, const std::function<void(Batch&)>& enqueue,
+                                     Operation& operation) {
+  Batch batch{context_.enter(), streams_[index].handle.get(), index};
+  operation.start = record_event(batch.driver, batch.stream);
+  try {
+    enqueue(batch);
+  } catch (const std::exception&) {
+    operation.outcome = outcome_of_exception();
+  }
+  operation.held = std::move(batch.held);
+  operation.end = record_event(batch.driver, batch.stream);
+  if (work == Work::preparation) {
+    for (const Stream& other : streams_) {
+      if (other.handle.get() != batch.stream) {
+        check(batch.driver->wait_for_event(other.handle.get(), operation.end, 0), "order two streams");
+      }
+    }
+  }
+}
+
+EventHandle Streams::record_event(Driver& driver, StreamHandle stream) {
+  EventHandle event = nullptr;
+  {
+    const std::lock_guard lock(mutex_);
+    if (!spare_events_.empty()) {
+      event = spare_events_.back();
+      spare_events_.pop_back();
+    }
+  }
+  if (event == nullptr) {
+    check(driver->create_event(&event, 0), "create an event");
+  }
+  if (const int result = driver->record_event(event, stream); result != status::success) {
+    driver->destroy_event(event);
+    throw DriverError(result, "record an event");
+  }
+  return event;
+}
+
+void Streams::fail(const std::string& reason) {
+  const std::lock_guard lock(mutex_);
+  if (!failed_) {
+    failure_ = reason;
+    failed_ = true;
+  }
+}
+
+void Streams::watch() {
+  // By default each sleep lasts 50 microseconds longer than asked.
+  prctl(PR_SET_TIMERSLACK, 1000UL);
+  std::uint64_t seen = 0;
+  Clock::time_point last_change = Clock::now();
+  do {
+    const std::uint64_t submissions = submissions_;
+    bool changed = std::exchange(seen, submissions) != submissions;
+    for (Stream& stream : streams_) {
+      changed |= finish_oldest(stream);
+    }
+    if (changed) {
+      last_change = Clock::now();
+    } else {
+      std::this_thread::yield();
+    }
+  } while (pause(seen, Clock::now() - last_change));
+}
+
+bool Streams::finish_oldest(Stream& stream) {
+  std::unique_lock lock(mutex_);
+  if (stream.pending.empty()) {
+    return false;
+  }
+  EventHandle end = stream.pending.front().end;
+  lock.unlock();
+
+  bool succeeded = false;
+  if (!failed_) {
+    const int result = context_.enter()->query_event(end);
+    if (result == status::not_ready) {
+      return false;
+    }
+    succeeded = result == status::success;
+    if (!succeeded) {
+      fail(explain(result));
+    }
+  }
+
+  lock.lock();
+  Operation operation = std::move(stream.pending.front());
+  stream.pending.pop_front();
+  lock.unlock();
+  if (succeeded) {
+    time(operation);
+  } else if (operation.outcome.error == v1::ERROR_CODE_UNSPECIFIED) {
+    operation.outcome = {v1::ERROR_CODE_DEVICE, "the GPU failed in this work or in work beside it: " + failure_};
+  }
+  lock.lock();
+  for (EventHandle event : {operation.start, operation.end}) {
+    if (event != nullptr) {
+      spare_events_.push_back(event);
+    }
+  }
+  --unfinished_;
+  lock.unlock();
+
+  operation.done(std::move(operation.outcome));
+  return true;
+}
+
+/// The GPU's clock gives the duration, and the moment when the end was seen places it on the host's.
+void Streams::time(Operation& operation) const {
+  const Clock::time_point ended = Clock::now();
+  Clock::time_point started = operation.submitted;
+  if (float elapsed = 0;
+      context_.enter()->get_elapsed_time(&elapsed, operation.start, operation.end) == status::success) {
+    const auto duration = std::chrono::round<Clock::duration>(std::chrono::duration<double, std::milli>(elapsed));
+    started = std::clamp(ended - duration, started, ended);
+  }
+  operation.outcome.started = std::chrono::nanoseconds(started.time_since_epoch()).count();
+  operation.outcome.ended = std::chrono::nanoseconds(ended.time_since_epoch()).count();
+}
+
+bool Streams::pause(std::uint64_t submissions_seen, Clock::duration waited) {
+  if (waited < idle_spin) {
+    return true;
+  }
+  const auto has_news = [&] { return submissions_ != submissions_seen; };
+  std::unique_lock lock(mutex_);
+  if (unfinished_ > 0) {
+    if (waited >= busy_spin) {
+      wake_.wait_for(lock, std::min<Clock::duration>(waited / sleep_divisor, longest_sleep), has_news);
+    }
+    return true;
+  }
+  lock.unlock();
+  when_idle_();
+  lock.lock();
+  wake_.wait(lock, [&] { return has_news() || stopping_; });
+  return has_news();
+}
+
+}  // namespace tandem::daemon::gpu

@@ -1,0 +1,107 @@
+// A GPU's streams, and the thread that notices when work on them ends.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "daemon/devices/gpu/context.hpp"
+
+namespace tandem::daemon::gpu {
+
+/// Work of different kinds overlaps, and so do several pieces of compute work.
+enum class Work : std::uint8_t {
+  compute,
+  upload,
+  download,
+  /// Ends before anything starts that is submitted later. It must be brief.
+  preparation,
+};
+
+/// Where one operation puts its calls.
+struct Batch {
+  Driver& driver;
+  StreamHandle stream;
+  /// Below Streams::count(). One batch at a time is open on a stream, and a stream runs its batches in order.
+  std::size_t stream_index;
+  /// Kept until the operation has ended.
+  std::vector<std::shared_ptr<const void>> held = {};
+};
+
+/// Thread-safe.
+///
+/// The thread polls events: a driver's blocking wait serves one stream only, wakes late, and may never return after a
+/// fault. It spins while work is young, then sleeps for a small share of the time waited, and with nothing to wait
+/// for it blocks.
+class Streams {
+ public:
+  /// `when_idle` runs on the thread each time that it is about to block.
+  Streams(Context& context, std::function<void()> when_idle);
+  /// Waits for all operations.
+  ~Streams();
+
+  [[nodiscard]] std::size_t count() const { return streams_.size(); }
+
+  /// Calls `enqueue` at once, unless the GPU has failed. If that throws, the operation fails, once whatever it had
+  /// enqueued has ended. `done` is always called from the streams' thread, under no lock.
+  void submit(Work work, const std::function<void(Batch&)>& enqueue, Completion done);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Operation {
+    EventHandle start = nullptr;
+    EventHandle end = nullptr;
+    Clock::time_point submitted;
+    Outcome outcome;
+    std::vector<std::shared_ptr<const void>> held;
+    Completion done;
+  };
+
+  struct Stream {
+    std::shared_ptr<OpaqueStream> handle;
+    /// Held from an operation's first call until it is in `pending`.
+    std::mutex order;
+    /// Guarded by mutex_.
+    std::deque<Operation> pending;
+  };
+
+  std::size_t choose(Work work);
+  void enqueue_between_events(Work work, std::size_t index, const std::function<void(Batch&)>& enqueue,
+                              Operation& operation);
+  EventHandle record_event(Driver& driver, StreamHandle stream);
+  void fail(const std::string& reason);
+
+  void watch();
+  bool finish_oldest(Stream& stream);
+  void time(Operation& operation) const;
+  /// False when it is time to stop.
+  bool pause(std::uint64_t submissions_seen, Clock::duration waited);
+
+  Context& context_;
+  std::function<void()> when_idle_;
+  std::vector<Stream> streams_;
+
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::vector<EventHandle> spare_events_;
+  std::size_t unfinished_ = 0;
+  bool stopping_ = false;
+  /// Set once, before failed_: after a fault neither driver does anything more for the process.
+  std::string failure_;
+  std::atomic<bool> failed_{false};
+  std::atomic<std::uint64_t> submissions_{0};
+
+  std::thread watcher_;
+};
+
+}  // namespace tandem::daemon::gpu
