@@ -94,7 +94,7 @@ void LaneSender::serve(SendingCall& call, const v1::Acknowledgement& first) {
   });
 }
 
-void LaneSender::call(SendingCall& call, const v1::LaneKey& key) {
+bool LaneSender::call(SendingCall& call, const v1::LaneKey& key) {
   v1::Segment greeting;
   *greeting.mutable_key() = key;
   v1::Acknowledgement first;
@@ -103,6 +103,7 @@ void LaneSender::call(SendingCall& call, const v1::LaneKey& key) {
   if (answered) {
     serve(call, first);
   }
+  return answered;
 }
 
 void LaneSender::acknowledge(std::uint64_t received) {

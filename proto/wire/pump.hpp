@@ -80,8 +80,8 @@ class LaneSender : public Pump {
 
   /// The server's side of Receive, once it has read `first`.
   void serve(SendingCall& call, const v1::Acknowledgement& first);
-  /// The client's side of Send.
-  void call(SendingCall& call, const v1::LaneKey& key);
+  /// The client's side of Send. Returns whether the server answered.
+  bool call(SendingCall& call, const v1::LaneKey& key);
 
  private:
   void acknowledge(std::uint64_t received);

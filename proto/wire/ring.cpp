@@ -233,6 +233,17 @@ bool Ring::read_message(google::protobuf::MessageLite& message) {
   return true;
 }
 
+bool Ring::await_message(Patience patience) {
+  Length length = 0;
+  const auto arrived = readable(sizeof length, patience);
+  if (arrived.empty()) {
+    return false;
+  }
+  std::memcpy(&length, arrived.data(), sizeof length);
+  const std::size_t wanted = std::min(sizeof length + length, capacity_ / 2);
+  return wanted <= arrived.size() || !readable(wanted, patience).empty();
+}
+
 void Ring::interrupt_writer() {
   writer_.interrupted = true;
   wake(control_.consumed);

@@ -71,6 +71,8 @@ class Ring {
   /// One length-prefixed message of any size up to the API's limit. Throws on a malformed or oversized one.
   bool write_message(const google::protobuf::MessageLite& message);
   bool read_message(google::protobuf::MessageLite& message);
+  /// Waits until the next message has arrived, or as much of a very long one as the ring can be asked for.
+  bool await_message(Patience patience = {});
 
   /// How many bytes have been published, and consumed, through this object.
   [[nodiscard]] std::uint64_t write_position() const { return writer_.position.load(std::memory_order_relaxed); }

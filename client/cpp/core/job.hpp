@@ -5,40 +5,51 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "client/cpp/core/error.hpp"
 #include "tandem/v1/commands.pb.h"
 #include "tandem/v1/node.pb.h"
 
 namespace tandem::client {
 
-class Error : public std::runtime_error {
- public:
-  Error(v1::ErrorCode code, const std::string& message) : std::runtime_error(message), code_(code) {}
-  [[nodiscard]] v1::ErrorCode code() const { return code_; }
-
- private:
-  v1::ErrorCode code_;
-};
+class Ledger;
+class Session;
+struct Build;
+struct Server;
 
 /// The outcome of one node.
 class Event {
  public:
-  [[nodiscard]] std::uint64_t node() const;
+  Event(Ledger& ledger, std::uint64_t node) : ledger_(&ledger), node_(node) {}
+
+  [[nodiscard]] std::uint64_t node() const { return node_; }
   /// Whether it has ended, either way. For a copy to the client, the data has then arrived.
   [[nodiscard]] bool ended() const;
   /// Once ended: why it failed, if it did.
-  [[nodiscard]] const std::optional<Error>& failure() const;
+  [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
   /// Once ended, for a timed node that succeeded.
-  [[nodiscard]] const v1::Timing& timing() const;
+  [[nodiscard]] const v1::Timing& timing() const { return timing_ ? *timing_ : v1::Timing::default_instance(); }
+
+ private:
+  friend class Ledger;
+
+  /// Followed only until the event has ended, which it does before its job goes.
+  Ledger* ledger_;
+  std::uint64_t node_;
+  std::atomic<bool> ended_ = false;
+  std::optional<Error> failure_;
+  std::unique_ptr<v1::Timing> timing_;
+  std::vector<std::function<void()>> callbacks_;
 };
 using EventPtr = std::shared_ptr<Event>;
 
@@ -68,8 +79,20 @@ struct Placement {
 /// A program on the server, released with its last reference.
 class Program {
  public:
-  /// Waits for the build.
+  Program(std::shared_ptr<Session> session, v1::ProgramSource source);
+  Program(const Program&) = delete;
+  ~Program();
+
+  /// Waits for the build. Throws Error if the job ends first.
   const v1::ProgramBuilt& built();
+
+ private:
+  friend class Kernel;
+
+  std::shared_ptr<Session> session_;
+  std::uint64_t id_;
+  std::shared_ptr<Build> build_;
+  std::map<std::string, std::uint64_t> kernel_ids_;
 };
 
 /// One kernel of a program, which it keeps alive. Made by Job::kernel.
@@ -92,7 +115,7 @@ struct Reductions {
 };
 
 /// Each end is either in an allocation of the job or in the client's own memory, which must then stay valid until the
-/// copy ends. Both may be the client's.
+/// copy ends. Both may be the client's. A pitch of 0 means that rows or slices lie back to back.
 struct Copy {
   void* destination = nullptr;
   const void* source = nullptr;
@@ -118,12 +141,27 @@ struct Gate {
   EventPtr closed;
 };
 
+struct JobOptions {
+  /// Shown in listings. By default the program's name.
+  std::string name = {};
+  /// Whether to share memory with a server on this machine, rather than send everything over gRPC.
+  bool share_memory = true;
+};
+
+/// After fork, the job stays the parent's: in the child every command fails, and nothing is sent or closed.
 class Job {
  public:
+  /// Opens a job of its own. Waits; throws Error with the reason.
+  explicit Job(const Server& server, const JobOptions& options = {});
+  Job(const Job&) = delete;
+  /// Fails the gates that are still open, waits for all other work, and closes the job.
+  ~Job();
+
   /// The process's job, opened on first use on the server that the environment selects. Waits; throws Error with the
   /// reason. At exit, submitted work is finished and the job is closed.
   static std::shared_ptr<Job> shared();
 
+  [[nodiscard]] std::uint64_t id() const;
   [[nodiscard]] const v1::NodeInfo& node() const;
   /// Whether MEMORY_KIND_SHARED can be allocated.
   [[nodiscard]] bool shares_memory() const;
@@ -162,6 +200,9 @@ class Job {
   void when_ended(const EventPtr& event, std::function<void()> callback);
   /// The queue's failed events that no earlier call returned, oldest first.
   std::vector<EventPtr> take_failures(Queue& queue);
+
+ private:
+  std::shared_ptr<Session> session_;
 };
 
 }  // namespace tandem::client

@@ -1,0 +1,162 @@
+#include "client/cpp/core/address_space.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "client/cpp/core/refuse.hpp"
+#include "wire/limits.hpp"
+
+namespace tandem::client {
+namespace {
+
+constexpr std::size_t tebibyte = std::size_t{1} << 40;
+constexpr std::size_t range_bytes = 4 * tebibyte;
+// Linux puts nothing here by itself. AddressSanitizer leaves the first ones free, and ThreadSanitizer the last.
+constexpr std::array<std::uintptr_t, 7> bases{32 * tebibyte, 48 * tebibyte, 64 * tebibyte, 40 * tebibyte,
+                                              56 * tebibyte, 72 * tebibyte, 1 * tebibyte};
+// Unused addresses after each allocation, so that an overrun faults rather than reaching the next one.
+constexpr std::size_t gap_bytes = std::size_t{64} << 10;
+constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
+
+std::size_t round_up(std::size_t value, std::size_t unit) { return (value + unit - 1) & ~(unit - 1); }
+std::size_t charge_for(std::size_t bytes) { return round_up(bytes, wire::page_bytes); }
+
+support::Mapping reserve_range() {
+  for (const std::uintptr_t base : bases) {
+    try {
+      return support::Mapping::reserve(reinterpret_cast<void*>(base), range_bytes);
+    } catch (const std::system_error& error) {
+      if (error.code() != std::errc::file_exists) {
+        refuse(v1::ERROR_CODE_OUT_OF_MEMORY,
+               "cannot reserve 4 TiB of addresses, which use no memory: {}; is `ulimit -v` set?",
+               error.code().message());
+      }
+    }
+  }
+  refuse(v1::ERROR_CODE_OUT_OF_MEMORY, "this process has no free range of 4 TiB of addresses for another job");
+}
+
+}  // namespace
+
+std::optional<std::uintptr_t> FreeRanges::take(std::size_t bytes, std::size_t alignment) {
+  // The tightest range does if it happens to be aligned, as when a size is allocated again. Else one with slack does.
+  for (const std::size_t wanted : {bytes, bytes + alignment - 1}) {
+    const auto found = by_size_.lower_bound({wanted, 0});
+    if (found == by_size_.end()) {
+      break;
+    }
+    const auto [size, start] = *found;
+    const std::uintptr_t taken = round_up(start, alignment);
+    if (taken + bytes <= start + size) {
+      remove(start);
+      give(start, taken - start);
+      give(taken + bytes, start + size - taken - bytes);
+      return taken;
+    }
+  }
+  return std::nullopt;
+}
+
+void FreeRanges::give(std::uintptr_t start, std::size_t bytes) {
+  if (bytes == 0) {
+    return;
+  }
+  if (const auto next = by_start_.find(start + bytes); next != by_start_.end()) {
+    bytes += next->second;
+    remove(next->first);
+  }
+  if (const auto next = by_start_.lower_bound(start); next != by_start_.begin()) {
+    if (const auto [before, size] = *std::prev(next); before + size == start) {
+      start = before;
+      bytes += size;
+      remove(before);
+    }
+  }
+  by_start_.emplace(start, bytes);
+  by_size_.emplace(bytes, start);
+}
+
+void FreeRanges::remove(std::uintptr_t start) { by_size_.erase({by_start_.extract(start).mapped(), start}); }
+
+AddressSpace::AddressSpace() : range_(reserve_range()) { own_ranges_.give(base() + gap_bytes, size() / 2 - gap_bytes); }
+
+void AddressSpace::map_heap(int heap) {
+  const std::size_t half = size() / 2;
+  range_.share(half, half, heap, static_cast<off_t>(half));
+  madvise(range_.data() + half, half, MADV_DONTDUMP);
+  shared_ranges_.give(base() + half, half);
+}
+
+void* AddressSpace::allocate(std::size_t bytes, v1::MemoryKind kind, std::size_t alignment) {
+  if (alignment != 0 && (!std::has_single_bit(alignment) || alignment > tebibyte)) {
+    refuse(v1::ERROR_CODE_INVALID_ARGUMENT, "an alignment of {} is not a power of two up to 1 TiB", alignment);
+  }
+  alignment = std::max(alignment, bytes >= huge_page_bytes ? huge_page_bytes : wire::page_bytes);
+
+  const std::scoped_lock lock(mutex_);
+  if (bytes > size() || live_bytes_ + charge_for(bytes) > credit_) {
+    refuse(v1::ERROR_CODE_OUT_OF_MEMORY, "cannot allocate {} bytes: the job may hold {} and holds {}", bytes, credit_,
+           live_bytes_);
+  }
+  if (live_bytes_ + retired_bytes_ + charge_for(bytes) > credit_) {
+    return nullptr;
+  }
+  const auto start = ranges_for(kind).take(charge_for(bytes) + gap_bytes, alignment);
+  if (!start) {
+    if (retired_bytes_ == 0) {
+      refuse(v1::ERROR_CODE_OUT_OF_MEMORY, "cannot allocate {} bytes: the job has no run of addresses that long",
+             bytes);
+    }
+    return nullptr;
+  }
+  void* address = reinterpret_cast<void*>(*start);
+  live_.emplace(address, Allocation{address, bytes, kind});
+  live_bytes_ += charge_for(bytes);
+  return address;
+}
+
+Allocation AddressSpace::retire(void* address) {
+  const std::scoped_lock lock(mutex_);
+  const auto entry = live_.extract(address);
+  if (entry.empty()) {
+    refuse(v1::ERROR_CODE_INVALID_ARGUMENT, "cannot free {}: no live allocation starts there", address);
+  }
+  live_bytes_ -= charge_for(entry.mapped().bytes);
+  retired_bytes_ += charge_for(entry.mapped().bytes);
+  return entry.mapped();
+}
+
+void AddressSpace::reclaim(const Allocation& retired) {
+  const std::scoped_lock lock(mutex_);
+  retired_bytes_ -= charge_for(retired.bytes);
+  ranges_for(retired.kind)
+      .give(reinterpret_cast<std::uintptr_t>(retired.address), charge_for(retired.bytes) + gap_bytes);
+}
+
+std::optional<Allocation> AddressSpace::find(const void* address) const {
+  const std::scoped_lock lock(mutex_);
+  return find_unlocked(address);
+}
+
+std::optional<Allocation> AddressSpace::find_unlocked(const void* address) const {
+  const auto next = live_.upper_bound(address);
+  if (next == live_.begin()) {
+    return std::nullopt;
+  }
+  const Allocation& before = std::prev(next)->second;
+  return address < static_cast<std::byte*>(before.address) + before.bytes ? std::optional(before) : std::nullopt;
+}
+
+void AddressSpace::check_inside(const void* address, std::size_t bytes, const char* what) const {
+  const auto allocation = find(address);
+  if (!allocation) {
+    refuse(v1::ERROR_CODE_INVALID_ARGUMENT, "{} at {} is in no live allocation", what, address);
+  }
+  const std::size_t offset = static_cast<const std::byte*>(address) - static_cast<std::byte*>(allocation->address);
+  if (bytes > allocation->bytes - offset) {
+    refuse(v1::ERROR_CODE_INVALID_ARGUMENT, "{} covers {} bytes from offset {} of an allocation of {} bytes", what,
+           bytes, offset, allocation->bytes);
+  }
+}
+
+}  // namespace tandem::client

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <grpcpp/channel.h>
+#include <grpcpp/client_context.h>
+
+#include <memory>
+#include <string>
+
+#include "client/cpp/core/server.hpp"
+#include "tandem/v1/node.grpc.pb.h"
+
+namespace tandem::client {
+
+/// A gRPC connection of its own to a server, made on first use and made again after a break.
+class Channel {
+ public:
+  explicit Channel(const Server& server);
+
+  [[nodiscard]] v1::Node::Stub& stub() const { return *stub_; }
+  /// Adds the caller's credential, if the server needs one.
+  void identify(grpc::ClientContext& context) const;
+  bool await_connection(std::chrono::milliseconds patience) const;
+
+ private:
+  std::string authorization_;
+  std::shared_ptr<grpc::Channel> channel_;
+  std::unique_ptr<v1::Node::Stub> stub_;
+};
+
+}  // namespace tandem::client

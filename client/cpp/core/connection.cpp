@@ -1,0 +1,146 @@
+#include "client/cpp/core/connection.hpp"
+
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
+#include <openssl/crypto.h>
+
+#include <cctype>
+
+#include "client/cpp/core/channel.hpp"
+#include "client/cpp/core/private_daemon.hpp"
+#include "client/cpp/core/refuse.hpp"
+#include "client/cpp/core/unix_socket.hpp"
+
+namespace tandem::client {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto longest_call = 30s;
+constexpr int on_demand_attempts = 4;
+
+std::string unix_target(const std::filesystem::path& socket) {
+  std::string target = "unix:";
+  for (const unsigned char letter : socket.string()) {
+    const bool plain = letter == '/' || (letter < 0x80 && std::isalnum(letter) != 0);
+    target += plain ? std::string(1, static_cast<char>(letter)) : fmt::format("%{:02X}", letter);
+  }
+  return target;
+}
+
+grpc::ChannelArguments channel_arguments() {
+  grpc::ChannelArguments arguments;
+  // Otherwise channels to one server share a connection, and commands queue behind bulk data.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 10'000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 10'000);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 2'000);
+  // Despite its name, how long an attempt to connect may take.
+  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, 5'000);
+  return arguments;
+}
+
+}  // namespace
+
+Channel::Channel(const Server& server) {
+  grpc::ChannelArguments arguments = channel_arguments();
+  if (server.profile) {
+    // Static destructors may still use the connection after OpenSSL's own exit handler would have run.
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
+    authorization_ = "Bearer " + server.profile->credential();
+    grpc::SslCredentialsOptions tls;
+    tls.pem_root_certs = server.profile->ca_certificate();
+    arguments.SetSslTargetNameOverride("tandemd");
+    channel_ = grpc::CreateCustomChannel("dns:///" + server.profile->address(), grpc::SslCredentials(tls), arguments);
+  } else {
+    channel_ = grpc::CreateCustomChannel(unix_target(server.socket), grpc::InsecureChannelCredentials(), arguments);
+  }
+  stub_ = v1::Node::NewStub(channel_);
+}
+
+void Channel::identify(grpc::ClientContext& context) const {
+  if (!authorization_.empty()) {
+    context.AddMetadata("authorization", authorization_);
+  }
+}
+
+bool Channel::await_connection(std::chrono::milliseconds patience) const {
+  return channel_->WaitForConnected(std::chrono::system_clock::now() + patience);
+}
+
+Connection::Connection(Server server) : server_(std::move(server)) {}
+Connection::~Connection() = default;
+
+void Connection::reach_socket() const {
+  try {
+    if (server_.on_demand) {
+      ensure_private_daemon(server_.socket);
+    } else {
+      // gRPC would find out too, but buries the cause.
+      connect_unix(server_.socket);
+    }
+  } catch (const std::runtime_error& error) {
+    refuse(v1::ERROR_CODE_CONNECTION, "cannot reach {}: {}", server_.description(), error.what());
+  }
+}
+
+template <typename Response, typename Method, typename Request>
+Response Connection::call(Method method, const Request& request) {
+  for (int attempt = 1;; ++attempt) {
+    if (!channel_) {
+      if (!server_.profile) {
+        reach_socket();
+      }
+      channel_ = std::make_unique<Channel>(server_);
+    }
+    grpc::ClientContext context;
+    channel_->identify(context);
+    context.set_deadline(std::chrono::system_clock::now() + longest_call);
+    Response response;
+    const grpc::Status status = (channel_->stub().*method)(&context, request, &response);
+    if (status.ok()) {
+      return response;
+    }
+    const grpc::StatusCode code = status.error_code();
+    const bool gone = code == grpc::UNAVAILABLE || code == grpc::CANCELLED;
+    if (gone && server_.on_demand && attempt < on_demand_attempts) {
+      // It went idle and exited just as we came.
+      channel_.reset();
+    } else if (gone || code == grpc::DEADLINE_EXCEEDED) {
+      refuse(v1::ERROR_CODE_CONNECTION, "cannot reach {}: {}", server_.description(), status.error_message());
+    } else {
+      refuse(v1::ERROR_CODE_CONNECTION, "{} refused: {}", server_.description(), status.error_message());
+    }
+  }
+}
+
+v1::NodeInfo Connection::describe() {
+  v1::DescribeRequest request;
+  request.set_revision(v1::REVISION_CURRENT);
+  return call<v1::NodeInfo>(&v1::Node::Stub::Describe, request);
+}
+
+v1::OpenJobResponse Connection::open_job(const v1::OpenJobRequest& request) {
+  return call<v1::OpenJobResponse>(&v1::Node::Stub::OpenJob, request);
+}
+
+void Connection::close_job(std::uint64_t job) {
+  v1::CloseJobRequest request;
+  request.set_job(job);
+  call<v1::CloseJobResponse>(&v1::Node::Stub::CloseJob, request);
+}
+
+v1::ListJobsResponse Connection::list_jobs() {
+  return call<v1::ListJobsResponse>(&v1::Node::Stub::ListJobs, v1::ListJobsRequest());
+}
+
+v1::Profile Connection::add_user(const v1::AddUserRequest& request) {
+  return call<v1::Profile>(&v1::Node::Stub::AddUser, request);
+}
+
+}  // namespace tandem::client

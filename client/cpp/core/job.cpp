@@ -1,0 +1,288 @@
+#include "client/cpp/core/job.hpp"
+
+#include <pthread.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "client/cpp/core/kernel.hpp"
+#include "client/cpp/core/refuse.hpp"
+#include "client/cpp/core/session.hpp"
+#include "wire/limits.hpp"
+
+namespace tandem::client {
+namespace {
+
+/// The session of Job::shared, which is never destroyed.
+std::atomic<Session*> process_session = nullptr;
+
+/// Runs after the static destructors of the program and of every library that uses this one.
+[[gnu::destructor(101)]] void close_process_session() {
+  if (Session* session = process_session) {
+    session->close();
+  }
+}
+
+void describe(v1::Range& range, const void* address, std::size_t bytes) {
+  range.set_address(reinterpret_cast<std::uintptr_t>(address));
+  range.set_bytes(bytes);
+}
+
+void describe(v1::Launch& message, const Launch& launch) {
+  message.Clear();
+  message.set_kernel(launch.kernel->id());
+  message.mutable_arguments()->assign(reinterpret_cast<const char*>(launch.arguments.data()), launch.arguments.size());
+  const bool offset = launch.global_offset != decltype(launch.global_offset){};
+  for (unsigned dimension = 0; dimension < launch.dimensions; ++dimension) {
+    message.add_global_size(launch.global_size[dimension]);
+    if (launch.group_size) {
+      message.add_group_size((*launch.group_size)[dimension]);
+    }
+    if (offset) {
+      message.add_global_offset(launch.global_offset[dimension]);
+    }
+  }
+  message.set_local_bytes(launch.local_bytes);
+}
+
+void describe(v1::CopyEnd& end, const Region& region) {
+  end.set_address(reinterpret_cast<std::uintptr_t>(region.start));
+  end.set_row_pitch(region.row_pitch);
+  end.set_slice_pitch(region.slice_pitch);
+}
+
+/// Sets the end if it is in the job's memory, and says whether it is.
+bool describe_if_inside(v1::CopyEnd& end, const Region& region, const AddressSpace& addresses, const char* what) {
+  if (!addresses.contains(region.start)) {
+    return false;
+  }
+  addresses.check_inside(region.start, region.extent().size(), what);
+  describe(end, region);
+  return true;
+}
+
+Duty plan_upload(v1::Copy& message, const Region& source, v1::UploadMode mode) {
+  message.set_upload_mode(mode);
+  if (mode != v1::UPLOAD_MODE_INLINE) {
+    return UploadDuty{.transfer = std::make_shared<Transfer>(source), .on_request = mode == v1::UPLOAD_MODE_ON_REQUEST};
+  }
+  message.mutable_data()->resize(source.bytes());
+  source.gather(0, std::as_writable_bytes(std::span(*message.mutable_data())));
+  return {};
+}
+
+/// The message of what the task throws, if anything.
+std::string failure_of(const std::function<void()>& task) {
+  try {
+    task();
+    return {};
+  } catch (const std::exception& error) {
+    return *error.what() != '\0' ? error.what() : "a host task threw an exception with no message";
+  } catch (...) {
+    return "a host task threw an exception that is no std::exception";
+  }
+}
+
+}  // namespace
+
+Job::Job(const Server& server, const JobOptions& options) : session_(std::make_shared<Session>(server, options)) {}
+
+Job::~Job() {
+  if (session_->ledger().inherited()) {
+    // Its threads do not exist in this process, so it cannot be taken apart.
+    [[maybe_unused]] const auto* kept = new std::shared_ptr(session_);
+  }
+  session_->close();
+}
+
+std::shared_ptr<Job> Job::shared() {
+  static const auto* const job = [] {
+    const auto* opened = new std::shared_ptr(std::make_shared<Job>(choose_server()));
+    process_session = (*opened)->session_.get();
+    pthread_atfork(nullptr, nullptr, [] { process_session.load()->disown(); });
+    // Host tasks and copies may use static objects, so they finish before the older ones are destroyed.
+    std::atexit([] { process_session.load()->settle(); });
+    return opened;
+  }();
+  return *job;
+}
+
+std::uint64_t Job::id() const { return session_->grant().job(); }
+
+const v1::NodeInfo& Job::node() const { return session_->grant().node(); }
+
+bool Job::shares_memory() const { return session_->shares_memory(); }
+
+void* Job::allocate(std::size_t bytes, v1::MemoryKind kind, std::size_t alignment) {
+  Ledger& ledger = session_->ledger();
+  if (ledger.inherited()) {
+    throw Error(*ledger.inherited_event()->failure());
+  }
+  if (kind == v1::MEMORY_KIND_SHARED && !shares_memory()) {
+    refuse(v1::ERROR_CODE_UNSUPPORTED, "shared and host memory need a server on this machine");
+  }
+  bytes = std::max<std::size_t>(bytes, 1);
+  void* address = nullptr;
+  const auto attempt = [&] { return (address = session_->addresses().allocate(bytes, kind, alignment)) != nullptr; };
+  if (!attempt()) {
+    flush();
+    if (!ledger.wait_for_releases(attempt)) {
+      refuse(v1::ERROR_CODE_OUT_OF_MEMORY,
+             "cannot allocate {} bytes: the memory that was freed is still in use behind a host task or accessor",
+             bytes);
+    }
+  }
+  v1::Command command;
+  describe(*command.mutable_allocate()->mutable_range(), address, bytes);
+  command.mutable_allocate()->set_kind(kind);
+  session_->send(command);
+  return address;
+}
+
+void Job::release(void* address) {
+  session_->submit({}, [&](v1::GraphNode& node) {
+    node.mutable_release()->set_address(reinterpret_cast<std::uintptr_t>(address));
+    return ReleaseDuty{session_->addresses().retire(address)};
+  });
+}
+
+std::optional<Allocation> Job::find_allocation(const void* address) const {
+  const AddressSpace& addresses = session_->addresses();
+  return session_->ledger().inherited() ? addresses.find_unlocked(address) : addresses.find(address);
+}
+
+std::shared_ptr<Program> Job::build(v1::ProgramSource source) {
+  return std::make_shared<Program>(session_, std::move(source));
+}
+
+std::shared_ptr<Kernel> Job::kernel(const std::shared_ptr<Program>& program, const std::string& name) {
+  return std::make_shared<Kernel>(program, name);
+}
+
+std::shared_ptr<Queue> Job::make_queue(QueueOptions options) {
+  if (options.device >= static_cast<std::uint32_t>(node().devices_size())) {
+    refuse(v1::ERROR_CODE_INVALID_ARGUMENT, "there is no device {}: the server has {}", options.device,
+           node().devices_size());
+  }
+  return std::make_shared<Queue>(options);
+}
+
+EventPtr Job::launch(const Placement& placement, const Launch& launch, const Reductions* reductions) {
+  return session_->submit(placement, [&](v1::GraphNode& graph_node) {
+    const v1::Device& device = node().devices(static_cast<int>(graph_node.device()));
+    check_launch(launch, device);
+    v1::Kernel& kernel = *graph_node.mutable_kernel();
+    describe(*kernel.mutable_launch(), launch);
+    kernel.clear_reductions();
+    if (reductions != nullptr) {
+      check_launch(reductions->combine, device);
+      describe(*kernel.mutable_reductions()->mutable_combine(), reductions->combine);
+      for (const auto partials : reductions->partials) {
+        session_->addresses().check_inside(partials.data(), partials.size(), "a reduction's scratch memory");
+        describe(*kernel.mutable_reductions()->add_partials(), partials.data(), partials.size());
+      }
+    }
+    return Duty();
+  });
+}
+
+EventPtr Job::copy(const Placement& placement, const Copy& copy) {
+  if (copy.row_bytes == 0 || copy.rows == 0 || copy.slices == 0) {
+    return marker(placement);
+  }
+  const Region source = Region::source_of(copy);
+  const Region destination = Region::destination_of(copy);
+  const AddressSpace& addresses = session_->addresses();
+  if (!addresses.contains(source.start) && !addresses.contains(destination.start)) {
+    return host_task(placement, [source, destination] {
+      for (std::size_t row = 0; row < source.rows * source.slices; ++row) {
+        std::memmove(destination.row(row), source.row(row), source.row_bytes);
+      }
+    });
+  }
+  return session_->submit(placement, [&](v1::GraphNode& node) -> Duty {
+    v1::Copy& message = *node.mutable_copy();
+    message.Clear();
+    message.set_row_bytes(copy.row_bytes);
+    message.set_rows(copy.rows);
+    message.set_slices(copy.slices);
+    const bool from_job = describe_if_inside(*message.mutable_source(), source, addresses, "the copy's source");
+    if (!describe_if_inside(*message.mutable_destination(), destination, addresses, "the copy's destination")) {
+      return DownloadDuty{std::make_shared<Transfer>(destination)};
+    }
+    return from_job ? Duty() : plan_upload(message, source, session_->ledger().upload_mode(source));
+  });
+}
+
+EventPtr Job::fill(const Placement& placement, void* address, std::size_t bytes, std::span<const std::byte> pattern) {
+  if (pattern.empty() || pattern.size() > wire::max_inline_bytes || bytes % pattern.size() != 0) {
+    refuse(v1::ERROR_CODE_INVALID_ARGUMENT,
+           "a fill of {} bytes needs a pattern of at most {} bytes that divides it, not one of {}", bytes,
+           wire::max_inline_bytes, pattern.size());
+  }
+  if (bytes == 0) {
+    return marker(placement);
+  }
+  return session_->submit(placement, [&](v1::GraphNode& node) {
+    session_->addresses().check_inside(address, bytes, "a fill");
+    describe(*node.mutable_fill()->mutable_range(), address, bytes);
+    node.mutable_fill()->set_pattern(pattern.data(), pattern.size());
+    return Duty();
+  });
+}
+
+EventPtr Job::marker(const Placement& placement) {
+  return session_->submit(placement, [](v1::GraphNode& node) {
+    node.mutable_marker();
+    return Duty();
+  });
+}
+
+EventPtr Job::host_task(const Placement& placement, std::function<void()> task) {
+  // Held here as well, so that a refusal does not destroy the application's objects under the session's lock.
+  const auto held = std::make_shared<std::function<void()>>(std::move(task));
+  return session_->submit(placement, [&](v1::GraphNode& node) {
+    node.mutable_gate();
+    return GateDuty{
+        .task = [session = session_, held](std::uint64_t gate) { session->close_gate(gate, failure_of(*held)); }};
+  });
+}
+
+Gate Job::gate(const Placement& placement) {
+  auto opened = std::make_shared<Event>(session_->ledger(), 0);
+  EventPtr closed = session_->submit(placement, [&](v1::GraphNode& node) {
+    node.mutable_gate();
+    return GateDuty{.opened = opened};
+  });
+  return {.opened = std::move(opened), .closed = std::move(closed)};
+}
+
+void Job::close_gate(const Gate& gate, const std::string& failure) {
+  session_->close_gate(gate.closed->node(), failure);
+}
+
+void Job::flush() { session_->flush(); }
+
+void Job::wait(const Event& event) {
+  if (!Ledger::has_ended(event)) {
+    flush();
+    session_->ledger().wait(event);
+  }
+}
+
+void Job::wait(Queue& queue) {
+  if (!session_->ledger().inherited()) {
+    flush();
+    session_->ledger().wait(queue);
+  }
+}
+
+void Job::when_ended(const EventPtr& event, std::function<void()> callback) {
+  session_->ledger().when_ended(*event, std::move(callback));
+}
+
+std::vector<EventPtr> Job::take_failures(Queue& queue) {
+  return session_->ledger().inherited() ? std::vector<EventPtr>() : session_->ledger().take_failures(queue);
+}
+
+}  // namespace tandem::client

@@ -1,0 +1,99 @@
+#include "client/cpp/core/profile.hpp"
+
+#include <google/protobuf/util/json_util.h>
+#include <openssl/pem.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <fstream>
+#include <memory>
+
+#include "client/cpp/core/refuse.hpp"
+
+namespace tandem::client {
+namespace {
+
+constexpr std::size_t max_profile_bytes = std::size_t{64} << 10;
+constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
+bool is_one_word(std::string_view text) {
+  return !text.empty() && std::ranges::all_of(text, [](char letter) { return letter > ' ' && letter <= '~'; });
+}
+
+bool is_host_and_port(std::string_view address) {
+  const std::size_t colon = address.rfind(':');
+  if (!is_one_word(address) || colon == 0 || colon == std::string_view::npos ||
+      address.find_first_of("/?#") != std::string_view::npos) {
+    return false;
+  }
+  std::uint16_t port = 0;
+  const auto parsed = std::from_chars(address.begin() + colon + 1, address.end(), port);
+  return parsed.ptr == address.end() && port != 0;
+}
+
+bool is_certificate(const std::string& pem) {
+  const std::unique_ptr<BIO, decltype(&BIO_free)> text(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())),
+                                                       BIO_free);
+  const std::unique_ptr<X509, decltype(&X509_free)> certificate(
+      PEM_read_bio_X509(text.get(), nullptr, nullptr, nullptr), X509_free);
+  return certificate != nullptr;
+}
+
+/// What is wrong with the text, or nothing.
+std::string_view parse(std::string_view text, v1::Profile& profile) {
+  if (text.size() > max_profile_bytes) {
+    return "it is larger than 64 KiB";
+  }
+  if (text.find('\0') != std::string_view::npos) {
+    return "it is binary or UTF-16; save it as UTF-8";
+  }
+  if (text.starts_with(byte_order_mark)) {
+    text.remove_prefix(byte_order_mark.size());
+  }
+  google::protobuf::util::JsonParseOptions options;
+  options.ignore_unknown_fields = true;
+  if (!google::protobuf::util::JsonStringToMessage({text.data(), text.size()}, &profile, options).ok()) {
+    return text.empty() ? "it is empty" : "it is not a whole JSON object of strings in UTF-8";
+  }
+  if (!is_host_and_port(profile.address())) {
+    return "its \"address\" is missing or not HOST:PORT";
+  }
+  if (!is_one_word(profile.credential())) {
+    return "its \"credential\" is missing or damaged";
+  }
+  if (!is_certificate(profile.ca_certificate())) {
+    return "its \"ca_certificate\" is missing or damaged";
+  }
+  return {};
+}
+
+}  // namespace
+
+v1::Profile read_profile(const std::filesystem::path& file) {
+  std::ifstream stream(file, std::ios::binary);
+  std::string text(max_profile_bytes + 1, '\0');
+  if (!stream || stream.read(text.data(), static_cast<std::streamsize>(text.size())).bad()) {
+    refuse(v1::ERROR_CODE_CONNECTION, "cannot read the profile {}: {}", file.string(), std::strerror(errno));
+  }
+  text.resize(stream.gcount());
+  v1::Profile profile;
+  if (const std::string_view fault = parse(text, profile); !fault.empty()) {
+    refuse(v1::ERROR_CODE_CONNECTION, "{} is not a profile from `tandem user add`: {}", file.string(), fault);
+  }
+  return profile;
+}
+
+std::string to_json(const google::protobuf::Message& message) {
+  google::protobuf::util::JsonPrintOptions options;
+  options.add_whitespace = true;
+  options.always_print_primitive_fields = true;
+  options.preserve_proto_field_names = true;
+  std::string json;
+  if (const auto status = google::protobuf::util::MessageToJsonString(message, &json, options); !status.ok()) {
+    throw std::runtime_error(status.ToString());
+  }
+  return json;
+}
+
+}  // namespace tandem::client

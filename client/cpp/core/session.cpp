@@ -1,0 +1,170 @@
+#include "client/cpp/core/session.hpp"
+
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "client/cpp/core/refuse.hpp"
+#include "client/cpp/core/text.hpp"
+#include "support/error.hpp"
+
+namespace tandem::client {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t max_name_bytes = 64;
+constexpr std::size_t max_failure_bytes = 4096;
+
+std::string new_secret() {
+  std::string secret(32, '\0');
+  support::check_errno(getentropy(secret.data(), secret.size()), "cannot get random bytes");
+  return secret;
+}
+
+}  // namespace
+
+Session::Session(const Server& server, const JobOptions& options)
+    : connection_(server), transport_(open(options)), ledger_(transport_->lanes(), addresses_) {
+  flush_command_.mutable_flush();
+  transport_->start([this](const std::string& reason) { ledger_.end(reason); });
+}
+
+std::unique_ptr<Transport> Session::open(const JobOptions& options) {
+  v1::OpenJobRequest request;
+  request.set_revision(v1::REVISION_CURRENT);
+  const std::string name = options.name.empty() ? program_invocation_short_name : options.name;
+  request.set_name(as_utf8(name.substr(0, max_name_bytes)));
+  request.set_address_base(addresses_.base());
+  request.set_address_bytes(addresses_.size());
+  request.set_secret(new_secret());
+  grant_ = connection_.open_job(request);
+  addresses_.set_credit(grant_.memory_credit());
+
+  v1::LaneKey key;
+  key.set_job(grant_.job());
+  key.set_secret(request.secret());
+  const Server& server = connection_.server();
+  try {
+    if (options.share_memory && !server.profile && !grant_.handover_socket().empty()) {
+      if (auto local = take_handover(server, grant_.handover_socket(), key)) {
+        addresses_.map_heap(local->heap());
+        return local;
+      }
+    }
+    return attach_lanes(connection_, key, std::chrono::seconds(grant_.lease_seconds()));
+  } catch (const std::runtime_error& error) {
+    refuse(v1::ERROR_CODE_CONNECTION, "cannot attach to the job on {}: {}", server.description(), error.what());
+  }
+}
+
+v1::GraphNode& Session::place_node(const Placement& placement) {
+  v1::GraphNode& node = *node_command_.mutable_node();
+  const QueueOptions options = placement.queue != nullptr ? placement.queue->options() : QueueOptions();
+  node.set_device(options.device);
+  node.set_timed(options.timed);
+  node.clear_accesses();
+  for (const Access& access : placement.accesses) {
+    if (access.bytes > 0) {
+      addresses_.check_inside(access.address, access.bytes, "an accessor");
+      v1::Access& declared = *node.add_accesses();
+      declared.mutable_range()->set_address(reinterpret_cast<std::uintptr_t>(access.address));
+      declared.mutable_range()->set_bytes(access.bytes);
+      declared.set_mode(access.mode);
+    }
+  }
+  return node;
+}
+
+EventPtr Session::send_node(const Placement& placement, Duty duty) {
+  EventPtr event = ledger_.enter(*node_command_.mutable_node(), placement, std::move(duty));
+  write(node_command_);
+  unflushed_.store(true, std::memory_order_relaxed);
+  return event;
+}
+
+void Session::write(const v1::Command& command) {
+  wire::Ring& lane = transport_->lanes().commands();
+  try {
+    // The executor may itself be waiting for room for its replies.
+    if (lane.writable(lane.capacity() / 8, 0ns).empty()) {
+      while (lane.writable(lane.capacity() / 2, 1ms).empty() && !lane.closed()) {
+        ledger_.poll();
+      }
+    }
+    // If the lane is closed, the job's end is on its way and will fail what was entered.
+    lane.write_message(command);
+  } catch (const std::runtime_error& error) {
+    ledger_.end(error.what());
+  }
+}
+
+void Session::send(const v1::Command& command) {
+  if (!ledger_.inherited()) {
+    const std::scoped_lock lock(send_mutex_);
+    write(command);
+  }
+}
+
+std::uint64_t Session::define_kernel(std::uint64_t program, const std::string& name,
+                                     std::map<std::string, std::uint64_t>& known) {
+  if (ledger_.inherited()) {
+    return 0;
+  }
+  const std::scoped_lock lock(send_mutex_);
+  std::uint64_t& id = known[name];
+  if (id == 0) {
+    id = new_id();
+    v1::Command command;
+    v1::DefineKernel& definition = *command.mutable_define_kernel();
+    definition.set_kernel(id);
+    definition.set_program(program);
+    definition.set_name(as_utf8(name));
+    write(command);
+  }
+  return id;
+}
+
+void Session::close_gate(std::uint64_t node, const std::string& failure) {
+  if (ledger_.inherited()) {
+    return;
+  }
+  v1::Command command;
+  command.mutable_close_gate()->set_node(node);
+  command.mutable_close_gate()->set_failure(as_utf8(failure.substr(0, max_failure_bytes)));
+  if (ledger_.close_gate(node)) {
+    send(command);
+  }
+}
+
+void Session::flush() {
+  if (unflushed_.load(std::memory_order_relaxed) && !ledger_.inherited()) {
+    const std::scoped_lock lock(send_mutex_);
+    unflushed_.store(false, std::memory_order_relaxed);
+    write(flush_command_);
+  }
+}
+
+void Session::settle() {
+  if (!ledger_.inherited() && !TaskPool::inside_task() && ledger_.held_gates().empty()) {
+    flush();
+    ledger_.wait_for_all();
+  }
+}
+
+void Session::close() {
+  if (ledger_.inherited()) {
+    return;
+  }
+  std::call_once(closed_, [this] {
+    for (const std::uint64_t node : ledger_.held_gates()) {
+      close_gate(node, "the job was closed while this gate was open");
+    }
+    settle();
+    ledger_.end("the client closed it");
+    transport_->close();
+    ledger_.join();
+  });
+}
+
+}  // namespace tandem::client
