@@ -1,5 +1,6 @@
 #include "kernels/emit.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <lld/Common/Driver.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
@@ -8,12 +9,15 @@
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/FileSystem.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Scalar/InferAddressSpaces.h>
 #include <sys/mman.h>
 
+#include <array>
 #include <cstdlib>
+#include <future>
 #include <mutex>
 #include <stdexcept>
 
@@ -21,7 +25,6 @@
 #include "kernels/portable/form.hpp"
 #include "support/descriptor.hpp"
 #include "support/error.hpp"
-#include "support/files.hpp"
 
 LLD_HAS_DRIVER(elf)
 
@@ -53,18 +56,28 @@ bool parse_own_pass(llvm::StringRef name, llvm::FunctionPassManager& passes,
   return true;
 }
 
-/// A file that has a path but lives in memory, since lld reads and writes only paths.
-class MemoryFile {
- public:
-  MemoryFile() : file_(support::check_errno(memfd_create("kernel", MFD_CLOEXEC), "cannot create a memory file")) {}
+std::string path_of(const support::Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
 
-  [[nodiscard]] std::string path() const { return fmt::format("/proc/self/fd/{}", file_.get()); }
+std::string read_to_end(int file) {
+  llvm::SmallString<0> content;
+  if (llvm::Error error = llvm::sys::fs::readNativeFileToEOF(file, content)) {
+    throw std::runtime_error(llvm::toString(std::move(error)));
+  }
+  return std::string(content);
+}
 
-  void write(std::string_view content) const { llvm::raw_fd_ostream(file_.get(), /*shouldClose=*/false) << content; }
-
- private:
-  support::Descriptor file_;
-};
+void run_lld(const std::string& input, const std::string& output) {
+  static std::mutex one_link_at_a_time;
+  const std::scoped_lock lock(one_link_at_a_time);
+  std::string log;
+  llvm::raw_string_ostream log_stream(log);
+  const lld::Result result =
+      lld::lldMain({"ld.lld", "-shared", "--threads=1", "-z", "noexecstack", input.c_str(), "-o", output.c_str()},
+                   log_stream, log_stream, {{lld::Gnu, &lld::elf::link}});
+  if (result.retCode != 0) {
+    throw std::runtime_error("cannot link the kernel: " + log);
+  }
+}
 
 }  // namespace
 
@@ -138,23 +151,21 @@ std::string emit_code(llvm::Module& module, llvm::TargetMachine& machine) {
 }
 
 std::string link_shared_object(std::string_view object) {
-  const MemoryFile input;
-  const MemoryFile output;
-  input.write(object);
-  const std::string input_path = input.path();
-  const std::string output_path = output.path();
-  std::string log;
-  llvm::raw_string_ostream log_stream(log);
-
-  static std::mutex one_link_at_a_time;
-  const std::scoped_lock lock(one_link_at_a_time);
-  const lld::Result result = lld::lldMain({"ld.lld", "-shared", "--threads=1", "--no-mmap-output-file", "-z",
-                                           "noexecstack", input_path.c_str(), "-o", output_path.c_str()},
-                                          log_stream, log_stream, {{lld::Gnu, &lld::elf::link}});
-  if (result.retCode != 0) {
-    throw std::runtime_error("cannot link the kernel: " + log);
+  // lld takes only paths. It would replace a regular output file by renaming, which needs a folder, so it gets a pipe.
+  const std::string action = "cannot link the kernel";
+  const support::Descriptor input(support::check_errno(memfd_create("kernel", MFD_CLOEXEC), action));
+  llvm::raw_fd_ostream(input.get(), /*shouldClose=*/false) << object;
+  std::array<int, 2> ends{};
+  support::check_errno(pipe2(ends.data(), O_CLOEXEC), action);
+  const support::Descriptor read_end(ends[0]);
+  // Declared first, so that the pipe is closed by the time anything waits for its reader.
+  std::future<std::string> output;
+  {
+    const support::Descriptor write_end(ends[1]);
+    output = std::async(std::launch::async, read_to_end, read_end.get());
+    run_lld(path_of(input), path_of(write_end));
   }
-  return support::read_file(output_path);
+  return output.get();
 }
 
 }  // namespace tandem::kernels

@@ -1,0 +1,82 @@
+#include "daemon/compiler/cache.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <tuple>
+#include <vector>
+
+#include "support/files.hpp"
+#include "support/hash.hpp"
+
+namespace tandem::daemon {
+namespace {
+
+/// One for each first digit of a key. Each keeps to its share of the size, so that a store lists only one.
+constexpr std::uint64_t subfolder_count = 16;
+
+/// An entry is this and then its content. It covers the key, so an entry under a wrong name is damaged too.
+std::string checksum(const std::string& key, std::string_view content) {
+  return support::sha256(key + support::sha256(content));
+}
+
+void evict_down_to(const std::filesystem::path& subfolder, std::uint64_t max_bytes) {
+  struct Entry {
+    timespec used;
+    std::uint64_t bytes;
+    std::filesystem::path path;
+  };
+  std::vector<Entry> entries;
+  std::uint64_t total = 0;
+  for (const std::filesystem::directory_entry& file : std::filesystem::directory_iterator(subfolder)) {
+    struct stat status{};
+    if (stat(file.path().c_str(), &status) == 0) {
+      entries.push_back({status.st_mtim, static_cast<std::uint64_t>(status.st_size), file.path()});
+      total += status.st_size;
+    }
+  }
+  std::ranges::sort(entries, {}, [](const Entry& entry) { return std::tie(entry.used.tv_sec, entry.used.tv_nsec); });
+  for (auto oldest = entries.begin(); total > max_bytes; ++oldest) {
+    std::filesystem::remove(oldest->path);
+    total -= oldest->bytes;
+  }
+}
+
+}  // namespace
+
+Cache::Cache(std::filesystem::path folder, std::uint64_t max_bytes)
+    : folder_(std::move(folder)), max_bytes_per_subfolder_(max_bytes / subfolder_count) {}
+
+std::filesystem::path Cache::path_of(const std::string& key) const { return folder_ / key.substr(0, 1) / key; }
+
+std::optional<std::string> Cache::find(const std::string& key) const {
+  constexpr std::size_t checksum_bytes = 64;
+  const std::filesystem::path path = path_of(key);
+  std::string entry;
+  try {
+    entry = support::read_file(path);
+  } catch (const std::system_error&) {
+    return std::nullopt;
+  }
+  if (entry.size() < checksum_bytes ||
+      !entry.starts_with(checksum(key, std::string_view(entry).substr(checksum_bytes)))) {
+    return std::nullopt;
+  }
+  utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
+  entry.erase(0, checksum_bytes);
+  return entry;
+}
+
+void Cache::store(const std::string& key, std::string_view content) const {
+  const std::string entry = checksum(key, content).append(content);
+  if (entry.size() > max_bytes_per_subfolder_) {
+    return;
+  }
+  const std::filesystem::path path = path_of(key);
+  std::filesystem::create_directories(path.parent_path());
+  evict_down_to(path.parent_path(), max_bytes_per_subfolder_ - entry.size());
+  support::replace_file(path, entry, 0600, /*durable=*/false);
+}
+
+}  // namespace tandem::daemon

@@ -1,0 +1,164 @@
+#include "daemon/compiler/server.hpp"
+
+#include <fmt/core.h>
+#include <poll.h>
+
+#include <array>
+#include <deque>
+#include <list>
+#include <map>
+#include <vector>
+
+#include "daemon/compiler/cache.hpp"
+#include "daemon/compiler/identity.hpp"
+#include "support/error.hpp"
+#include "support/hash.hpp"
+#include "support/message_socket.hpp"
+#include "wire/limits.hpp"
+
+namespace tandem::daemon {
+namespace {
+
+struct Waiting {
+  std::string key;
+  kernels::CompileRequest request;
+};
+
+struct Running {
+  Running(CompileFunction compile, const Waiting& task, const CompilationLimits& limits)
+      : key(task.key), compilation(compile, task.request, limits) {}
+
+  std::string key;
+  Compilation compilation;
+};
+
+/// The foreground's requests or the background's. Neither ever waits for the other's.
+struct Queue {
+  std::deque<Waiting> waiting;
+  std::list<Running> running;
+  /// The requests that each waiting or running key will answer.
+  std::map<std::string, std::vector<std::uint64_t>> ids;
+};
+
+kernels::CompileResponse failure(const std::string& message) {
+  kernels::CompileResponse response;
+  response.set_failure(message);
+  return response;
+}
+
+class Server {
+ public:
+  Server(int socket, CompileFunction compile, const CompilerSettings& settings)
+      : socket_(socket), compile_(compile), settings_(settings), cache_(settings.cache_folder, settings.cache_bytes) {}
+
+  void run() {
+    for (;;) {
+      std::vector<pollfd> watched{{socket_, POLLIN, 0}};
+      for (Queue& queue : queues_) {
+        start_waiting(queue);
+        for (const Running& task : queue.running) {
+          watched.push_back({task.compilation.descriptor(), POLLIN, 0});
+        }
+      }
+      support::check_errno(TEMP_FAILURE_RETRY(poll(watched.data(), watched.size(), -1)), "cannot wait for requests");
+      auto event = watched.begin() + 1;
+      for (Queue& queue : queues_) {
+        for (auto task = queue.running.begin(); task != queue.running.end(); ++event) {
+          task = event->revents == 0 ? std::next(task) : finish(queue, task);
+        }
+      }
+      if (watched.front().revents != 0) {
+        kernels::CompileRequest request;
+        if (!support::receive_message(socket_, request, 2 * wire::max_message_bytes)) {
+          return;
+        }
+        accept(std::move(request));
+      }
+    }
+  }
+
+ private:
+  void accept(kernels::CompileRequest request) {
+    const std::uint64_t id = request.id();
+    const bool background = request.background();
+    request.clear_id();
+    request.clear_background();
+    std::string key = support::sha256(identity_ + support::sha256(request.SerializeAsString()));
+    request.set_background(background);
+
+    kernels::CompileResponse response;
+    if (const std::optional<std::string> cached = cache_.find(key); cached && response.ParseFromString(*cached)) {
+      response.set_from_cache(true);
+      reply(response, id);
+      return;
+    }
+    Queue& queue = queues_.at(background ? 1 : 0);
+    if (const auto same = queue.ids.find(key); same != queue.ids.end()) {
+      same->second.push_back(id);
+    } else if (waiting_bytes_ + request.ByteSizeLong() > settings_.max_waiting_bytes) {
+      response = failure(fmt::format("more than {} bytes are waiting to be compiled", settings_.max_waiting_bytes));
+      reply(response, id);
+    } else {
+      waiting_bytes_ += request.ByteSizeLong();
+      queue.ids[key] = {id};
+      queue.waiting.push_back({std::move(key), std::move(request)});
+    }
+  }
+
+  void start_waiting(Queue& queue) {
+    while (!queue.waiting.empty() && queue.running.size() < settings_.parallelism) {
+      const Waiting& task = queue.waiting.front();
+      try {
+        queue.running.emplace_back(compile_, task, settings_.limits);
+      } catch (const std::system_error& error) {
+        kernels::CompileResponse response = failure(error.what());
+        reply_to_all(queue, task.key, response);
+      }
+      waiting_bytes_ -= task.request.ByteSizeLong();
+      queue.waiting.pop_front();
+    }
+  }
+
+  std::list<Running>::iterator finish(Queue& queue, std::list<Running>::iterator task) {
+    kernels::CompileResponse response = task->compilation.finish();
+    // Stored first, since a job may end as soon as it has its answer.
+    if (response.response_case() != kernels::CompileResponse::kFailure) {
+      try {
+        cache_.store(task->key, response.SerializeAsString());
+      } catch (const std::system_error& error) {
+        fmt::print(stderr, "tandem-compiler: a result is not cached: {}\n", error.what());
+      }
+    }
+    reply_to_all(queue, task->key, response);
+    return queue.running.erase(task);
+  }
+
+  void reply_to_all(Queue& queue, const std::string& key, kernels::CompileResponse& response) const {
+    for (const std::uint64_t id : queue.ids.at(key)) {
+      reply(response, id);
+    }
+    queue.ids.erase(key);
+  }
+
+  /// If the peer has gone, the next receive finds out.
+  void reply(kernels::CompileResponse& response, std::uint64_t id) const {
+    response.set_id(id);
+    support::send_message(socket_, response);
+  }
+
+  int socket_;
+  CompileFunction compile_;
+  CompilerSettings settings_;
+  Cache cache_;
+  std::string identity_ = compiler_identity();
+  std::array<Queue, 2> queues_;
+  std::uint64_t waiting_bytes_ = 0;
+};
+
+}  // namespace
+
+void serve_compiler(int socket, CompileFunction compile, const CompilerSettings& settings) {
+  Server(socket, compile, settings).run();
+}
+
+}  // namespace tandem::daemon

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+#include "daemon/compiler/compilation.hpp"
+
+namespace tandem::daemon {
+
+struct CompilerSettings {
+  std::filesystem::path cache_folder;
+  std::uint64_t cache_bytes = std::uint64_t{1} << 30;
+  /// How many foreground requests are compiled at once, and apart from them how many background ones.
+  unsigned parallelism = 1;
+  /// Requests that would make the waiting ones larger than this in all are refused.
+  std::uint64_t max_waiting_bytes = std::uint64_t{2} << 30;
+  CompilationLimits limits;
+};
+
+/// Answers each CompileRequest on `socket` until it closes: from the cache at once, else when a Compilation has
+/// finished. Failures are not cached. The peer must keep reading answers while it sends.
+void serve_compiler(int socket, CompileFunction compile, const CompilerSettings& settings);
+
+}  // namespace tandem::daemon

@@ -1,0 +1,73 @@
+#include "kernels/compile.hpp"
+
+#include <llvm/IR/Module.h>
+#include <llvm/Support/JSON.h>
+
+#include <stdexcept>
+
+#include "kernels/abi.hpp"
+#include "kernels/cpu/generate.hpp"
+#include "kernels/frontend/frontend.hpp"
+#include "kernels/gpu/generate.hpp"
+#include "kernels/portable/bitcode.hpp"
+
+namespace tandem::kernels {
+namespace {
+
+/// Protocol Buffers refuses any other string, and messages quote the user's source.
+std::string as_utf8(const std::string& text) { return llvm::json::isUTF8(text) ? text : llvm::json::fixUTF8(text); }
+
+MachineCode generate_code(const CodeRequest& request) {
+  llvm::LLVMContext context;
+  const std::unique_ptr<llvm::Module> module = read_bitcode(request.kernel_bitcode(), context);
+  llvm::Function* kernel = module->getFunction(entry_name);
+  if (kernel == nullptr || kernel->isDeclaration() || kernel->arg_size() != 1) {
+    throw std::runtime_error("the bitcode is not a kernel in portable form");
+  }
+  switch (request.target().kind()) {
+    case TARGET_KIND_X86_64:
+      return generate_cpu_code(*module, request);
+    case TARGET_KIND_AMDGPU:
+    case TARGET_KIND_PTX:
+      return generate_gpu_code(*module, request);
+    default:
+      throw std::runtime_error("unknown kind of target");
+  }
+}
+
+void answer(const CompileRequest& request, CompileResponse& response) {
+  switch (request.request_case()) {
+    case CompileRequest::kBuild: {
+      BuiltProgram& program = *response.mutable_program() = build_program(request.build());
+      program.set_log(as_utf8(program.log()));
+      return;
+    }
+    case CompileRequest::kExtract: {
+      PortableKernel& kernel = *response.mutable_kernel() = extract_kernel(request.extract());
+      kernel.mutable_facts()->set_display_name(as_utf8(kernel.facts().display_name()));
+      return;
+    }
+    case CompileRequest::kGenerate:
+      *response.mutable_code() = generate_code(request.generate());
+      return;
+    case CompileRequest::REQUEST_NOT_SET:
+      throw std::runtime_error("the request to the compiler is empty");
+  }
+}
+
+}  // namespace
+
+CompileResponse compile(const CompileRequest& request) {
+  CompileResponse response;
+  response.set_id(request.id());
+  try {
+    answer(request, response);
+  } catch (const std::bad_alloc&) {
+    response.set_failure("the compiler ran out of memory");
+  } catch (const std::exception& error) {
+    response.set_failure(as_utf8(error.what()));
+  }
+  return response;
+}
+
+}  // namespace tandem::kernels

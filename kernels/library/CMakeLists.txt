@@ -1,0 +1,29 @@
+find_program(DEVICE_CLANG clang HINTS ${LLVM_TOOLS_BINARY_DIR} NO_DEFAULT_PATH REQUIRED)
+find_file(LIBCLC_BITCODE nvptx64--.bc PATHS /usr/lib/clc REQUIRED)
+find_file(OPENCL_BASE_HEADER opencl-c-base.h HINTS ${LLVM_LIBRARY_DIR}/clang/${LLVM_VERSION_MAJOR}/include REQUIRED)
+
+# spirv64 has spir64's types and names, and unlike it keeps the scopes of atomics.
+set(flags --target=spirv64 -cl-std=CL3.0 -O2 -Xclang -disable-llvm-passes -Wall -Werror -emit-llvm -c)
+set(approximate_flags -fapprox-func)
+foreach(part approximate arithmetic atomics c_names c_runtime exponential logarithm power trigonometric work_items)
+  add_custom_command(
+    OUTPUT ${part}.bc
+    COMMAND ${DEVICE_CLANG} ${flags} ${${part}_flags} ${CMAKE_CURRENT_SOURCE_DIR}/${part}.cl -o ${part}.bc
+    DEPENDS ${part}.cl common.h complex.h elementary.h)
+  list(APPEND own_bitcode ${part}.bc)
+endforeach()
+
+add_executable(pack-library pack.cpp)
+target_link_libraries(pack-library PRIVATE tandem_portable)
+set_target_properties(pack-library PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+set(archive ${CMAKE_CURRENT_BINARY_DIR}/library.archive)
+add_custom_command(
+  OUTPUT ${archive}
+  COMMAND pack-library ${archive} ${LIBCLC_BITCODE} ${own_bitcode}
+  DEPENDS pack-library ${LIBCLC_BITCODE} ${own_bitcode})
+
+tandem_library(tandem_device_library SOURCES embedded.cpp library.cpp PRIVATE tandem_portable)
+set_source_files_properties(embedded.cpp PROPERTIES
+  OBJECT_DEPENDS "${archive};${OPENCL_BASE_HEADER}"
+  COMPILE_DEFINITIONS "TANDEM_LIBRARY_ARCHIVE=\"${archive}\";TANDEM_OPENCL_BASE_HEADER=\"${OPENCL_BASE_HEADER}\"")

@@ -1,0 +1,16 @@
+#include "kernels/library/embedded.hpp"
+
+#define EMBED(name, path)                                                                                      \
+  asm(".pushsection .rodata\n.balign 8\n" #name "_begin:\n.incbin \"" path "\"\n" #name "_end:\n.popsection"); \
+  extern "C" __attribute__((visibility("hidden"))) const char name##_begin[], name##_end[]
+
+EMBED(tandem_library_archive, TANDEM_LIBRARY_ARCHIVE);
+EMBED(tandem_opencl_base_header, TANDEM_OPENCL_BASE_HEADER);
+
+namespace tandem::kernels {
+
+std::string_view library_archive() { return {tandem_library_archive_begin, tandem_library_archive_end}; }
+
+std::string_view opencl_base_header() { return {tandem_opencl_base_header_begin, tandem_opencl_base_header_end}; }
+
+}  // namespace tandem::kernels

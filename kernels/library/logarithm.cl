@@ -1,0 +1,42 @@
+#include "elementary.h"
+
+BUILTIN float log(float x) {
+  float exponent;
+  const float f = split_for_log(x, &exponent);
+  const float tail = POLYNOMIAL_8(f, -0x1.fffffap-2f, 0x1.5556f4p-2f, -0x1.0004bp-2f, 0x1.98d2b4p-3f, -0x1.535a16p-3f,
+                                  0x1.3182c2p-3f, -0x1.251618p-3f, 0x1.65faf2p-4f);
+  return log_or_special(x, mad(exponent, M_LN2_F, mad(f * f, tail, f)));
+}
+
+BUILTIN float log2(float x) {
+  float exponent;
+  const float f = split_for_log(x, &exponent);
+  const float slope = POLYNOMIAL_9(f, 0x1.715476p+0f, -0x1.715472p-1f, 0x1.ec736ep-2f, -0x1.715b68p-2f, 0x1.26dc2ep-2f,
+                                   -0x1.e984b8p-3f, 0x1.b96764p-3f, -0x1.a768dep-3f, 0x1.01577cp-3f);
+  return log_or_special(x, mad(f, slope, exponent));
+}
+
+BUILTIN float log10(float x) {
+  float exponent;
+  const float f = split_for_log(x, &exponent);
+  const float slope = POLYNOMIAL_9(f, 0x1.bcb7bp-2f, -0x1.bcb7b2p-3f, 0x1.287d56p-3f, -0x1.bcbc64p-4f, 0x1.62bd4ep-4f,
+                                   -0x1.26ec58p-4f, 0x1.0d09f2p-4f, -0x1.fd2864p-5f, 0x1.229c22p-5f);
+  return log_or_special(x, mad(exponent, 0x1.344p-2f, mad(f, slope, exponent * 0x1.3509f8p-18f)));
+}
+
+// log(1 + f) is 2 atanh s with s = f / (2 + f), and 2s is f - sf.
+BUILTIN double log(double x) {
+  double exponent;
+  const double f = split_for_log(x, &exponent);
+  const double s = f / (2.0 + f);
+  const double square = s * s;
+  const double tail = POLYNOMIAL_7(square, 0x1.5555555555592p-1, 0x1.999999997ff29p-2, 0x1.24924941e0206p-2,
+                                   0x1.c71c521567af8p-3, 0x1.74663cb20e993p-3, 0x1.39a1eed42c7b4p-3,
+                                   0x1.2f037d7e14fb6p-3);
+  return log_or_special(x, mad(exponent, M_LN2, mad(s, mad(square, tail, -f), f)));
+}
+
+UNARY_ON_VECTORS(float, log)
+UNARY_ON_VECTORS(float, log2)
+UNARY_ON_VECTORS(float, log10)
+UNARY_ON_VECTORS(double, log)

@@ -1,0 +1,95 @@
+#include "elementary.h"
+
+// An angle as a number of quarter turns, of which two bits count, and a rest of about pi/4 at most.
+typedef struct {
+  uint quarters;
+  float rest;
+} Reduced;
+
+static ulong funnel_shift(ulong high, ulong low, uint shift) { return __builtin_elementwise_fshl(high, low, (ulong)shift); }
+
+// Multiplies the mantissa, in fixed point, by the 96 bits of 2/pi that matter at this exponent.
+static Reduced reduce_huge(float angle) {
+  // 32 zeros, and then the bits of 2/pi.
+  const ulong word0 = 0x00000000a2f9836e, word1 = 0x4e441529fc2757d1, word2 = 0xf534ddc0db629599,
+              word3 = 0x3c439041fe5163ab;
+  const uint start = (as_uint(angle) >> 23) - 120;
+  const ulong first = start < 64 ? word0 : start < 128 ? word1 : word2;
+  const ulong second = start < 64 ? word1 : start < 128 ? word2 : word3;
+  const ulong third = start < 64 ? word2 : word3;
+  const ulong mantissa = (as_uint(angle) & 0x7fffff) | 0x800000;
+  const ulong quarters = mantissa * funnel_shift(first, second, start) +
+                         (mantissa * (funnel_shift(second, third, start) >> 32) >> 32);
+
+  const long fraction = as_long(quarters << 2) >> 2;
+  const float high = fraction;
+  const float low = fraction - (long)high;
+  const float unit = 0x1.921fb6p-62f;
+  const float rest = fma(high, unit, mad(high, -0x1.777a5cp-87f, low * unit));
+  return (Reduced){(quarters + (1UL << 61)) >> 62, angle < INFINITY ? rest : NAN};
+}
+
+// For an angle that is not negative.
+static Reduced reduce(float angle) {
+  const float rounder = 0x1.8p23f;
+  const float rounded = mad(angle, M_2_PI_F, rounder);
+  const float n = rounded - rounder;
+  Reduced reduced = {as_uint(rounded), fma(n, 0x1.ee59dap-50f, fma(n, 0x1.777a5cp-25f, fma(n, -M_PI_2_F, angle)))};
+  if (RARELY(angle > 0x1p17f)) {
+    reduced = reduce_huge(angle);
+  }
+  return reduced;
+}
+
+static float small_sin(float r) {
+  return mad(r * (r * r), POLYNOMIAL_3(r * r, -0x1.555542p-3f, 0x1.110602p-7f, -0x1.98dbp-13f), r);
+}
+
+static float small_cos(float r) {
+  return POLYNOMIAL_5(r * r, 1.0f, -0.5f, 0x1.555548p-5f, -0x1.6c0afp-10f, 0x1.998f3p-16f);
+}
+
+static float negated_if_top_bit(float x, uint bits) { return as_float(as_uint(x) ^ (bits & 0x80000000)); }
+
+static float sin_of(Reduced angle, uint sign) {
+  const float sine = small_sin(angle.rest);
+  const float cosine = small_cos(angle.rest);
+  return negated_if_top_bit(angle.quarters & 1 ? cosine : sine, (angle.quarters << 30) ^ sign);
+}
+
+static float cos_of(Reduced angle) { return sin_of((Reduced){angle.quarters + 1, angle.rest}, 0); }
+
+BUILTIN float sin(float x) { return sin_of(reduce(fabs(x)), as_uint(x)); }
+
+BUILTIN float cos(float x) { return cos_of(reduce(fabs(x))); }
+
+BUILTIN float tan(float x) {
+  const Reduced angle = reduce(fabs(x));
+  const float sine = small_sin(angle.rest);
+  const float cosine = small_cos(angle.rest);
+  const bool is_odd = angle.quarters & 1;
+  return negated_if_top_bit((is_odd ? cosine : sine) / (is_odd ? sine : cosine), (angle.quarters << 31) ^ as_uint(x));
+}
+
+#define SPLIT_SINCOS(width, first_width, first, second_width, second, space)                                 \
+  BUILTIN float##width sincos(float##width x, space float##width* cosine) {                                  \
+    float##first_width first_cosine;                                                                         \
+    float##second_width second_cosine;                                                                       \
+    const float##width sine = (float##width)(sincos(x.first, &first_cosine), sincos(x.second, &second_cosine)); \
+    *cosine = (float##width)(first_cosine, second_cosine);                                                   \
+    return sine;                                                                                             \
+  }
+
+#define DEFINE_SINCOS(space)                           \
+  BUILTIN float sincos(float x, space float* cosine) { \
+    const Reduced angle = reduce(fabs(x));             \
+    *cosine = cos_of(angle);                           \
+    return sin_of(angle, as_uint(x));                  \
+  }                                                    \
+  FOR_EACH_SPLIT(SPLIT_SINCOS, space)
+
+DEFINE_SINCOS(private)
+DEFINE_SINCOS(generic)
+UNARY_ON_VECTORS(float, sin)
+UNARY_ON_VECTORS(float, cos)
+UNARY_ON_VECTORS(float, tan)

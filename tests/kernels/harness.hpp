@@ -1,0 +1,57 @@
+// Takes source through the front end, and runs the result with as little of a back end as will do.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "kernels/compile.pb.h"
+
+namespace tandem::kernels::testing {
+
+v1::ProgramSource opencl(const std::string& text, const std::vector<std::string>& options = {});
+
+/// Runs clang's SYCL device pass on C++ in which `launch(f)` makes a kernel of a function object, and `item()` is the
+/// global id.
+v1::ProgramSource sycl(const std::string& text, const std::string& flags = "");
+
+/// The program's first kernel.
+PortableKernel extract(const v1::ProgramSource& source);
+
+std::string text_of(const PortableKernel& kernel);
+
+/// The message that `action` throws, or nothing.
+std::string error_of(const std::function<void()>& action);
+
+/// Runs a command and returns its standard output. Throws if it fails.
+std::string output_of(const std::string& command, const std::string& input);
+
+/// A kernel that does not observe groups, compiled for this processor.
+class Runnable {
+ public:
+  explicit Runnable(const PortableKernel& kernel, bool fuse = true);
+
+  /// Runs a one-dimensional launch, with each argument at its natural alignment.
+  template <typename... Arguments>
+  void run(std::uint64_t items, const Arguments&... arguments) const {
+    alignas(128) char block[1024] = {};
+    std::size_t end = 0;
+    const auto append = [&]<typename Argument>(const Argument& argument) {
+      end = (end + alignof(Argument) - 1) / alignof(Argument) * alignof(Argument);
+      std::memcpy(block + end, static_cast<const void*>(&argument), sizeof(Argument));
+      end += sizeof(Argument);
+    };
+    (append(arguments), ...);
+    run_block(items, block);
+  }
+
+ private:
+  void run_block(std::uint64_t items, const void* block) const;
+
+  std::shared_ptr<void> library_;
+};
+
+}  // namespace tandem::kernels::testing
