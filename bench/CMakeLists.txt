@@ -1,0 +1,21 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+find_package(OpenCL REQUIRED)
+
+# The workers look for these beside themselves.
+foreach(source kernels.cl pipelines.cl batch1.cl)
+  configure_file(${source} ${source} COPYONLY)
+endforeach()
+
+tandem_library(bench_workloads SOURCES batches.cpp workloads.cpp)
+tandem_library(bench_worker SOURCES worker.cpp PUBLIC bench_workloads)
+
+add_executable(opencl_worker opencl_runtime.cpp)
+target_link_libraries(opencl_worker PRIVATE bench_worker OpenCL::OpenCL)
+# The peers bring a newer libstdc++, which they cannot load if the system's is there first.
+target_link_options(opencl_worker PRIVATE -static-libstdc++)
+
+add_executable(compare compare.cpp)
+target_link_libraries(compare PRIVATE bench_workloads CLI11::CLI11 fmt::fmt)
+target_compile_options(compare PRIVATE -O0)
+
+add_custom_target(benchmarks DEPENDS compare opencl_worker)

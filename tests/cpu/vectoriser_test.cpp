@@ -1,0 +1,163 @@
+// Kernels whose answers are worked out on the host, and what the report says was done with them.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <numeric>
+
+#include "tests/cpu/cpu_kernel.hpp"
+
+namespace tandem::tests {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+struct Mode {
+  std::string architecture;
+  bool unvectorised;
+};
+
+std::vector<Mode> all_modes() {
+  std::vector<Mode> modes{{"x86-64", true}};
+  for (const std::string& architecture : runnable_architectures()) {
+    modes.push_back({architecture, false});
+  }
+  return modes;
+}
+
+class Vectoriser : public testing::TestWithParam<Mode> {
+ protected:
+  static constexpr std::uint32_t words = 4096;
+
+  /// Runs `body` as a kernel with the parameters `out`, `in` (which counts up from 0) and `n`, the first global size.
+  void run(const std::string& body, kernels::Extent global, kernels::Extent group = {1, 1, 1}) {
+    const auto kernel =
+        portable_kernel("kernel void test(global int* out, global const int* in, int n) {" + body + "}");
+    const kernels::Geometry geometry{.global_size = global, .group_size = group, .dimensions = 3};
+    kernels::Target target;
+    target.set_architecture(GetParam().architecture);
+    target.set_unvectorised(GetParam().unvectorised);
+    const CpuKernel code(kernel, target, promises_for(kernel, geometry, false));
+    std::iota(in_.words().begin(), in_.words().end(), 0);
+    code.run(geometry, {address_of(out_), address_of(in_), global[0]});
+    report_ = code.report();
+  }
+
+  template <typename Expected>
+  void expect_output(int count, Expected expected) {
+    std::vector<std::uint32_t> all(words);
+    for (int index = 0; index < count; ++index) {
+      all[index] = expected(index);
+    }
+    EXPECT_EQ(out_.copy(), all) << report_;
+  }
+
+  void expect_dense_vectors(const std::string& detail = "") {
+    if (!GetParam().unvectorised) {
+      EXPECT_THAT(report_, testing::AllOf(Not(HasSubstr("scalar")), HasSubstr(" 0 gathers"), HasSubstr(detail)));
+    }
+  }
+
+  std::string report_;
+
+ private:
+  FencedWords out_{words};
+  FencedWords in_{words};
+};
+
+TEST_P(Vectoriser, LanesBeyondTheRangeTouchNothing) {
+  run("int i = get_global_id(0); out[i] = in[4096 - n + i];", {37, 1, 1});
+  expect_output(37, [](int i) { return 4096 - 37 + i; });
+  expect_dense_vectors();
+}
+
+TEST_P(Vectoriser, AnIndexThatWrapsInASwitchedOffLaneIsHarmless) {
+  run("uint i = get_global_id(0); if (i > 0) out[i - 1] = in[i - 1] + 5;", {100, 1, 1});
+  expect_output(99, [](int i) { return i + 5; });
+  expect_dense_vectors();
+}
+
+TEST_P(Vectoriser, ClampedIndicesAreDenseAwayFromTheEdges) {
+  run("int i = get_global_id(0); out[i] = in[max(i - 2, 0)] + in[min(i + 3, n - 1)];", {301, 1, 1});
+  expect_output(301, [](int i) { return std::max(i - 2, 0) + std::min(i + 3, 300); });
+  expect_dense_vectors();
+}
+
+TEST_P(Vectoriser, FieldsOfAStructNeedNoGather) {
+  run("int i = get_global_id(0); ((global int4*)out)[i] = ((global const int4*)in)[i].wzyx * 3;", {77, 1, 1});
+  expect_output(77 * 4, [](int i) { return (i ^ 3) * 3; });
+  expect_dense_vectors();
+}
+
+TEST_P(Vectoriser, LanesFollowTheContiguousDimension) {
+  run("int i = get_global_id(0) * 50 + get_global_id(1); out[i] = in[i] + 1;", {3, 50, 1});
+  expect_output(150, [](int i) { return i + 1; });
+  expect_dense_vectors("dimension 1");
+}
+
+TEST_P(Vectoriser, EachLaneLeavesALoopWithItsOwnValues) {
+  run("int v = get_global_id(0) + 1, steps = 0; while (v != 1) { v = v % 2 ? 3 * v + 1 : v / 2; ++steps; }"
+      "out[get_global_id(0)] = steps;",
+      {200, 1, 1});
+  expect_output(200, [](int i) {
+    int steps = 0;
+    for (int v = i + 1; v != 1; v = v % 2 != 0 ? (3 * v) + 1 : v / 2) {
+      ++steps;
+    }
+    return steps;
+  });
+}
+
+TEST_P(Vectoriser, RowsOfAMatrixProductShareLoads) {
+  run("int x = get_global_id(0), y = get_global_id(1), sum = 0;"
+      "for (int k = 0; k < n; ++k) sum += in[y * n + k] * in[k * n + x]; out[y * n + x] = sum;",
+      {61, 19, 1});
+  expect_output(61 * 19, [](int i) {
+    int sum = 0;
+    for (int k = 0; k < 61; ++k) {
+      sum += ((i / 61 * 61) + k) * ((k * 61) + (i % 61));
+    }
+    return sum;
+  });
+  expect_dense_vectors();
+  if (!GetParam().unvectorised) {
+    EXPECT_THAT(report_, Not(HasSubstr(" 1 rows")));
+  }
+}
+
+TEST_P(Vectoriser, PrivateArraysAreEachWorkItemsOwn) {
+  run("int i = get_global_id(0), own[300]; for (int k = 0; k < n; ++k) own[k] = i * k;"
+      "int sum = 0; for (int k = 0; k < n; ++k) sum += own[n - 1 - k]; out[i] = sum;",
+      {90, 1, 1});
+  expect_output(90, [](int i) { return i * (89 * 90 / 2); });
+  expect_dense_vectors();
+}
+
+TEST_P(Vectoriser, BarriersInALoopScanEachGroup) {
+  run("local int sums[48]; int l = get_local_id(0); sums[l] = in[get_global_id(0)];"
+      "for (int s = 1; s < n; s *= 2) { barrier(CLK_LOCAL_MEM_FENCE); int left = l >= s ? sums[l - s] : 0;"
+      "barrier(CLK_LOCAL_MEM_FENCE); sums[l] += left; } out[get_global_id(0)] = sums[l];",
+      {144, 1, 1}, {48, 1, 1});
+  expect_output(144, [](int i) { return (i + (i / 48 * 48)) * ((i % 48) + 1) / 2; });
+  expect_dense_vectors();
+}
+
+TEST_P(Vectoriser, WorkItemsThatReturnEarlyDoNotHoldUpABarrier) {
+  run("local int seen[32]; int l = get_local_id(0), i = get_global_id(0); if (i >= n - 5) return; seen[l] = in[i];"
+      "barrier(CLK_LOCAL_MEM_FENCE); out[i] = seen[l / 2];",
+      {64, 1, 1}, {32, 1, 1});
+  expect_output(59, [](int i) { return (i / 32 * 32) + (i % 32 / 2); });
+}
+
+TEST_P(Vectoriser, DivisionIsExactAndSafeInSwitchedOffLanes) {
+  run("int i = get_global_id(0); if (i % 7) out[i] = (INT_MAX - in[i]) / (i % 7) + (long)in[i] % (i % 7);",
+      {500, 1, 1});
+  expect_output(500, [](int i) { return i % 7 != 0 ? ((INT32_MAX - i) / (i % 7)) + (i % (i % 7)) : 0; });
+}
+
+INSTANTIATE_TEST_SUITE_P(Levels, Vectoriser, testing::ValuesIn(all_modes()), [](const auto& mode) {
+  return mode.param.unvectorised ? "oracle" : std::to_string(mode.index);
+});
+
+}  // namespace
+}  // namespace tandem::tests
