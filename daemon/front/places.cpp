@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 
 #include <chrono>
 #include <cstdlib>
@@ -64,11 +63,9 @@ fs::path default_socket(const fs::path& state) {
 
 StateFolder::StateFolder(const fs::path& path) : path_(make_folder(path, fs::perms::owner_all)) {
   const std::string action = "cannot use the state folder " + path_.string();
-  struct stat status{};
-  check_errno(stat(path_.c_str(), &status), action);
   // Whoever can write here can make credentials, and machine code for other users' jobs.
-  if (status.st_uid != geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
-    throw std::runtime_error(action + ": it must belong to the daemon's user, and nobody else may write to it");
+  if ((fs::status(path_).permissions() & fs::perms::others_write) != fs::perms::none) {
+    throw std::runtime_error(action + ": every user may write to it; change that with chmod o-w");
   }
 
   lock_ = support::Descriptor(check_errno(open((path_ / "lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600), action));

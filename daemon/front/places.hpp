@@ -16,7 +16,7 @@ std::filesystem::path default_socket(const std::filesystem::path& state);
 /// A folder that this daemon alone uses, for as long as the object lives.
 class StateFolder {
  public:
-  /// Creates it with mode 0700 if it is missing. Throws if another daemon has it, or if another user could change it.
+  /// Creates it with mode 0700 if it is missing. Throws if another daemon has it, or if every user may write to it.
   explicit StateFolder(const std::filesystem::path& path);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }

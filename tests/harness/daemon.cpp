@@ -5,7 +5,15 @@
 
 namespace tandem::test {
 
-Daemon::Daemon(DaemonOptions options) : options_(std::move(options)) { start(); }
+Daemon::Daemon(DaemonOptions options) : options_(std::move(options)) {
+  if (options_.state_folder.empty()) {
+    options_.state_folder = folder() / "state";
+  }
+  if (options_.open_to_all) {
+    std::filesystem::permissions(folder(), std::filesystem::perms::all | std::filesystem::perms::sticky_bit);
+  }
+  start();
+}
 
 Daemon::~Daemon() {
   process_->signal(SIGTERM);
@@ -13,9 +21,10 @@ Daemon::~Daemon() {
 }
 
 void Daemon::start() {
-  std::vector<std::string> command = {built("bin/tandemd"), "--listen=" + server(),
-                                      "--state-dir=" + state_folder().string(),
-                                      "--config=" + folder_.write("tandemd.toml", options_.config).string()};
+  std::vector<std::string> command = options_.command;
+  command.push_back("--listen=" + server());
+  command.push_back("--state-dir=" + state_folder().string());
+  command.push_back("--config=" + folder_.write("tandemd.toml", options_.config).string());
   if (options_.tls) {
     command.emplace_back("--listen=127.0.0.1:0");
   }
@@ -40,7 +49,6 @@ Outcome Daemon::stop() {
 std::string Daemon::server() const { return "unix:" + (folder() / "tandemd.sock").string(); }
 std::string Daemon::tls_address() const { return logged_address("listening with TLS on "); }
 std::string Daemon::metrics_address() const { return logged_address("serving /metrics on "); }
-std::filesystem::path Daemon::state_folder() const { return folder() / "state"; }
 std::string Daemon::log() const { return process_->errors(); }
 
 std::string Daemon::logged_address(const std::string& announcement) const {

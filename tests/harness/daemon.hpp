@@ -18,6 +18,12 @@ struct DaemonOptions {
   bool metrics = false;
   std::vector<std::string> arguments = {};
   Environment environment = {};
+  /// What comes before the arguments.
+  std::vector<std::string> command = {built("bin/tandemd")};
+  /// By default, inside the temporary folder.
+  std::filesystem::path state_folder = {};
+  /// Lets every user enter the temporary folder and create files there.
+  bool open_to_all = false;
 };
 
 /// A real tandemd with a temporary folder of its own.
@@ -33,8 +39,9 @@ class Daemon {
   [[nodiscard]] std::string tls_address() const;
   [[nodiscard]] std::string metrics_address() const;
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_.path(); }
-  [[nodiscard]] std::filesystem::path state_folder() const;
+  [[nodiscard]] const std::filesystem::path& state_folder() const { return options_.state_folder; }
   [[nodiscard]] std::string log() const;
+  [[nodiscard]] pid_t id() const { return process_->id(); }
   Process& process() { return *process_; }
 
   /// Adds a remote user with `tandem user add`, and returns the profile's file. `address` is by default tls_address().

@@ -1,0 +1,31 @@
+// What can be seen of a running daemon from outside.
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "tests/harness/daemon.hpp"
+
+namespace tandem::test {
+
+std::filesystem::path process_folder(pid_t process);
+/// False for a zombie too.
+bool is_alive(pid_t process);
+std::vector<pid_t> descendants(pid_t process);
+/// Waits until a descendant of the daemon runs the program, such as "tandem-executor".
+pid_t await_process(const Daemon& daemon, const std::string& program);
+/// How many descriptors and mappings of jobs' shared memory the process has.
+std::size_t shared_memory_held(pid_t process);
+
+/// The body of /metrics.
+std::string scrape(const Daemon& daemon);
+/// The value of a series, such as `tandem_jobs{state="idle"}`. Throws if there is none.
+double metric(const Daemon& daemon, const std::string& series);
+
+/// Whether this machine lets a daemon confine its workers. Where it does not, daemons serve nobody else.
+bool can_confine();
+
+}  // namespace tandem::test

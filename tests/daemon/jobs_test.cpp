@@ -1,0 +1,185 @@
+// Jobs that run kernels, and how they end.
+#include <csignal>
+#include <numeric>
+#include <thread>
+
+#include "client/cpp/core/job.hpp"
+#include "client/cpp/core/server.hpp"
+#include "tests/daemon/caller.hpp"
+#include "tests/daemon/inspection.hpp"
+#include "tests/harness/forwarder.hpp"
+
+namespace tandem::test {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Property;
+
+const std::string cpu_only = "[devices]\nhip_libraries = []\ncuda_libraries = []\n";
+
+constexpr const char* kernels = R"(
+  kernel void square(global ulong* data) { data[get_global_id(0)] *= data[get_global_id(0)]; }
+  kernel void stray(global ulong* data) { data[data[0]] = 1; }
+  kernel void endless(volatile global ulong* data) { while (data[0] == 0) {} }
+)";
+
+client::Server server_at(const std::string& address) { return {.socket = address.substr(address.find(':') + 1)}; }
+
+/// A job that runs the kernels above.
+class Client {
+ public:
+  explicit Client(const client::Server& server, bool share_memory = true)
+      : job_(server, {.share_memory = share_memory}), queue_(job_.make_queue({.in_order = true})) {
+    v1::ProgramSource source;
+    source.set_format(v1::PROGRAM_FORMAT_OPENCL_C);
+    source.set_content(kernels);
+    program_ = job_.build(source);
+  }
+
+  client::Job& job() { return job_; }
+
+  /// Submits an upload of `data`, the kernel and a download.
+  client::EventPtr start(const std::string& name, std::vector<std::uint64_t>& data) {
+    const client::Placement placement{.queue = queue_.get()};
+    const std::size_t bytes = data.size() * sizeof data[0];
+    void* memory = job_.allocate(bytes, v1::MEMORY_KIND_DEVICE);
+    const auto kernel = job_.kernel(program_, name);
+    job_.copy(placement, {.destination = memory, .source = data.data(), .row_bytes = bytes});
+    job_.launch(placement, {.kernel = kernel.get(),
+                            .arguments = std::as_bytes(std::span(&memory, 1)),
+                            .global_size = {data.size(), 1, 1}});
+    return job_.copy(placement, {.destination = data.data(), .source = memory, .row_bytes = bytes});
+  }
+
+  /// Why it failed; empty if it did not.
+  std::string finish(const client::EventPtr& event) {
+    job_.wait(*event);
+    return event->failure() ? event->failure()->what() : "";
+  }
+
+  std::string run(const std::string& name, std::vector<std::uint64_t> data) { return finish(start(name, data)); }
+
+  void expect_right_answers(std::size_t count = 1000) {
+    std::vector<std::uint64_t> data(count);
+    std::iota(data.begin(), data.end(), 0);
+    ASSERT_EQ(finish(start("square", data)), "");
+    for (std::uint64_t index = 0; index < count; ++index) {
+      ASSERT_EQ(data[index], index * index);
+    }
+  }
+
+ private:
+  client::Job job_;
+  std::shared_ptr<client::Queue> queue_;
+  std::shared_ptr<client::Program> program_;
+};
+
+double endings(const Daemon& daemon, const std::string& cause) {
+  return metric(daemon, "tandem_jobs_ended_total{cause=\"" + cause + "\"}");
+}
+
+/// The parameter says whether clients share memory with the daemon.
+class Jobs : public testing::TestWithParam<bool> {};
+
+TEST_P(Jobs, ACrashingKernelFailsOnlyItsOwnJob) {
+  const Daemon daemon({.config = cpu_only, .metrics = true});
+  Client bystander(server_at(daemon.server()), GetParam());
+  bystander.expect_right_answers();
+  EXPECT_THAT(Client(server_at(daemon.server()), GetParam()).run("stray", {std::uint64_t{1} << 36}),
+              AllOf(HasSubstr("SIGSEGV"), HasSubstr("kernel stray")));
+  bystander.expect_right_answers();
+  EXPECT_TRUE(eventually([&] { return endings(daemon, "crashed") == 1; }));
+}
+
+TEST_P(Jobs, AnEndlessKernelFailsOnlyItsOwnJob) {
+  const Daemon daemon({.config = "kernel_time_limit_seconds = 2\n" + cpu_only, .metrics = true});
+  Client bystander(server_at(daemon.server()), GetParam());
+  Client culprit(server_at(daemon.server()), GetParam());
+  std::vector<std::uint64_t> zero = {0};
+  const client::EventPtr endless = culprit.start("endless", zero);
+  bystander.expect_right_answers();
+  EXPECT_THAT(culprit.finish(endless), AllOf(HasSubstr("kernel endless"), HasSubstr("time limit of 2 s")));
+  bystander.expect_right_answers();
+  EXPECT_TRUE(eventually([&] { return endings(daemon, "time_limit") == 1; }));
+}
+
+TEST_P(Jobs, AClientLearnsThatItsJobWasCancelled) {
+  const Daemon daemon({.config = cpu_only});
+  Client client(server_at(daemon.server()), GetParam());
+  std::vector<std::uint64_t> zero = {0};
+  const client::EventPtr endless = client.start("endless", zero);
+  Caller caller(daemon);
+  ASSERT_TRUE(eventually([&] { return caller.jobs().at(0).state() == "running"; }));
+  caller.close(client.job().id());
+  EXPECT_THAT(client.finish(endless), HasSubstr("closed by"));
+}
+
+TEST_P(Jobs, AClientLearnsThatTheDaemonWasShutDown) {
+  Daemon daemon({.config = "lease_seconds = 5\n" + cpu_only});
+  Client client(server_at(daemon.server()), GetParam());
+  client.expect_right_answers();
+  std::vector<std::uint64_t> zero = {0};
+  const client::EventPtr endless = client.start("endless", zero);
+  EXPECT_EQ(daemon.stop().status, 0);
+  EXPECT_THAT(client.finish(endless), HasSubstr("the daemon was shut down"));
+}
+
+INSTANTIATE_TEST_SUITE_P(, Jobs, testing::Bool(),
+                         [](const auto& info) { return info.param ? "SharedMemory" : "Lanes"; });
+
+TEST(Workers, AKilledCompilerFailsBuildsAndNothingElse) {
+  const Daemon daemon({.config = cpu_only});
+  client::Job job(server_at(daemon.server()));
+  kill(await_process(daemon, "tandem-compiler"), SIGKILL);
+  v1::ProgramSource source;
+  source.set_format(v1::PROGRAM_FORMAT_OPENCL_C);
+  source.set_content(kernels);
+  EXPECT_FALSE(job.build(source)->built().succeeded());
+  EXPECT_THAT(Caller(daemon).jobs(), ElementsAre(Property(&v1::JobInfo::job, job.id())));
+  Client(server_at(daemon.server())).expect_right_answers();
+}
+
+TEST(Workers, RunUnconfinedWhereTheyMust) {
+  const Daemon daemon({.config = cpu_only, .environment = {{"PATH", "/absent"}}});
+  Client client(server_at(daemon.server()));
+  client.expect_right_answers();
+  EXPECT_THAT(client.run("stray", {std::uint64_t{1} << 36}), HasSubstr("kernel stray"));
+}
+
+TEST(ForwardedSocket, CarriesAJobAcrossACut) {
+  const Daemon daemon({.config = cpu_only});
+  daemon.hide_handover_socket();
+  Forwarder forwarder(daemon.server(), "unix:" + (daemon.folder() / "forwarded").string());
+  Client client(server_at(forwarder.address()));
+  EXPECT_FALSE(client.job().shares_memory());
+  forwarder.cut_after(3 << 20);
+  const std::jthread mender([&] {
+    EXPECT_TRUE(eventually([&] { return forwarder.is_cut(); }));
+    forwarder.restore();
+  });
+  client.expect_right_answers(2'000'000);
+}
+
+TEST(Metrics, CountWhatJobsDidEvenAfterTheyEnd) {
+  const Daemon daemon({.config = cpu_only, .metrics = true});
+  for (int round = 0; round < 2; ++round) {
+    Client client(server_at(daemon.server()));
+    client.expect_right_answers(100'000);
+    EXPECT_GE(metric(daemon, "tandem_allocated_bytes"), 800'000);
+    EXPECT_TRUE(eventually([&] { return metric(daemon, R"(tandem_jobs{state="idle"})") == 1; }));
+  }
+  ASSERT_TRUE(eventually([&] { return endings(daemon, "closed") + endings(daemon, "client_gone") == 2; }));
+  EXPECT_EQ(metric(daemon, "tandem_jobs_opened_total"), 2);
+  EXPECT_EQ(metric(daemon, "tandem_allocated_bytes"), 0);
+  EXPECT_EQ(metric(daemon, R"(tandem_kernels_launched_total{device="0"})"), 2);
+  EXPECT_GT(metric(daemon, R"(tandem_device_busy_seconds_total{device="0"})"), 0);
+  EXPECT_EQ(metric(daemon, R"(tandem_transferred_bytes_total{direction="upload"})"), 1'600'000);
+  EXPECT_EQ(metric(daemon, R"(tandem_transferred_bytes_total{direction="download"})"), 1'600'000);
+  EXPECT_GT(metric(daemon, "tandem_compile_cache_hits_total"), 0);
+  EXPECT_GT(metric(daemon, "tandem_compiles_total"), metric(daemon, "tandem_compile_cache_hits_total"));
+}
+
+}  // namespace
+}  // namespace tandem::test
