@@ -1,0 +1,23 @@
+tandem_sycl_program(sycl_conformance
+  SOURCES builtins_test.cpp kernel_test.cpp memory_test.cpp reduction_test.cpp runtime_test.cpp
+  OPTIONS -O0
+  LIBRARIES GTest::gtest_main
+  FOLDER ${PROJECT_BINARY_DIR}/tests)
+add_dependencies(sycl_conformance with-daemon tandemd tandem)
+
+# Runs the suite against a daemon of its own; further arguments are with-daemon's.
+function(add_conformance_run name)
+  add_test(NAME ${name} COMMAND with-daemon ${ARGN} $<TARGET_FILE:sycl_conformance>)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+endfunction()
+
+add_conformance_run(sycl_conformance --config "[devices]\ntest_devices = 2\n")
+add_conformance_run(sycl_conformance_tls --tls)
+add_conformance_run(sycl_conformance_sse2 --config "[devices]\ncpu_architecture = \"x86-64\"\n")
+add_conformance_run(sycl_conformance_unvectorised --config "[devices]\ncpu_unvectorised = true\n")
+
+tandem_test(driver_test SOURCES driver_test.cpp LIBRARIES tandem_test_harness NEEDS tandem-c++ tandem_sycl tandemd)
+
+pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
+tandem_test(examples_test SOURCES examples_test.cpp LIBRARIES tandem_test_harness PkgConfig::stb
+  NEEDS vector_add nbody heat_equation image_pipeline tandem)

@@ -1,0 +1,12 @@
+add_library(tandem_sycl SHARED
+  buffer.cpp command_group.cpp device.cpp handler.cpp host_builtins.cpp queue.cpp runtime.cpp source_kernel.cpp usm.cpp)
+set_target_properties(tandem_sycl PROPERTIES OUTPUT_NAME tandem-sycl)
+target_include_directories(tandem_sycl PUBLIC include)
+target_link_libraries(tandem_sycl PRIVATE tandem_client_core fmt::fmt)
+# Programs see SYCL and nothing of the client core, and calls within the library are direct.
+target_link_options(tandem_sycl PRIVATE -Wl,--exclude-libs,ALL -Wl,-Bsymbolic-functions)
+
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/CL)
+foreach(entry sycl CL/sycl.hpp)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/include/${entry} ${PROJECT_BINARY_DIR}/include/${entry} SYMBOLIC)
+endforeach()

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace tandem::driver {
+
+/// Strips the device pass's bitcode, in place, to what kernels and SYCL_EXTERNAL functions reach, and returns assembly
+/// that defines `__tandem_image` for it (see sycl/detail/kernel_entry.hpp). Throws if that code uses a variable that
+/// exists only on the host.
+///
+/// Each SYCL_EXTERNAL function gives the image a further, global name, by which the images that call the function refer
+/// to it. So the ordinary linker finds device code across objects and libraries, or reports it missing.
+std::string image_assembly(const std::filesystem::path& bitcode);
+
+/// Assembly that reads more assembly from `file`.
+std::string include_directive(const std::filesystem::path& file);
+
+}  // namespace tandem::driver

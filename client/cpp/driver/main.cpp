@@ -1,0 +1,266 @@
+// tandem-c++: clang++, with a device pass beside the host pass of each SYCL source.
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <spawn.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <optional>
+
+#include "client/cpp/driver/command_line.hpp"
+#include "client/cpp/driver/image.hpp"
+#include "support/descriptor.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+
+namespace tandem::driver {
+namespace {
+
+namespace fs = std::filesystem;
+using support::check_errno;
+using support::Descriptor;
+
+/// The host pass reads the image's assembly from this descriptor.
+constexpr int image_descriptor = 3;
+
+void append(Words& words, const Words& more) { words.insert(words.end(), more.begin(), more.end()); }
+
+class ScratchFolder {
+ public:
+  ScratchFolder() : path_(fs::temp_directory_path() / "tandem-c++-XXXXXX") {
+    check_errno(mkdtemp(path_.data()) == nullptr ? -1 : 0, "cannot create " + path_);
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  fs::path new_file(std::string_view extension) { return fmt::format("{}/{}.{}", path_, ++files_, extension); }
+
+ private:
+  std::string path_;
+  int files_ = 0;
+};
+
+/// A running clang++.
+class Clang {
+ public:
+  /// The child has `given` as its descriptor `number`.
+  Clang(ScratchFolder& scratch, const Words& arguments, int given = -1, int number = -1) {
+    // A response file, as the arguments may have come in one for being too many.
+    const fs::path file = scratch.new_file("rsp");
+    std::string text;
+    for (const std::string& word : arguments) {
+      for (const char letter : word) {
+        text += {'\\', letter};
+      }
+      text += '\n';
+    }
+    support::replace_file(file, text, 0600, false);
+
+    std::string program = TANDEM_CLANG;
+    std::string argument = "@" + file.string();
+    const std::array<char*, 3> words{program.data(), argument.data(), nullptr};
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    if (given >= 0) {
+      posix_spawn_file_actions_adddup2(&actions, given, number);
+    }
+    errno = posix_spawn(&id_, program.c_str(), &actions, nullptr, words.data(), environ);
+    posix_spawn_file_actions_destroy(&actions);
+    check_errno(-errno, "cannot run " + program);
+  }
+
+  /// Waits for it.
+  [[nodiscard]] bool succeeds() const {
+    int status = 0;
+    check_errno(waitpid(id_, &status, 0), "cannot wait for " TANDEM_CLANG);
+    return status == 0;
+  }
+
+ private:
+  pid_t id_ = 0;
+};
+
+class Driver {
+ public:
+  explicit Driver(CommandLine line) : line_(std::move(line)) {}
+
+  bool run() {
+    const auto is_source = [](const Argument& argument) { return argument.role == Role::cpp_source; };
+    if (!line_.sycl || line_.goal == Goal::no_code || std::ranges::none_of(line_.arguments, is_source)) {
+      return finish();
+    }
+    if (line_.goal != Goal::program && !line_.output.empty() && std::ranges::count_if(line_.arguments, is_input) > 1) {
+      throw std::runtime_error("cannot specify -o when generating multiple output files");
+    }
+
+    bool succeeded = true;
+    for (Argument& argument : line_.arguments) {
+      if (is_source(argument)) {
+        const fs::path object = output_for(argument.words.back());
+        succeeded &= compile(argument.words.back(), object);
+        if (line_.goal == Goal::program) {
+          argument = {Role::other_input, {object}};
+        }
+      }
+    }
+    std::erase_if(line_.arguments, is_source);
+    return succeeded && (std::ranges::none_of(line_.arguments, is_input) || finish());
+  }
+
+ private:
+  static bool is_input(const Argument& argument) {
+    return argument.role == Role::cpp_source || argument.role == Role::other_input;
+  }
+
+  [[nodiscard]] Words arguments_for(std::initializer_list<Role> roles) const {
+    Words words;
+    for (const Argument& argument : line_.arguments) {
+      if (std::ranges::count(roles, argument.role) > 0) {
+        append(words, argument.words);
+        if (is_input(argument) && argument.words.size() > 1) {
+          append(words, {"-x", "none"});
+        }
+      }
+    }
+    // Each step is given the other steps' flags too.
+    append(words, {"-Wno-unused-command-line-argument", "-isystem", root_ / "include"});
+    return words;
+  }
+
+  static Words host_pass_flags() {
+    return {"-Xclang", "-fsycl-is-host", fmt::format("-DTANDEM_IMAGE_ASSEMBLY=\"/dev/fd/{}\"", image_descriptor)};
+  }
+
+  fs::path output_for(const fs::path& source) {
+    if (line_.goal == Goal::program) {
+      return scratch_.new_file("o");
+    }
+    return line_.output.empty() ? source.filename().replace_extension(line_.goal == Goal::object ? "o" : "s")
+                                : fs::path(line_.output);
+  }
+
+  [[nodiscard]] Words device_pass(const fs::path& source, const fs::path& bitcode) const {
+    Words words = arguments_for({Role::both_passes});
+    if (std::ranges::count(words, "-ffp-contract=off") == 0) {
+      words.emplace_back("-ffp-contract=on");
+    }
+    // The server optimises, so this is the code of -O2 before any pass has run. The host pass gives the warnings.
+    append(words, {"-fsycl", "-fsycl-device-only", "-O2", "-Xclang", "-disable-llvm-passes", "-fno-math-errno",
+                   "-U_FORTIFY_SOURCE", "-U_GLIBCXX_ASSERTIONS", "-w", "-emit-llvm", "-c", "-x", "c++", source, "-o",
+                   bitcode});
+    return words;
+  }
+
+  [[nodiscard]] Words host_pass(const fs::path& source, const fs::path& object) const {
+    Words words = arguments_for({Role::both_passes, Role::host_pass});
+    append(words, host_pass_flags());
+    // Link-time optimisation would put off reading the image until it is gone.
+    append(words, {"-fno-lto", "-c", "-x", "c++", source, "-o", object});
+    if (line_.goal == Goal::program && line_.writes_dependencies) {
+      // As clang++ does, name these after the final output and not the temporary object.
+      fs::path target = line_.output.empty() ? source.filename().replace_extension("o") : fs::path(line_.output);
+      if (!line_.names_dependency_target) {
+        append(words, {"-MQ", target});
+      }
+      if (!line_.names_dependency_file) {
+        append(words, {"-MF", target.replace_extension("d")});
+      }
+    }
+    return words;
+  }
+
+  /// Waits for the device pass, and returns the assembly of its image. Throws why there is none.
+  std::string make_image(const Clang& device, const fs::path& bitcode, const fs::path& log) {
+    if (!device.succeeds()) {
+      throw std::runtime_error("the device pass failed:\n" + support::read_file(log));
+    }
+    const fs::path assembly = scratch_.new_file("s");
+    support::replace_file(assembly, image_assembly(bitcode), 0600, false);
+    if (!line_.device_code_file.empty()) {
+      fs::copy_file(bitcode, line_.device_code_file, fs::copy_options::overwrite_existing);
+    }
+    return include_directive(assembly);
+  }
+
+  bool compile(fs::path source, const fs::path& object) {
+    if (source == "-") {
+      source = scratch_.new_file("cpp");
+      support::replace_file(source, support::read_file("/dev/stdin"), 0600, false);
+    }
+    const fs::path bitcode = scratch_.new_file("bc");
+    const fs::path log = scratch_.new_file("log");
+    const Descriptor errors(check_errno(open(log.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600), log));
+    std::array<int, 2> ends{};
+    check_errno(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");
+    const Descriptor reader(ends[0]);
+    std::optional<Descriptor> writer(ends[1]);
+
+    const Clang device(scratch_, device_pass(source, bitcode), errors.get(), STDERR_FILENO);
+    const Clang host(scratch_, host_pass(source, object), reader.get(), image_descriptor);
+    std::string assembly = ".pushsection .data\n__tandem_image:\n.popsection\n";
+    std::string device_error;
+    try {
+      assembly = make_image(device, bitcode, log);
+    } catch (const std::exception& error) {
+      device_error = error.what();
+    }
+    check_errno(write(writer->get(), assembly.data(), assembly.size()), "cannot pass on the device code");
+    writer.reset();
+    if (!host.succeeds()) {
+      return false;
+    }
+
+    // A source that never includes SYCL leaves the pipe unread, and need not be fit for a device.
+    int unread = 0;
+    check_errno(ioctl(reader.get(), FIONREAD, &unread), "cannot inspect a pipe");
+    if (device_error.empty() || unread > 0) {
+      return true;
+    }
+    if (fs::is_regular_file(object)) {
+      fs::remove(object);
+    }
+    fmt::print(stderr, "tandem-c++: error: {}: {}\n", source.string(), device_error);
+    return false;
+  }
+
+  /// Runs clang++ on what is left of the command line.
+  bool finish() {
+    Words words =
+        arguments_for({Role::both_passes, Role::host_pass, Role::linker, Role::cpp_source, Role::other_input});
+    if (line_.sycl && line_.goal == Goal::no_code) {
+      append(words, host_pass_flags());
+    }
+    if (line_.goal == Goal::program && line_.links_dynamically && std::ranges::any_of(line_.arguments, is_input)) {
+      // Also without -fsycl, which build systems often give only to the compiler.
+      append(words, {"-L", root_ / "lib", "-Wl,--push-state,--as-needed", "-ltandem-sycl", "-Wl,--pop-state",
+                     "-Xlinker", "-rpath", "-Xlinker", root_ / "lib"});
+    }
+    if (!line_.output.empty()) {
+      append(words, {"-o", line_.output});
+    }
+    return Clang(scratch_, words).succeeds();
+  }
+
+  CommandLine line_;
+  const fs::path root_ = support::installation_root();
+  ScratchFolder scratch_;
+};
+
+}  // namespace
+}  // namespace tandem::driver
+
+int main(int argc, char** argv) {
+  using namespace tandem::driver;
+  try {
+    return Driver(parse_command_line({argv + 1, argv + argc})).run() ? 0 : 1;
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "tandem-c++: error: {}\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,92 @@
+// A buffer is an allocation on the server, which holds the true content, and a copy in the client for host accessors
+// and host tasks. The server orders commands by the ranges they declare; all that is decided here is when bytes must
+// travel between the two.
+#pragma once
+
+#include <cstdlib>
+#include <mutex>
+#include <sycl/accessor.hpp>
+#include <thread>
+
+#include "client/cpp/sycl/runtime.hpp"
+
+namespace sycl::detail {
+
+class BufferState;
+
+/// Offsets into a buffer.
+struct ByteRange {
+  size_t begin = 0;
+  size_t end = 0;
+
+  [[nodiscard]] size_t size() const { return end - begin; }
+  [[nodiscard]] bool contains(const ByteRange& other) const { return begin <= other.begin && other.end <= end; }
+  [[nodiscard]] bool overlaps(const ByteRange& other) const { return begin < other.end && other.begin < end; }
+  bool operator==(const ByteRange&) const = default;
+};
+
+/// From the first byte of a box to its last.
+size_t spanned_bytes(const BufferUse& use);
+/// Whether the box has no gaps.
+bool is_contiguous(const BufferUse& use);
+
+/// What a command needs of a buffer.
+struct Requirement {
+  explicit Requirement(const BufferUse& use);
+  [[nodiscard]] client::Access access() const;
+  bool operator==(const Requirement&) const = default;
+
+  std::shared_ptr<BufferState> buffer;
+  ByteRange bytes;
+  v1::AccessMode mode;
+};
+
+/// Held from a command's first `before_` call until its last node is submitted, so that buffers and the server agree on
+/// the order of commands.
+std::mutex& submission_mutex();
+
+/// Throws if a closure holds a placeholder accessor whose buffer is not among the requirements.
+void check_placeholders(std::span<const std::byte> closure, std::span<const Requirement> requirements);
+
+class BufferState : public BufferStorage, public std::enable_shared_from_this<BufferState> {
+ public:
+  BufferState(size_t bytes, InitialData initial);
+  /// Writes back and waits, if the program's own memory is involved.
+  ~BufferState();
+
+  void before_device_use(const Requirement& need);
+  /// Brings the host copy up to date. Returns what the host's gate must follow, or null.
+  client::EventPtr before_host_use(const Requirement& need);
+  /// Sends what the host wrote, once the gate has closed.
+  void after_host_use(const Requirement& need, const client::EventPtr& gate);
+
+  /// Where the final content goes: to a pointer, to a function, or nowhere.
+  void* final_pointer = nullptr;
+  std::function<void(const void*)> final_consumer;
+  bool write_back = true;
+
+  /// The host access that no command has followed yet. Its thread may share it, where a second would wait for ever.
+  struct {
+    std::weak_ptr<void> token;
+    std::thread::id thread;
+    ByteRange bytes;
+  } open_for_writing;
+
+ private:
+  void send_initial_data(bool is_overwritten);
+  client::EventPtr download(void* destination, ByteRange bytes) const;
+  client::EventPtr update_host_copy(ByteRange bytes, bool is_overwritten);
+  void make_host_copy();
+  void write_final_data();
+
+  const ByteRange whole_;
+  const InitialData initial_;
+  bool initial_data_is_sent_ = false;
+  bool is_written_ = false;
+  std::unique_ptr<std::byte, decltype(&std::free)> own_host_copy_{nullptr, &std::free};
+  /// The part of the host copy that will be current once `arrival_` has ended.
+  ByteRange current_;
+  client::EventPtr arrival_;
+};
+
+}  // namespace sycl::detail

@@ -1,0 +1,202 @@
+// The handler's half of a command group: recording.
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "client/cpp/sycl/command_group.hpp"
+
+namespace sycl {
+namespace detail {
+namespace {
+
+/// What commands.proto asks of local pointers.
+constexpr size_t block_alignment = 128;
+
+/// A GPU's wave, and a few of a CPU's vectors: small enough that a CPU reads a group's stretch nearly in order.
+constexpr size_t range_reduction_group = 64;
+constexpr size_t combine_group = 256;
+
+size_t divide_up(size_t number, size_t divisor) { return (number + divisor - 1) / divisor; }
+
+size_t align_up(size_t number, size_t alignment) { return divide_up(number, alignment) * alignment; }
+
+std::span<const std::byte> store(std::vector<std::byte>& block, const void* bytes, size_t size) {
+  block.assign(static_cast<const std::byte*>(bytes), static_cast<const std::byte*>(bytes) + size);
+  return block;
+}
+
+client::Launch record(CommandGroup& commands, std::vector<std::byte>& block, const Closure& closure,
+                      const LaunchShape& shape) {
+  const client::Kernel* kernel = translate_errors([&] { return &load_kernel(*closure.entry); });
+  return commands.make_launch(*kernel, store(block, closure.bytes, closure.size), shape);
+}
+
+/// Large values get smaller groups, so that a tree fits in the local memory that every device has.
+size_t fitting_group(size_t wanted, size_t value_bytes) {
+  constexpr size_t local_bytes = size_t{16} << 10;
+  return std::clamp<size_t>(std::bit_floor(local_bytes / value_bytes), 1, wanted);
+}
+
+void tile_range(ReductionPlan& plan, const LaunchShape& shape, size_t group_size, size_t values) {
+  const size_t width = shape.dimensions == 1 ? group_size : std::min(std::bit_ceil(shape.global[0]), group_size);
+  const size_t height = group_size / width;
+  plan.tiling.rows = shape.global[1] * shape.global[2];
+  plan.tiling.tiles_per_row = divide_up(shape.global[0], width);
+  const size_t tiles = plan.tiling.tiles_per_row * divide_up(plan.tiling.rows, height);
+
+  // A small range may be heavy in each element, and gets a group for every tile. Beyond that the groups and their
+  // lengths grow alike: enough groups to fill a GPU, and long ones beside which their trees, one for each value, are
+  // cheap.
+  const double tiles_per_tree = static_cast<double>(tiles) / static_cast<double>(values);
+  const size_t wanted_groups = std::max<size_t>(64, 8 * std::sqrt(tiles_per_tree));
+  plan.tiling.steps = std::max<size_t>(divide_up(tiles, wanted_groups), 1);
+  plan.groups = divide_up(tiles, plan.tiling.steps);
+  plan.shape = nd_range<2>({height, plan.groups * width}, {height, width});
+  plan.shape.dimensions = std::min(shape.dimensions, 2U);
+}
+
+}  // namespace
+
+void require(handler& group, const BufferUse& use) { group.commands().require(use); }
+
+size_t reserve_local_memory(handler& group, const Extent& extent, size_t element_bytes, size_t alignment) {
+  size_t& used = group.commands().local_bytes;
+  const size_t offset = align_up(used, block_alignment);
+  const size_t limit = describe(group.commands().owner->state()->target).local_memory_bytes();
+  if (alignment > block_alignment) {
+    fail(errc::feature_not_supported, "local memory is aligned to at most 128 bytes");
+  }
+  if (std::ranges::max(extent.values) > limit || offset + extent.size() * element_bytes > limit) {
+    throw exception(errc::memory_allocation, "the command group needs more than the device's " + std::to_string(limit) +
+                                                 " bytes of local memory");
+  }
+  used = offset + extent.size() * element_bytes;
+  return offset;
+}
+
+void launch(handler& group, const Closure& closure, const LaunchShape& shape) {
+  CommandGroup& commands = group.commands();
+  commands.check_no_action();
+  commands.check_shape(shape);
+  commands.action = CommandGroup::RunKernel{record(commands, commands.bytes, closure, shape)};
+}
+
+ReductionPlan plan_reductions(handler& group, const LaunchShape& shape, const ReductionSize* sizes, size_t count,
+                              void** partials) {
+  CommandGroup& commands = group.commands();
+  commands.check_no_action();
+  commands.check_shape(shape);
+  size_t value_bytes = 1;
+  size_t values = 0;
+  for (const ReductionSize& size : std::span(sizes, count)) {
+    value_bytes = std::max(value_bytes, size.value_bytes);
+    values += size.values;
+  }
+
+  ReductionPlan plan;
+  if (shape.has_groups) {
+    plan.shape = shape;
+    plan.groups = shape.global.size() == 0 ? 0 : shape.global.size() / shape.group.size();
+  } else {
+    tile_range(plan, shape, fitting_group(range_reduction_group, value_bytes), values);
+  }
+  plan.scratch_offset = reserve_local_memory(group, plan.shape.group, value_bytes, 1);
+  const size_t combiners = fitting_group(plan.groups > 1024 ? combine_group : range_reduction_group, value_bytes);
+  plan.combine_shape = nd_range<1>(combiners, combiners);
+  plan.combine_local_bytes = combiners * value_bytes;
+
+  const auto bytes_for = [&](size_t i) {
+    return std::max<size_t>(plan.groups, 1) * sizes[i].values * sizes[i].value_bytes;
+  };
+  size_t total = 0;
+  for (size_t i = 0; i < count; ++i) {
+    total += align_up(bytes_for(i), block_alignment);
+  }
+  commands.partials = commands.owner->state()->take_partials(total);
+  auto* next = static_cast<std::byte*>(commands.partials.address);
+  for (size_t i = 0; i < count; ++i) {
+    partials[i] = next;
+    commands.partial_ranges.emplace_back(next, bytes_for(i));
+    next += align_up(bytes_for(i), block_alignment);
+  }
+  return plan;
+}
+
+void launch_reductions(handler& group, const ReductionPlan& plan, const Closure& first, const Closure& combine) {
+  CommandGroup& commands = group.commands();
+  CommandGroup::RunKernel kernel{record(commands, commands.bytes, first, plan.shape),
+                                 record(commands, commands.combine_bytes, combine, plan.combine_shape)};
+  kernel.combine->local_bytes = plan.combine_local_bytes;
+  commands.action = kernel;
+}
+
+}  // namespace detail
+
+using detail::CommandGroup;
+
+handler::handler(const queue& owner) : commands_(owner.state()->spare_commands.exchange(nullptr)) {
+  if (commands_ == nullptr) {
+    commands_ = new CommandGroup;
+  }
+  commands_->owner = &owner;
+}
+
+handler::~handler() {
+  commands_->clear();
+  delete commands_->owner->state()->spare_commands.exchange(commands_);
+}
+
+event handler::submit() {
+  return {detail::Internal{}, detail::translate_errors([&] { return commands_->submit(); }), commands_->owner->state()};
+}
+
+void handler::depends_on(detail::Events events) {
+  for (const event& earlier : events) {
+    if (earlier.state()) {
+      commands_->after.push_back(std::static_pointer_cast<detail::client::Event>(earlier.state()));
+    }
+  }
+}
+
+void handler::host_task(std::function<void()> task) {
+  commands_->check_no_action();
+  commands_->action = std::move(task);
+}
+
+void handler::launch(const kernel& built, const detail::LaunchShape& shape) {
+  commands_->check_no_action();
+  commands_->action = CommandGroup::RunSourceKernel{built.state(), shape};
+}
+
+void handler::set_argument(int index, const void* bytes, size_t size, bool is_local) {
+  commands_->source_arguments.set(index, {static_cast<const std::byte*>(bytes), size}, is_local);
+}
+
+void handler::memcpy(void* destination, const void* source, size_t bytes) {
+  copy_box(dense(destination, 1, bytes), dense(source, 1, bytes));
+}
+
+void handler::copy_box(const detail::BufferUse& destination, const detail::BufferUse& source) {
+  commands_->check_no_action();
+  const size_t bytes = source.box.size() * source.element_bytes;
+  if (destination.box.size() * destination.element_bytes < bytes) {
+    detail::fail(errc::invalid, "the destination of a copy is smaller than its source");
+  }
+  if (bytes > 0 && (destination.first == nullptr || source.first == nullptr)) {
+    detail::fail(errc::invalid, "a copy was given a null pointer");
+  }
+  commands_->require(source);
+  commands_->require(destination);
+  commands_->action = CommandGroup::CopyBox{destination, source};
+}
+
+void handler::fill_box(const detail::BufferUse& destination, const void* pattern) {
+  commands_->check_no_action();
+  commands_->require(destination);
+  detail::store(commands_->bytes, pattern, destination.element_bytes);
+  commands_->action = CommandGroup::FillBox{destination};
+}
+
+void handler::keep_until_done(std::shared_ptr<const void> owner) { commands_->kept_until_done = std::move(owner); }
+
+}  // namespace sycl

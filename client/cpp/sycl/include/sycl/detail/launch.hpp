@@ -1,0 +1,83 @@
+// What the templates tell the library about a kernel launch.
+#pragma once
+
+#include <sycl/detail/kernel_entry.hpp>
+#include <sycl/item.hpp>
+
+namespace sycl {
+
+class handler;
+
+template <typename T>
+struct is_device_copyable : std::is_trivially_copyable<T> {};
+template <typename T>
+inline constexpr bool is_device_copyable_v = is_device_copyable<T>::value;
+
+namespace detail {
+
+/// Stands in for the name of a kernel that was given none.
+class Unnamed;
+
+struct LaunchShape {
+  unsigned dimensions = 1;
+  Extent global;
+  bool has_groups = false;
+  Extent group;
+  Extent offset{id<1>(0), 0};
+
+  LaunchShape() = default;
+  template <int Dimensions>
+  LaunchShape(const range<Dimensions>& extent) : dimensions(Dimensions), global(extent) {}
+  template <int Dimensions>
+  LaunchShape(const nd_range<Dimensions>& extent)
+      : dimensions(Dimensions),
+        global(extent.get_global_range()),
+        has_groups(true),
+        group(extent.get_local_range()),
+        offset(extent.get_offset(), 0) {}
+};
+
+/// A kernel and its argument block, which is the function object itself.
+struct Closure {
+  template <typename Kernel>
+  explicit Closure(const Kernel& kernel) : entry(&kernel_entry<Kernel>()), bytes(&kernel), size(sizeof(Kernel)) {}
+
+  KernelEntry* entry;
+  const void* bytes;
+  size_t size;
+};
+
+/// Makes the launch the command group's action.
+void launch(handler& group, const Closure& closure, const LaunchShape& shape);
+
+template <typename Function>
+constexpr void check_copyable() {
+  static_assert(std::is_trivially_destructible_v<Function> || is_device_copyable_v<Function>,
+                "a kernel captures something that cannot be copied to a device, such as a container, queue or buffer");
+}
+
+// A kernel's name is the mangled name of one of these types. The user's name for it is there only to be read.
+template <typename Name, typename Function>
+struct SingleTask {
+  Function function;
+  void operator()() const { function(); }
+};
+
+/// Asks nothing about groups, so the server is free to cut the range as it likes.
+template <typename Name, typename Function, int Dimensions>
+struct RangeKernel {
+  Function function;
+  void operator()() const {
+    function(item<Dimensions>(Internal{}, ask<id<Dimensions>, __tandem_global_id>(),
+                              ask<range<Dimensions>, __tandem_global_size>()));
+  }
+};
+
+template <typename Name, typename Function, int Dimensions>
+struct GroupKernel {
+  Function function;
+  void operator()() const { function(nd_item<Dimensions>(Internal{})); }
+};
+
+}  // namespace detail
+}  // namespace sycl

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <sycl/detail/handle.hpp>
+#include <sycl/info.hpp>
+
+namespace sycl {
+
+namespace detail {
+struct QueueState;
+}
+
+/// Its state is the client core's event, or null for an event that is complete from the start.
+class event : public detail::Handle<void> {
+ public:
+  event() = default;
+  event(detail::Internal /*tag*/, std::shared_ptr<void> outcome, std::shared_ptr<detail::QueueState> origin)
+      : Handle(std::move(outcome)), origin_(std::move(origin)) {}
+
+  void wait() const;
+  void wait_and_throw() const;
+  static void wait(const std::vector<event>& events);
+  static void wait_and_throw(const std::vector<event>& events);
+
+  backend get_backend() const noexcept { return backend::ext_tandem; }
+  template <typename Descriptor>
+  typename Descriptor::return_type get_info() const {
+    return Descriptor::query(*this);
+  }
+  /// Waits for the command.
+  template <typename Descriptor>
+  typename Descriptor::return_type get_profiling_info() const {
+    return Descriptor::query(*this);
+  }
+
+  /// For the implementation.
+  detail::QueueState* origin() const { return origin_.get(); }
+
+ private:
+  std::shared_ptr<detail::QueueState> origin_;
+};
+
+}  // namespace sycl
+
+template <>
+struct std::hash<sycl::event> : sycl::detail::HandleHash {};

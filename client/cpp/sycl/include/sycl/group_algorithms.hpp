@@ -1,0 +1,230 @@
+// Group functions and algorithms. A work-group exchanges values through local memory; a sub-group has one member.
+#pragma once
+
+#include <iterator>
+#include <sycl/functional.hpp>
+#include <sycl/item.hpp>
+
+namespace sycl {
+namespace detail {
+
+template <typename Group>
+using IfGroup = Requires<is_group_v<Group>>;
+
+template <typename Group>
+inline constexpr bool is_alone = std::is_same_v<Group, sub_group>;
+
+template <typename Pointer>
+using ValueOf = typename std::iterator_traits<Pointer>::value_type;
+
+/// Combines one value from each of a group's `size` work-items, in a tree that depends on `size` alone, and leaves the
+/// result in `scratch[0]` for all to read.
+template <typename T, typename Operation>
+void fold_group(T* scratch, size_t index, size_t size, const T& value, const Operation& operation) {
+  scratch[index] = value;
+  __tandem_barrier();
+  const size_t greatest_power_below_size = (size_t{1} << (63 - __builtin_clzl(2 * size - 1))) / 2;
+  for (size_t width = greatest_power_below_size; width > 0; width /= 2) {
+    if (index < width && index + width < size) {
+      scratch[index] = operation(scratch[index], scratch[index + width]);
+    }
+    __tandem_barrier();
+  }
+}
+
+/// Reads the scratch memory, and frees it for the next algorithm.
+template <typename T>
+T take_scratch(size_t index) {
+  const T value = group_scratch<T>()[index];
+  __tandem_barrier();
+  return value;
+}
+
+/// The value that the work-item with the linear id `source` gives.
+template <typename Group, typename T>
+T exchange(Group group, const T& value, size_t source) {
+  if constexpr (is_alone<Group>) {
+    return value;
+  } else {
+    group_scratch<T>()[group.get_local_linear_id()] = value;
+    __tandem_barrier();
+    return take_scratch<T>(source);
+  }
+}
+
+}  // namespace detail
+
+template <typename Group, typename T, detail::IfGroup<Group> = 0>
+T group_broadcast(Group group, T value, typename Group::linear_id_type source = 0) {
+  return detail::exchange(group, value, source);
+}
+template <typename Group, typename T, int Dimensions, detail::IfGroup<Group> = 0>
+T group_broadcast(Group group, T value, id<Dimensions> source) {
+  return detail::exchange(group, value, detail::linearise(source, group.get_local_range()));
+}
+
+// The standard leaves the result unspecified where these reach outside the sub-group.
+template <typename T>
+T shift_group_left(sub_group /*group*/, T value, sub_group::linear_id_type /*delta*/ = 1) {
+  return value;
+}
+template <typename T>
+T shift_group_right(sub_group /*group*/, T value, sub_group::linear_id_type /*delta*/ = 1) {
+  return value;
+}
+template <typename T>
+T permute_group_by_xor(sub_group /*group*/, T value, sub_group::linear_id_type /*mask*/) {
+  return value;
+}
+template <typename T>
+T select_from_group(sub_group /*group*/, T value, sub_group::id_type /*source*/) {
+  return value;
+}
+
+template <typename Group, typename T, typename Operation, detail::IfGroup<Group> = 0>
+T reduce_over_group(Group group, T value, Operation operation) {
+  if constexpr (detail::is_alone<Group>) {
+    return value;
+  } else {
+    detail::fold_group(detail::group_scratch<T>(), group.get_local_linear_id(), group.get_local_linear_range(), value,
+                       operation);
+    return detail::take_scratch<T>(0);
+  }
+}
+template <typename Group, typename V, typename T, typename Operation, detail::IfGroup<Group> = 0>
+T reduce_over_group(Group group, V value, T initial, Operation operation) {
+  return operation(initial, reduce_over_group(group, static_cast<T>(value), operation));
+}
+
+template <typename Group, typename T, typename Operation, detail::IfGroup<Group> = 0>
+T inclusive_scan_over_group(Group group, T value, Operation operation) {
+  const size_t index = group.get_local_linear_id();
+  for (size_t distance = 1; distance < group.get_local_linear_range(); distance *= 2) {
+    const T earlier = detail::exchange(group, value, index >= distance ? index - distance : index);
+    if (index >= distance) {
+      value = operation(earlier, value);
+    }
+  }
+  return value;
+}
+template <typename Group, typename V, typename Operation, typename T, detail::IfGroup<Group> = 0>
+T inclusive_scan_over_group(Group group, V value, Operation operation, T initial) {
+  return operation(initial, inclusive_scan_over_group(group, static_cast<T>(value), operation));
+}
+
+template <typename Group, typename V, typename T, typename Operation, detail::IfGroup<Group> = 0>
+T exclusive_scan_over_group(Group group, V value, T initial, Operation operation) {
+  const size_t index = group.get_local_linear_id();
+  const T inclusive = inclusive_scan_over_group(group, value, operation, initial);
+  const T previous = detail::exchange(group, inclusive, index == 0 ? 0 : index - 1);
+  return index == 0 ? initial : previous;
+}
+template <typename Group, typename T, typename Operation, detail::IfGroup<Group> = 0>
+T exclusive_scan_over_group(Group group, T value, Operation operation) {
+  return exclusive_scan_over_group(group, value, known_identity_v<Operation, T>, operation);
+}
+
+template <typename Group, detail::IfGroup<Group> = 0>
+bool any_of_group(Group group, bool holds) {
+  return reduce_over_group(group, static_cast<int>(holds), bit_or<int>{}) != 0;
+}
+template <typename Group, detail::IfGroup<Group> = 0>
+bool all_of_group(Group group, bool holds) {
+  return !any_of_group(group, !holds);
+}
+template <typename Group, detail::IfGroup<Group> = 0>
+bool none_of_group(Group group, bool holds) {
+  return !any_of_group(group, holds);
+}
+template <typename Group, typename T, typename Predicate, detail::IfGroup<Group> = 0>
+bool any_of_group(Group group, T value, Predicate predicate) {
+  return any_of_group(group, predicate(value));
+}
+template <typename Group, typename T, typename Predicate, detail::IfGroup<Group> = 0>
+bool all_of_group(Group group, T value, Predicate predicate) {
+  return all_of_group(group, predicate(value));
+}
+template <typename Group, typename T, typename Predicate, detail::IfGroup<Group> = 0>
+bool none_of_group(Group group, T value, Predicate predicate) {
+  return none_of_group(group, predicate(value));
+}
+
+namespace detail {
+
+/// Shares out the positions below `count`, a whole group's worth at a time. Every work-item takes every step, as
+/// `step(position, is_inside)`, so a step may hold barriers.
+template <typename Group, typename Step>
+void stride_over(Group group, size_t count, const Step& step) {
+  for (size_t start = 0; start < count; start += group.get_local_linear_range()) {
+    const size_t position = start + group.get_local_linear_id();
+    step(position, position < count);
+  }
+}
+
+template <bool Inclusive, typename Group, typename In, typename Out, typename T, typename Operation>
+Out joint_scan(Group group, In first, In last, Out result, T carried, Operation operation) {
+  stride_over(group, last - first, [&](size_t position, bool is_inside) {
+    // What lies past the end reaches only results that are not stored.
+    const T value = is_inside ? static_cast<T>(first[position]) : carried;
+    const T before = exclusive_scan_over_group(group, value, carried, operation);
+    const T through = is_inside ? static_cast<T>(operation(before, value)) : before;
+    if (is_inside) {
+      result[position] = Inclusive ? through : before;
+    }
+    carried = exchange(group, through, group.get_local_linear_range() - 1);
+  });
+  return result + (last - first);
+}
+
+}  // namespace detail
+
+template <typename Group, typename Pointer, typename Predicate, detail::IfGroup<Group> = 0>
+bool joint_any_of(Group group, Pointer first, Pointer last, Predicate predicate) {
+  bool found = false;
+  detail::stride_over(group, last - first,
+                      [&](size_t position, bool is_inside) { found |= is_inside && predicate(first[position]); });
+  return any_of_group(group, found);
+}
+template <typename Group, typename Pointer, typename Predicate, detail::IfGroup<Group> = 0>
+bool joint_all_of(Group group, Pointer first, Pointer last, Predicate predicate) {
+  return !joint_any_of(group, first, last, [&](const auto& value) { return !predicate(value); });
+}
+template <typename Group, typename Pointer, typename Predicate, detail::IfGroup<Group> = 0>
+bool joint_none_of(Group group, Pointer first, Pointer last, Predicate predicate) {
+  return !joint_any_of(group, first, last, predicate);
+}
+
+template <typename Group, typename Pointer, typename T, typename Operation, detail::IfGroup<Group> = 0>
+T joint_reduce(Group group, Pointer first, Pointer last, T initial, Operation operation) {
+  T partial = known_identity_v<Operation, T>;
+  detail::stride_over(group, last - first, [&](size_t position, bool is_inside) {
+    if (is_inside) {
+      partial = operation(partial, static_cast<T>(first[position]));
+    }
+  });
+  return reduce_over_group(group, partial, initial, operation);
+}
+template <typename Group, typename Pointer, typename Operation, detail::IfGroup<Group> = 0>
+auto joint_reduce(Group group, Pointer first, Pointer last, Operation operation) {
+  using T = std::remove_const_t<detail::ValueOf<Pointer>>;
+  return joint_reduce(group, first, last, known_identity_v<Operation, T>, operation);
+}
+
+template <typename Group, typename In, typename Out, typename T, typename Operation, detail::IfGroup<Group> = 0>
+Out joint_exclusive_scan(Group group, In first, In last, Out result, T initial, Operation operation) {
+  return detail::joint_scan<false>(group, first, last, result, initial, operation);
+}
+template <typename Group, typename In, typename Out, typename Operation, detail::IfGroup<Group> = 0>
+Out joint_exclusive_scan(Group group, In first, In last, Out result, Operation operation) {
+  return joint_exclusive_scan(group, first, last, result, known_identity_v<Operation, detail::ValueOf<Out>>, operation);
+}
+template <typename Group, typename In, typename Out, typename Operation, typename T, detail::IfGroup<Group> = 0>
+Out joint_inclusive_scan(Group group, In first, In last, Out result, Operation operation, T initial) {
+  return detail::joint_scan<true>(group, first, last, result, initial, operation);
+}
+template <typename Group, typename In, typename Out, typename Operation, detail::IfGroup<Group> = 0>
+Out joint_inclusive_scan(Group group, In first, In last, Out result, Operation operation) {
+  return joint_inclusive_scan(group, first, last, result, operation, known_identity_v<Operation, detail::ValueOf<Out>>);
+}
+
+}  // namespace sycl

@@ -1,0 +1,129 @@
+// Kernels from OpenCL C source, under the names of sycl_ext_oneapi_kernel_compiler_opencl. Any C++ compiler will do.
+#pragma once
+
+#include <string>
+#include <sycl/device.hpp>
+#include <utility>
+#include <vector>
+
+#define SYCL_EXT_ONEAPI_KERNEL_COMPILER 1
+#define SYCL_EXT_ONEAPI_KERNEL_COMPILER_OPENCL 1
+
+namespace sycl {
+
+enum class bundle_state { input, object, executable, ext_oneapi_source };
+
+namespace detail {
+
+struct BundleState;
+struct KernelState;
+
+struct BuildSettings {
+  std::vector<std::string> options;
+  std::vector<std::pair<std::string, std::string>> includes;
+  std::string* log = nullptr;
+};
+
+std::shared_ptr<BundleState> make_bundle(const context& owner, const std::string& source, BuildSettings settings);
+/// Waits for the build, and throws errc::build with the log if it fails.
+std::shared_ptr<BundleState> build_bundle(const BundleState& source, const BuildSettings& settings);
+context context_of(const BundleState& bundle);
+bool has_kernel(const BundleState& bundle, const std::string& name);
+std::shared_ptr<KernelState> get_kernel(const BundleState& bundle, const std::string& name);
+
+}  // namespace detail
+
+class kernel : public detail::Handle<detail::KernelState> {
+ public:
+  kernel(detail::Internal /*tag*/, std::shared_ptr<detail::KernelState> state) : Handle(std::move(state)) {}
+
+  context get_context() const;
+  backend get_backend() const noexcept { return backend::ext_tandem; }
+  template <typename Descriptor>
+  typename Descriptor::return_type get_info() const {
+    return Descriptor::query(*this);
+  }
+};
+
+template <bundle_state State>
+class kernel_bundle : public detail::Handle<detail::BundleState> {
+ public:
+  kernel_bundle(detail::Internal /*tag*/, std::shared_ptr<detail::BundleState> state) : Handle(std::move(state)) {}
+
+  context get_context() const { return detail::context_of(*state()); }
+  std::vector<device> get_devices() const { return get_context().get_devices(); }
+  backend get_backend() const noexcept { return backend::ext_tandem; }
+
+  template <bundle_state Current = State, detail::Requires<Current == bundle_state::executable> = 0>
+  bool ext_oneapi_has_kernel(const std::string& name) const {
+    return detail::has_kernel(*state(), name);
+  }
+  template <bundle_state Current = State, detail::Requires<Current == bundle_state::executable> = 0>
+  kernel ext_oneapi_get_kernel(const std::string& name) const {
+    return {detail::Internal{}, detail::get_kernel(*state(), name)};
+  }
+};
+
+namespace ext::oneapi::experimental {
+
+struct build_options {
+  std::vector<std::string> opts;
+
+  build_options() = default;
+  build_options(const std::string& options) : opts{options} {}
+  build_options(std::vector<std::string> options) : opts(std::move(options)) {}
+  void add(const std::string& options) { opts.push_back(options); }
+  void apply(detail::BuildSettings& settings) const { settings.options = opts; }
+};
+
+struct include_files {
+  std::vector<std::pair<std::string, std::string>> files;
+
+  include_files() = default;
+  include_files(const std::string& name, const std::string& content) { add(name, content); }
+  void add(const std::string& name, const std::string& content) { files.emplace_back(name, content); }
+  void apply(detail::BuildSettings& settings) const { settings.includes = files; }
+};
+
+struct save_log {
+  std::string* log;
+
+  save_log(std::string* destination) : log(destination) {}
+  void apply(detail::BuildSettings& settings) const { settings.log = log; }
+};
+
+struct properties {
+  detail::BuildSettings settings;
+
+  template <typename... Properties, typename = decltype((std::declval<Properties>().apply(settings), ...))>
+  properties(const Properties&... given) {
+    (given.apply(settings), ...);
+  }
+};
+
+inline kernel_bundle<bundle_state::ext_oneapi_source> create_kernel_bundle_from_source(const context& owner,
+                                                                                       source_language /*language*/,
+                                                                                       const std::string& source,
+                                                                                       const properties& given = {}) {
+  return {detail::Internal{}, detail::make_bundle(owner, source, given.settings)};
+}
+
+inline kernel_bundle<bundle_state::executable> build(const kernel_bundle<bundle_state::ext_oneapi_source>& source,
+                                                     const properties& given = {}) {
+  return {detail::Internal{}, detail::build_bundle(*source.state(), given.settings)};
+}
+
+/// A built bundle runs on every device.
+inline kernel_bundle<bundle_state::executable> build(const kernel_bundle<bundle_state::ext_oneapi_source>& source,
+                                                     const std::vector<device>& /*devices*/,
+                                                     const properties& given = {}) {
+  return build(source, given);
+}
+
+}  // namespace ext::oneapi::experimental
+}  // namespace sycl
+
+template <>
+struct std::hash<sycl::kernel> : sycl::detail::HandleHash {};
+template <sycl::bundle_state State>
+struct std::hash<sycl::kernel_bundle<State>> : sycl::detail::HandleHash {};

@@ -1,0 +1,187 @@
+// tandem-c++ as build systems use it.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "support/files.hpp"
+#include "tests/harness/daemon.hpp"
+
+namespace tandem::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+/// Each file that includes this has a kernel of the same name, and its own copy of two shared ones.
+constexpr const char* shared_header = R"(
+#include <CL/sycl.hpp>
+template <typename Function> int on_device(Function function) {
+  cl::sycl::buffer<int> result(1);
+  sycl::queue().submit([&](sycl::handler& group) {
+    sycl::accessor out(result, group);
+    group.single_task([=] { out[0] = function(); });
+  });
+  return result.get_host_access()[0];
+}
+inline int shared_inline() { return on_device([] { return 100; }); }
+static int own() { return on_device([] { return VALUE; }); }
+SYCL_EXTERNAL int twice(int value);
+SYCL_EXTERNAL int four_times(int value);
+)";
+
+class Driver : public testing::Test {
+ protected:
+  void write(const std::string& name, std::string_view content) { static_cast<void>(folder_.write(name, content)); }
+  std::string read(const std::string& name) { return support::read_file(folder_.path() / name); }
+  bool exists(const std::string& name) { return std::filesystem::exists(folder_.path() / name); }
+
+  /// Runs shell commands in the test's folder, with $CXX set to the driver and $ROOT to the build folder.
+  Outcome shell(const std::string& commands) {
+    Environment environment = daemon_.local_environment();
+    environment.insert({{"CXX", built("bin/tandem-c++")}, {"ROOT", built("")}});
+    return run({"env", "-C", folder_.path(), "sh", "-ec", commands}, environment);
+  }
+
+  std::string output_of(const std::string& commands) {
+    const Outcome outcome = shell(commands);
+    EXPECT_EQ(outcome.status, 0) << outcome.output;
+    EXPECT_EQ(outcome.errors, "");
+    return outcome.output;
+  }
+
+  std::string errors_of(const std::string& commands) {
+    const Outcome outcome = shell(commands);
+    EXPECT_NE(outcome.status, 0);
+    return outcome.errors;
+  }
+
+ private:
+  TemporaryFolder folder_;
+  Daemon daemon_;
+};
+
+size_t occurrences(const std::string& text, const std::string& word) {
+  size_t count = 0;
+  for (size_t at = text.find(word); at != std::string::npos; at = text.find(word, at + 1)) {
+    ++count;
+  }
+  return count;
+}
+
+TEST_F(Driver, EachFileRunsItsOwnKernelsHoweverItIsLinked) {
+  write("shared.hpp", shared_header);
+  write("first.cpp", "#include \"shared.hpp\"\nint first() { return own() + shared_inline(); }");
+  write("second file.txt", "#include \"shared.hpp\"\nint second() { return own() + shared_inline(); }");
+  write("main.cpp", R"(#include "shared.hpp"
+    int first(); int second();
+    int main() { std::cout << first() << ' ' << second() << ' ' << own() + shared_inline(); })");
+  write("flags", "-fsycl -fPIC -DVALUE=2 -c -x c++ \"second file.txt\"\r\n-o second.o\r\n");
+  output_of(R"($CXX -fsycl -fsycl-targets=spir64 -Xsycl-target-backend "-device x" -O0 -g -fPIC -DVALUE=1 -c first.cpp
+               $CXX @flags
+               $CXX -fsycl -std=c++20 -O2 -flto -march=x86-64-v2 -DVALUE=3 -S main.cpp
+               $CXX -c main.s)");
+
+  EXPECT_EQ(output_of("$CXX main.o first.o second.o && ./a.out"), "101 102 103");
+  EXPECT_EQ(output_of("$CXX -fsycl second.o first.o main.o -Wl,--gc-sections -s && ./a.out"), "101 102 103");
+  EXPECT_EQ(output_of(R"(ar rc libfirst.a first.o
+                         $CXX -shared second.o -o libsecond.so
+                         $CXX main.o -L. -lfirst -lsecond -Wl,-rpath,. && ./a.out)"),
+            "101 102 103");
+}
+
+TEST_F(Driver, TheLinkerFindsSyclExternalFunctions) {
+  write("shared.hpp", shared_header);
+  write("twice.cpp", "#include \"shared.hpp\"\nint twice(int value) { return 2 * value; }");
+  write("four.cpp", "#include \"shared.hpp\"\nint four_times(int value) { return twice(twice(value)); }");
+  write("main.cpp", "#include \"shared.hpp\"\nint main() { std::cout << on_device([] { return four_times(5); }); }");
+  output_of("$CXX -fsycl -fPIC -DVALUE=0 -c twice.cpp four.cpp main.cpp");
+  EXPECT_EQ(output_of("ar rc parts.a twice.o four.o; $CXX main.o parts.a && ./a.out"), "20");
+  EXPECT_EQ(output_of("$CXX -shared twice.o four.o -o parts.so; $CXX main.o ./parts.so && ./a.out"), "20");
+  EXPECT_THAT(errors_of("$CXX main.o"), HasSubstr("four_times(int)"));
+}
+
+TEST_F(Driver, OneCommandCompilesLinksAndListsDependenciesAndWarnsOnce) {
+  write("shared.hpp", shared_header);
+  write("helper.c", "int helper(void) { int class = 30; return class; }");
+  write("main.cpp", R"(#include "shared.hpp"
+    extern "C" int helper();
+    int main() { int idle; std::cout << own() + helper(); })");
+  const Outcome outcome =
+      shell("$CXX -fsycl -Wall -DVALUE=4 -MMD main.cpp -x c helper.c -MF /dev/null -o program && ./program");
+  EXPECT_EQ(outcome.output, "34");
+  EXPECT_EQ(occurrences(outcome.errors, "warning: "), 1U) << outcome.errors;
+
+  write("plain.cpp", "#include \"empty.hpp\"\nint main() { return 0; }");
+  write("empty.hpp", "");
+  output_of("$CXX -fsycl -MMD plain.cpp -o linked; $CXX -fsycl -MD -MT goal -MF named.d -c plain.cpp");
+  EXPECT_EQ(read("linked.d"), "linked: plain.cpp empty.hpp\n");
+  EXPECT_THAT(read("named.d"), testing::StartsWith("goal: plain.cpp"));
+  EXPECT_EQ(output_of("$CXX -fsycl -MM plain.cpp"), "plain.o: plain.cpp empty.hpp\n");
+  EXPECT_THAT(output_of("echo SYCL_LANGUAGE_VERSION | $CXX -fsycl -E -x c++ -"), HasSubstr("202012"));
+}
+
+TEST_F(Driver, PlainCppNeedsNothingOfTandem) {
+  write("plain.cpp", "#ifdef __SYCL_DEVICE_ONLY__\n#error\n#endif\nint main() { return 0; }");
+  EXPECT_THAT(output_of("$CXX plain.cpp && ./a.out && readelf -d a.out"), Not(HasSubstr("libtandem")));
+  output_of("$CXX -fsycl -x c++ - <plain.cpp && ./a.out");
+  EXPECT_THAT(output_of("$CXX --version"), HasSubstr("clang version 22"));
+}
+
+TEST_F(Driver, ErrorsAreReportedOnceAndLeaveNoObject) {
+  write("shared.hpp", shared_header);
+  write("both.cpp", "int f() { return mystery; }");
+  write("device.cpp", "#include <sycl/detail/kernel_entry.hpp>\n#ifdef __SYCL_DEVICE_ONLY__\nint x = mystery;\n#endif");
+  write("global.cpp", "int counter;\n#include \"shared.hpp\"\nint main() { return own(); }");
+  EXPECT_EQ(occurrences(errors_of("$CXX -fsycl -c both.cpp"), "undeclared identifier"), 1U);
+  EXPECT_EQ(occurrences(errors_of("$CXX -fsycl -c device.cpp"), "undeclared identifier"), 1U);
+  EXPECT_THAT(errors_of("$CXX -fsycl -DVALUE=counter -c global.cpp"), HasSubstr("variable 'counter'"));
+  EXPECT_FALSE(exists("both.o") || exists("device.o") || exists("global.o"));
+
+  EXPECT_THAT(errors_of("$CXX -DVALUE=1 -c global.cpp"), HasSubstr("tandem-c++ -fsycl"));
+  EXPECT_THAT(errors_of("$CXX -fsycl -c absent.cpp"), HasSubstr("absent.cpp"));
+  EXPECT_THAT(errors_of("$CXX -fsycl -c both.cpp device.cpp -o one.o"), HasSubstr("multiple output files"));
+  EXPECT_THAT(errors_of("$CXX -fsycl -c -emit-llvm both.cpp"), HasSubstr("-emit-llvm cannot be used with -fsycl"));
+  EXPECT_THAT(errors_of("$CXX both.cpp -o"), HasSubstr("'-o' is missing"));
+}
+
+TEST_F(Driver, WorksAsCMakesCompiler) {
+  write("shared.hpp", shared_header);
+  write("main.cpp", "#include \"shared.hpp\"\nint main() { std::cout << own(); }");
+  write("CMakeLists.txt", R"(cmake_minimum_required(VERSION 3.20)
+    project(User CXX)
+    add_executable(user main.cpp)
+    target_compile_options(user PRIVATE -fsycl -DVALUE=42))");
+  EXPECT_EQ(output_of(R"(cmake -G Ninja -B out -DCMAKE_CXX_COMPILER="$CXX" -DCMAKE_BUILD_TYPE=RelWithDebInfo >log
+                         cmake --build out >log && out/user)"),
+            "42");
+  EXPECT_THAT(output_of("ninja -C out -t deps"), HasSubstr("shared.hpp"));
+}
+
+TEST_F(Driver, OpenClKernelsNeedOnlyGccAndTheLibrary) {
+  write("main.cpp", R"(#include <sycl/sycl.hpp>
+    namespace experimental = sycl::ext::oneapi::experimental;
+    int main() {
+      sycl::queue queue;
+      const auto source = experimental::create_kernel_bundle_from_source(queue.get_context(),
+          experimental::source_language::opencl,
+          "kernel void scale(global float* x, float by) { x[get_global_id(0)] *= by; }");
+      const sycl::kernel scale = experimental::build(source).ext_oneapi_get_kernel("scale");
+      std::vector<float> values{1, 2, 3};
+      sycl::buffer data(values);
+      queue.submit([&](sycl::handler& group) {
+        group.set_args(sycl::accessor(data, group), 2.5F);
+        group.parallel_for(sycl::range(3), scale);
+      });
+      sycl::host_accessor result(data);
+      sycl::atomic_ref<float, sycl::memory_order::relaxed, sycl::memory_scope::system>(result[2]).fetch_add(1);
+      sycl::float4 point(result[0], result[1], result[2], 0);
+      point.lo() = point.swizzle<1, 0>();
+      std::cout << sycl::fmax(point, 3.0F).y() << ' ' << point.z() << ' ' << sycl::rsqrt(4.0);
+    })");
+  EXPECT_EQ(output_of(R"sh(g++ -std=c++20 -Wall -Wextra -I"$ROOT/include" -fsyntax-only main.cpp
+                         g++ -std=c++17 -Wall -Wextra -Wpedantic -I"$ROOT/include" main.cpp -L"$ROOT/lib" -ltandem-sycl
+                         LD_LIBRARY_PATH="$ROOT/lib" ./a.out)sh"),
+            "3 8.5 0.5");
+}
+
+}  // namespace
+}  // namespace tandem::test
