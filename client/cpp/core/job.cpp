@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <cerrno>
 #include <cstdlib>
 #include <cstring>
 
@@ -85,7 +86,7 @@ std::string failure_of(const std::function<void()>& task) {
 
 }  // namespace
 
-Job::Job(const Server& server, const JobOptions& options) : session_(std::make_shared<Session>(server, options)) {}
+Job::Job(const Server& server, const std::string& name) : session_(std::make_shared<Session>(server, name)) {}
 
 Job::~Job() {
   if (session_->ledger().inherited()) {
@@ -97,7 +98,7 @@ Job::~Job() {
 
 std::shared_ptr<Job> Job::shared() {
   static const auto* const job = [] {
-    const auto* opened = new std::shared_ptr(std::make_shared<Job>(choose_server()));
+    const auto* opened = new std::shared_ptr(std::make_shared<Job>(choose_server(), program_invocation_short_name));
     process_session = (*opened)->session_.get();
     pthread_atfork(nullptr, nullptr, [] { process_session.load()->disown(); });
     // Host tasks and copies may use static objects, so they finish before the older ones are destroyed.

@@ -141,18 +141,11 @@ struct Gate {
   EventPtr closed;
 };
 
-struct JobOptions {
-  /// Shown in listings. By default the program's name.
-  std::string name = {};
-  /// Whether to share memory with a server on this machine, rather than send everything over gRPC.
-  bool share_memory = true;
-};
-
 /// After fork, the job stays the parent's: in the child every command fails, and nothing is sent or closed.
 class Job {
  public:
-  /// Opens a job of its own. Waits; throws Error with the reason.
-  explicit Job(const Server& server, const JobOptions& options = {});
+  /// Opens a job of its own, which listings show under `name`. Waits; throws Error with the reason.
+  Job(const Server& server, const std::string& name);
   Job(const Job&) = delete;
   /// Fails the gates that are still open, waits for all other work, and closes the job.
   ~Job();

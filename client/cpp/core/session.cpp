@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <cerrno>
-
 #include "client/cpp/core/refuse.hpp"
 #include "client/cpp/core/text.hpp"
 #include "support/error.hpp"
@@ -24,16 +22,15 @@ std::string new_secret() {
 
 }  // namespace
 
-Session::Session(const Server& server, const JobOptions& options)
-    : connection_(server), transport_(open(options)), ledger_(transport_->lanes(), addresses_) {
+Session::Session(const Server& server, const std::string& name)
+    : connection_(server), transport_(open(name)), ledger_(transport_->lanes(), addresses_) {
   flush_command_.mutable_flush();
   transport_->start([this](const std::string& reason) { ledger_.end(reason); });
 }
 
-std::unique_ptr<Transport> Session::open(const JobOptions& options) {
+std::unique_ptr<Transport> Session::open(const std::string& name) {
   v1::OpenJobRequest request;
   request.set_revision(v1::REVISION_CURRENT);
-  const std::string name = options.name.empty() ? program_invocation_short_name : options.name;
   request.set_name(as_utf8(name.substr(0, max_name_bytes)));
   request.set_address_base(addresses_.base());
   request.set_address_bytes(addresses_.size());
@@ -46,7 +43,7 @@ std::unique_ptr<Transport> Session::open(const JobOptions& options) {
   key.set_secret(request.secret());
   const Server& server = connection_.server();
   try {
-    if (options.share_memory && !server.profile && !grant_.handover_socket().empty()) {
+    if (!server.profile && !grant_.handover_socket().empty()) {
       if (auto local = take_handover(server, grant_.handover_socket(), key)) {
         addresses_.map_heap(local->heap());
         return local;

@@ -15,7 +15,7 @@ namespace tandem::client {
 /// The parts of an open job, and the sending of its commands. Thread-safe.
 class Session {
  public:
-  Session(const Server& server, const JobOptions& options);
+  Session(const Server& server, const std::string& name);
 
   [[nodiscard]] const v1::OpenJobResponse& grant() const { return grant_; }
   [[nodiscard]] bool shares_memory() const { return transport_->heap() >= 0; }
@@ -52,7 +52,7 @@ class Session {
   void disown() { transport_->disown(); }
 
  private:
-  std::unique_ptr<Transport> open(const JobOptions& options);
+  std::unique_ptr<Transport> open(const std::string& name);
   // These need `send_mutex_`.
   v1::GraphNode& place_node(const Placement& placement);
   EventPtr send_node(const Placement& placement, Duty duty);
