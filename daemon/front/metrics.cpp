@@ -126,6 +126,11 @@ MetricsServer::MetricsServer(TcpAddress address, const JobContext& context, cons
   log_info("serving /metrics on " + address.text());
 }
 
-MetricsServer::~MetricsServer() = default;
+MetricsServer::~MetricsServer() {
+  // This waits for a scrape that is under way.
+  exposer_->RemoveCollectable(collector_);
+  // Stopping the HTTP server takes up to two seconds, so it is left to end with the process.
+  [[maybe_unused]] static prometheus::Exposer* volatile abandoned = exposer_.release();
+}
 
 }  // namespace tandem::daemon

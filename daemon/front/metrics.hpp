@@ -17,6 +17,7 @@ namespace tandem::daemon {
 class MetricsServer {
  public:
   MetricsServer(TcpAddress address, const JobContext& context, const JobTable& jobs);
+  /// The port stays taken until the process exits.
   ~MetricsServer();
 
  private:

@@ -1,6 +1,8 @@
 tandem_test(front_test SOURCES front_test.cpp LIBRARIES tandem_front tandem_test_harness)
 
 tandem_test(daemon_test
-  SOURCES caller.cpp confinement_test.cpp inspection.cpp jobs_test.cpp lifecycle_test.cpp service_test.cpp
+  SOURCES
+    caller.cpp confinement_test.cpp inspection.cpp jobs_test.cpp lifecycle_test.cpp
+    program_test.cpp service_test.cpp
   LIBRARIES tandem_client_core tandem_service tandem_test_harness
   NEEDS tandemd)

@@ -30,8 +30,7 @@ client::Server server_at(const std::string& address) { return {.socket = address
 /// A job that runs the kernels above.
 class Client {
  public:
-  explicit Client(const client::Server& server, bool share_memory = true)
-      : job_(server, {.share_memory = share_memory}), queue_(job_.make_queue({.in_order = true})) {
+  explicit Client(const client::Server& server) : job_(server, "test"), queue_(job_.make_queue({.in_order = true})) {
     v1::ProgramSource source;
     source.set_format(v1::PROGRAM_FORMAT_OPENCL_C);
     source.set_content(kernels);
@@ -81,13 +80,21 @@ double endings(const Daemon& daemon, const std::string& cause) {
 }
 
 /// The parameter says whether clients share memory with the daemon.
-class Jobs : public testing::TestWithParam<bool> {};
+class Jobs : public testing::TestWithParam<bool> {
+ protected:
+  static client::Server server_of(const Daemon& daemon) {
+    if (!GetParam()) {
+      daemon.hide_handover_socket();
+    }
+    return server_at(daemon.server());
+  }
+};
 
 TEST_P(Jobs, ACrashingKernelFailsOnlyItsOwnJob) {
   const Daemon daemon({.config = cpu_only, .metrics = true});
-  Client bystander(server_at(daemon.server()), GetParam());
+  Client bystander(server_of(daemon));
   bystander.expect_right_answers();
-  EXPECT_THAT(Client(server_at(daemon.server()), GetParam()).run("stray", {std::uint64_t{1} << 36}),
+  EXPECT_THAT(Client(server_of(daemon)).run("stray", {std::uint64_t{1} << 36}),
               AllOf(HasSubstr("SIGSEGV"), HasSubstr("kernel stray")));
   bystander.expect_right_answers();
   EXPECT_TRUE(eventually([&] { return endings(daemon, "crashed") == 1; }));
@@ -95,8 +102,8 @@ TEST_P(Jobs, ACrashingKernelFailsOnlyItsOwnJob) {
 
 TEST_P(Jobs, AnEndlessKernelFailsOnlyItsOwnJob) {
   const Daemon daemon({.config = "kernel_time_limit_seconds = 2\n" + cpu_only, .metrics = true});
-  Client bystander(server_at(daemon.server()), GetParam());
-  Client culprit(server_at(daemon.server()), GetParam());
+  Client bystander(server_of(daemon));
+  Client culprit(server_of(daemon));
   std::vector<std::uint64_t> zero = {0};
   const client::EventPtr endless = culprit.start("endless", zero);
   bystander.expect_right_answers();
@@ -107,7 +114,7 @@ TEST_P(Jobs, AnEndlessKernelFailsOnlyItsOwnJob) {
 
 TEST_P(Jobs, AClientLearnsThatItsJobWasCancelled) {
   const Daemon daemon({.config = cpu_only});
-  Client client(server_at(daemon.server()), GetParam());
+  Client client(server_of(daemon));
   std::vector<std::uint64_t> zero = {0};
   const client::EventPtr endless = client.start("endless", zero);
   Caller caller(daemon);
@@ -118,7 +125,7 @@ TEST_P(Jobs, AClientLearnsThatItsJobWasCancelled) {
 
 TEST_P(Jobs, AClientLearnsThatTheDaemonWasShutDown) {
   Daemon daemon({.config = "lease_seconds = 5\n" + cpu_only});
-  Client client(server_at(daemon.server()), GetParam());
+  Client client(server_of(daemon));
   client.expect_right_answers();
   std::vector<std::uint64_t> zero = {0};
   const client::EventPtr endless = client.start("endless", zero);
@@ -131,7 +138,7 @@ INSTANTIATE_TEST_SUITE_P(, Jobs, testing::Bool(),
 
 TEST(Workers, AKilledCompilerFailsBuildsAndNothingElse) {
   const Daemon daemon({.config = cpu_only});
-  client::Job job(server_at(daemon.server()));
+  client::Job job(server_at(daemon.server()), "test");
   kill(await_process(daemon, "tandem-compiler"), SIGKILL);
   v1::ProgramSource source;
   source.set_format(v1::PROGRAM_FORMAT_OPENCL_C);
