@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <tuple>
@@ -13,7 +14,7 @@
 namespace tandem::daemon {
 namespace {
 
-/// One for each first digit of a key. Each keeps to its share of the size, so that a store lists only one.
+/// One for each first digit of a key. Each keeps to its share of the size, so that making room lists only one.
 constexpr std::uint64_t subfolder_count = 16;
 
 /// An entry is this and then its content. It covers the key, so an entry under a wrong name is damaged too.
@@ -29,7 +30,8 @@ void evict_down_to(const std::filesystem::path& subfolder, std::uint64_t max_byt
   };
   std::vector<Entry> entries;
   std::uint64_t total = 0;
-  for (const std::filesystem::directory_entry& file : std::filesystem::directory_iterator(subfolder)) {
+  std::error_code missing;
+  for (const std::filesystem::directory_entry& file : std::filesystem::directory_iterator(subfolder, missing)) {
     struct stat status{};
     if (stat(file.path().c_str(), &status) == 0) {
       entries.push_back({status.st_mtim, static_cast<std::uint64_t>(status.st_size), file.path()});
@@ -38,7 +40,7 @@ void evict_down_to(const std::filesystem::path& subfolder, std::uint64_t max_byt
   }
   std::ranges::sort(entries, {}, [](const Entry& entry) { return std::tie(entry.used.tv_sec, entry.used.tv_nsec); });
   for (auto oldest = entries.begin(); total > max_bytes; ++oldest) {
-    std::filesystem::remove(oldest->path);
+    unlink(oldest->path.c_str());
     total -= oldest->bytes;
   }
 }
@@ -68,6 +70,10 @@ std::optional<std::string> Cache::find(const std::string& key) const {
   return entry;
 }
 
+void Cache::make_room(const std::string& key) const {
+  evict_down_to(path_of(key).parent_path(), max_bytes_per_subfolder_);
+}
+
 void Cache::store(const std::string& key, std::string_view content) const {
   const std::string entry = checksum(key, content).append(content);
   if (entry.size() > max_bytes_per_subfolder_) {
@@ -75,7 +81,6 @@ void Cache::store(const std::string& key, std::string_view content) const {
   }
   const std::filesystem::path path = path_of(key);
   std::filesystem::create_directories(path.parent_path());
-  evict_down_to(path.parent_path(), max_bytes_per_subfolder_ - entry.size());
   support::replace_file(path, entry, 0600, /*durable=*/false);
 }
 

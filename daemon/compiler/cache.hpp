@@ -17,6 +17,10 @@ class Cache {
   /// A key is a hash in hexadecimal.
   [[nodiscard]] std::optional<std::string> find(const std::string& key) const;
 
+  /// Brings the part of the cache where `key` belongs back within its share of the size. Call it before `store`, while
+  /// the content is being made: it lists a folder, and nobody should wait for that.
+  void make_room(const std::string& key) const;
+
   /// Throws std::system_error if the disk refuses.
   void store(const std::string& key, std::string_view content) const;
 

@@ -114,6 +114,7 @@ class Server {
         kernels::CompileResponse response = failure(error.what());
         reply_to_all(queue, task.key, response);
       }
+      cache_.make_room(task.key);
       waiting_bytes_ -= task.request.ByteSizeLong();
       queue.waiting.pop_front();
     }

@@ -12,6 +12,7 @@
 #include "kernels/frontend/entry_point.hpp"
 #include "kernels/frontend/facts.hpp"
 #include "kernels/frontend/frontend.hpp"
+#include "kernels/frontend/small_arrays.hpp"
 #include "kernels/library/library.hpp"
 #include "kernels/portable/bitcode.hpp"
 #include "kernels/portable/retarget.hpp"
@@ -67,8 +68,8 @@ void make_one_function(llvm::Function& kernel) {
 void expose_arguments(llvm::Function& kernel) {
   llvm::Module& module = *kernel.getParent();
   run_passes(module, "globaldce,function(sroa,early-cse,simplifycfg)", nullptr);
-  while (bypass_argument_copies(kernel)) {
-    run_function_passes(module, "sroa");
+  while (bypass_argument_copies(kernel) || unroll_small_array_loops(kernel)) {
+    run_function_passes(module, "simplifycfg,sroa,early-cse");
   }
   load_arguments_as_global_pointers(kernel);
 }

@@ -2,7 +2,6 @@
 
 #include <llvm/Analysis/CaptureTracking.h>
 #include <llvm/Analysis/LoopInfo.h>
-#include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
@@ -13,6 +12,7 @@
 
 #include "kernels/compile.pb.h"
 #include "kernels/frontend/call_graph.hpp"
+#include "kernels/frontend/display_name.hpp"
 #include "kernels/frontend/entry_point.hpp"
 #include "kernels/portable/accesses.hpp"
 #include "kernels/portable/form.hpp"
@@ -21,15 +21,6 @@ namespace tandem::kernels {
 namespace {
 
 constexpr std::uint64_t pointer_bytes = 8;
-
-/// A SYCL kernel's symbol is that of a type's name.
-std::string display_name(const std::string& symbol) {
-  constexpr std::size_t max_length = 120;
-  const std::string demangled = llvm::demangle(symbol);
-  llvm::StringRef name = demangled;
-  name.consume_front("typeinfo name for ");
-  return name.size() <= max_length ? name.str() : name.take_front(max_length).str() + "...";
-}
 
 /// Of the places that hold pointers, those whose value may turn up where its origin cannot be traced.
 std::set<std::uint64_t> escaping_pointers(llvm::Function& kernel, const std::set<std::uint64_t>& places,

@@ -3,9 +3,10 @@ find_file(LIBCLC_BITCODE nvptx64--.bc PATHS /usr/lib/clc REQUIRED)
 find_file(OPENCL_BASE_HEADER opencl-c-base.h HINTS ${LLVM_LIBRARY_DIR}/clang/${LLVM_VERSION_MAJOR}/include REQUIRED)
 
 # spirv64 has spir64's types and names, and unlike it keeps the scopes of atomics.
-set(flags --target=spirv64 -cl-std=CL3.0 -O2 -Xclang -disable-llvm-passes -Wall -Werror -emit-llvm -c)
+set(flags --target=spirv64 -cl-std=CL3.0 -cl-no-stdinc -O2 -Xclang -disable-llvm-passes -Wall -Werror -emit-llvm -c)
 set(approximate_flags -fapprox-func)
-foreach(part approximate arithmetic atomics c_names c_runtime exponential logarithm power trigonometric work_items)
+foreach(part approximate arithmetic atomics c_names c_runtime corrections exponential logarithm power
+             trigonometric work_items)
   add_custom_command(
     OUTPUT ${part}.bc
     COMMAND ${DEVICE_CLANG} ${flags} ${${part}_flags} ${CMAKE_CURRENT_SOURCE_DIR}/${part}.cl -o ${part}.bc

@@ -5,20 +5,20 @@
 #define FORWARD(width, prefix, name) \
   BUILTIN float##width prefix##name(float##width x) { return name(x); }
 
-#define DEFINE_APPROXIMATE(width, prefix)                                                                  \
-  BUILTIN float##width prefix##sqrt(float##width x) { return __builtin_elementwise_sqrt(x); }              \
-  BUILTIN float##width prefix##recip(float##width x) { return 1.0f / x; }                                  \
-  BUILTIN float##width prefix##divide(float##width x, float##width y) { return x / y; }                    \
-  FORWARD(width, prefix, rsqrt)                                                                            \
-  FORWARD(width, prefix, sin)                                                                              \
-  FORWARD(width, prefix, cos)                                                                              \
-  FORWARD(width, prefix, tan)                                                                              \
-  FORWARD(width, prefix, exp)                                                                              \
-  FORWARD(width, prefix, exp2)                                                                             \
-  FORWARD(width, prefix, exp10)                                                                            \
-  FORWARD(width, prefix, log)                                                                              \
-  FORWARD(width, prefix, log2)                                                                             \
-  FORWARD(width, prefix, log10)                                                                            \
+#define DEFINE_APPROXIMATE(width, prefix)                                                     \
+  BUILTIN float##width prefix##sqrt(float##width x) { return __builtin_elementwise_sqrt(x); } \
+  BUILTIN float##width prefix##recip(float##width x) { return 1.0f / x; }                     \
+  BUILTIN float##width prefix##divide(float##width x, float##width y) { return x / y; }       \
+  FORWARD(width, prefix, rsqrt)                                                               \
+  FORWARD(width, prefix, sin)                                                                 \
+  FORWARD(width, prefix, cos)                                                                 \
+  FORWARD(width, prefix, tan)                                                                 \
+  FORWARD(width, prefix, exp)                                                                 \
+  FORWARD(width, prefix, exp2)                                                                \
+  FORWARD(width, prefix, exp10)                                                               \
+  FORWARD(width, prefix, log)                                                                 \
+  FORWARD(width, prefix, log2)                                                                \
+  FORWARD(width, prefix, log10)                                                               \
   BUILTIN float##width prefix##powr(float##width x, float##width y) { return exp2(y * log2(x)); }
 
 #define DEFINE_RSQRT(width, type) \

@@ -2,12 +2,12 @@
 #include "common.h"
 
 // Operands beyond 24 bits give an implementation-defined result. Cutting them off would hide an index's stride.
-#define DEFINE_24_BIT(width, type)                                                                   \
-  BUILTIN type##width mul24(type##width a, type##width b) {                                          \
-    return as_##type##width(as_uint##width(a) * as_uint##width(b));                                  \
-  }                                                                                                  \
-  BUILTIN type##width mad24(type##width a, type##width b, type##width c) {                           \
-    return as_##type##width(as_uint##width(a) * as_uint##width(b) + as_uint##width(c));              \
+#define DEFINE_24_BIT(width, type)                                                      \
+  BUILTIN type##width mul24(type##width a, type##width b) {                             \
+    return as_##type##width(as_uint##width(a) * as_uint##width(b));                     \
+  }                                                                                     \
+  BUILTIN type##width mad24(type##width a, type##width b, type##width c) {              \
+    return as_##type##width(as_uint##width(a) * as_uint##width(b) + as_uint##width(c)); \
   }
 
 FOR_EACH_WIDTH(DEFINE_24_BIT, int)
@@ -21,18 +21,18 @@ FOR_EACH_WIDTH(DEFINE_24_BIT, uint)
 FOR_EACH_WIDTH(DEFINE_MIN_MAX, float)
 FOR_EACH_WIDTH(DEFINE_MIN_MAX, double)
 
-#define SPLIT_CONVERSION(width, first_width, first, second_width, second, to, from, suffix)  \
-  BUILTIN to##width convert_##to##width##suffix(from##width x) {                             \
+#define SPLIT_CONVERSION(width, first_width, first, second_width, second, to, from, suffix)                       \
+  BUILTIN to##width convert_##to##width##suffix(from##width x) {                                                  \
     return (to##width)(convert_##to##first_width##suffix(x.first), convert_##to##second_width##suffix(x.second)); \
   }
 
 // libclc's saturating conversions leave the result for NaN undefined, where OpenCL wants 0.
-#define DEFINE_SATURATING(to, least, greatest, from, suffix, round)              \
-  BUILTIN to convert_##to##suffix(from x) {                                      \
-    const from number = round(least == 0 || x == x ? x : 0);                     \
-    const from raised = number > (from)least ? number : (from)least;             \
-    return raised < (from)greatest ? (to)raised : greatest;                      \
-  }                                                                              \
+#define DEFINE_SATURATING(to, least, greatest, from, suffix, round)  \
+  BUILTIN to convert_##to##suffix(from x) {                          \
+    const from number = round(least == 0 || x == x ? x : 0);         \
+    const from raised = number > (from)least ? number : (from)least; \
+    return raised < (from)greatest ? (to)raised : greatest;          \
+  }                                                                  \
   FOR_EACH_SPLIT(SPLIT_CONVERSION, to, from, suffix)
 
 #define DEFINE_ROUNDINGS(...)                    \

@@ -1,6 +1,9 @@
 // What the device library's sources share.
 #pragma once
 
+// Without these declarations, defining one overload of a built-in would hide all the others.
+#include <opencl-c.h>
+
 #define BUILTIN __attribute__((overloadable))
 #define RARELY(condition) __builtin_expect((condition), 0)
 
@@ -12,6 +15,8 @@
   DEFINE(4, __VA_ARGS__)            \
   DEFINE(8, __VA_ARGS__)            \
   DEFINE(16, __VA_ARGS__)
+
+#define FOR_EACH_WRITABLE_SPACE(DEFINE) DEFINE(private) DEFINE(global) DEFINE(local) DEFINE(generic)
 
 // Calls DEFINE(width, first part's width and selector, second part's width and selector, ...) for each vector.
 #define FOR_EACH_SPLIT(DEFINE, ...)    \
@@ -26,6 +31,14 @@
 #define SPLIT_BINARY(width, first_width, first, second_width, second, type, name) \
   BUILTIN type##width name(type##width a, type##width b) {                        \
     return (type##width)(name(a.first, b.first), name(a.second, b.second));       \
+  }
+#define SPLIT_SINCOS(width, first_width, first, second_width, second, type, space)                            \
+  BUILTIN type##width sincos(type##width x, space type##width* cosine) {                                      \
+    type##first_width first_cosine;                                                                           \
+    type##second_width second_cosine;                                                                         \
+    const type##width sine = (type##width)(sincos(x.first, &first_cosine), sincos(x.second, &second_cosine)); \
+    *cosine = (type##width)(first_cosine, second_cosine);                                                     \
+    return sine;                                                                                              \
   }
 
 // Define a built-in on vectors by its scalar version.

@@ -23,10 +23,10 @@ DEFINE_LIMITED(float)
 DEFINE_LIMITED(double)
 
 // x times 2^n, where `rounded` is n plus the rounder. Two factors let the result overflow or be subnormal.
-#define DEFINE_SCALED(type, bits_type, mantissa_bits)                                       \
-  static inline BUILTIN type scaled(type x, type rounded) {                                 \
-    const bits_type both = as_##bits_type(rounded);                                         \
-    const bits_type first = both >> 1;                                                      \
+#define DEFINE_SCALED(type, bits_type, mantissa_bits)                                          \
+  static inline BUILTIN type scaled(type x, type rounded) {                                    \
+    const bits_type both = as_##bits_type(rounded);                                            \
+    const bits_type first = both >> 1;                                                         \
     return x * as_##type(first << mantissa_bits) * as_##type((both - first) << mantissa_bits); \
   }
 DEFINE_SCALED(float, uint, 23)

@@ -34,10 +34,10 @@ BUILTIN double exp(double x) {
   const double rounded = mad(x, M_LOG2E, DOUBLE_ROUNDER);
   const double n = rounded - DOUBLE_ROUNDER;
   const double r = mad(n, -0x1.9ef35793c7673p-41, mad(n, -0x1.62e42fefa2p-1, x));
-  const double tail = POLYNOMIAL_10(r, 0x1.000000000000ap-1, 0x1.55555555554fep-3, 0x1.555555555068p-5,
-                                    0x1.1111111126aa4p-7, 0x1.6c16c1848b3cap-10, 0x1.a01a013054bddp-13,
-                                    0x1.a019991b8a2c2p-16, 0x1.71df178ee95d1p-19, 0x1.28ae43bc0afa9p-22,
-                                    0x1.ad95e3a1ef93cp-26);
+  const double tail =
+      POLYNOMIAL_10(r, 0x1.000000000000ap-1, 0x1.55555555554fep-3, 0x1.555555555068p-5, 0x1.1111111126aa4p-7,
+                    0x1.6c16c1848b3cap-10, 0x1.a01a013054bddp-13, 0x1.a019991b8a2c2p-16, 0x1.71df178ee95d1p-19,
+                    0x1.28ae43bc0afa9p-22, 0x1.ad95e3a1ef93cp-26);
   return scaled(POLYNOMIAL_3(r, 1.0, 1.0, tail), rounded);
 }
 

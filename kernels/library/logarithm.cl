@@ -30,9 +30,9 @@ BUILTIN double log(double x) {
   const double f = split_for_log(x, &exponent);
   const double s = f / (2.0 + f);
   const double square = s * s;
-  const double tail = POLYNOMIAL_7(square, 0x1.5555555555592p-1, 0x1.999999997ff29p-2, 0x1.24924941e0206p-2,
-                                   0x1.c71c521567af8p-3, 0x1.74663cb20e993p-3, 0x1.39a1eed42c7b4p-3,
-                                   0x1.2f037d7e14fb6p-3);
+  const double tail =
+      POLYNOMIAL_7(square, 0x1.5555555555592p-1, 0x1.999999997ff29p-2, 0x1.24924941e0206p-2, 0x1.c71c521567af8p-3,
+                   0x1.74663cb20e993p-3, 0x1.39a1eed42c7b4p-3, 0x1.2f037d7e14fb6p-3);
   return log_or_special(x, mad(exponent, M_LN2, mad(s, mad(square, tail, -f), f)));
 }
 

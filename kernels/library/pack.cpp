@@ -4,11 +4,14 @@
 // but its numbering of address spaces, and from our own, which takes precedence.
 #include <fmt/core.h>
 #include <llvm/AsmParser/Parser.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Linker/Linker.h>
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
+#include <cmath>
 #include <cstring>
 #include <span>
 #include <stdexcept>
@@ -87,9 +90,38 @@ Module load(const char* path, llvm::LLVMContext& context) {
   return module;
 }
 
+/// libclc's maths makes table indices from numbers that may be huge or NaN, and counts on the conversion to saturate as
+/// it does on GPUs. LLVM's saturating intrinsic would do, but x86 runs it one lane at a time.
+void saturate_conversions(llvm::Function& function) {
+  for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
+    if (!llvm::isa<llvm::FPToSIInst>(instruction)) {
+      continue;
+    }
+    llvm::IRBuilder<> builder(&instruction);
+    llvm::Value* number = instruction.getOperand(0);
+    llvm::Type* integer = instruction.getType();
+    const unsigned bits = integer->getScalarSizeInBits();
+    const double bound = std::ldexp(1.0, static_cast<int>(bits) - 1);
+    llvm::Value* result =
+        builder.CreateSelect(builder.CreateFCmpORD(number, number), builder.CreateFPToSI(number, integer),
+                             llvm::Constant::getNullValue(integer));
+    result = builder.CreateSelect(builder.CreateFCmpOGE(number, llvm::ConstantFP::get(number->getType(), bound)),
+                                  llvm::ConstantInt::get(integer, llvm::APInt::getSignedMaxValue(bits)), result);
+    result = builder.CreateSelect(builder.CreateFCmpOLT(number, llvm::ConstantFP::get(number->getType(), -bound)),
+                                  llvm::ConstantInt::get(integer, llvm::APInt::getSignedMinValue(bits)), result);
+    instruction.replaceAllUsesWith(result);
+    instruction.eraseFromParent();
+  }
+}
+
 Module load_libclc(const char* path, llvm::LLVMContext& context) {
   Module libclc = with_address_space_moved(*load(path, context), nvptx_constant_space, address_space::constant);
   export_everything(*libclc, "libclc.");
+  for (llvm::Function& function : *libclc) {
+    if (!function.getName().contains("convert_")) {
+      saturate_conversions(function);
+    }
+  }
   // It has no overloads for generic pointers, but those for global ones do nothing that a generic one cannot.
   const Module on_global_pointers = part_of(*libclc, [](const llvm::GlobalValue* value) {
     const llvm::StringRef name = value->getName();

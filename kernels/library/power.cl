@@ -37,9 +37,9 @@ static float power_of_magnitude(float x, float y) {
 
 BUILTIN float powr(float x, float y) { return power_of_magnitude(x, y); }
 
-#define RETURN_IF_SQUARE_OR_CUBE(x, y)                \
+#define RETURN_IF_SQUARE_OR_CUBE(x, y)                 \
   if (__builtin_constant_p(y) && (y == 2 || y == 3)) { \
-    return y == 2 ? x * x : x * x * x;                \
+    return y == 2 ? x * x : x * x * x;                 \
   }
 
 BUILTIN float pow(float x, float y) {
@@ -54,11 +54,19 @@ BUILTIN float pow(float x, float y) {
 }
 
 double libclc_pow(double x, double y) __asm__("libclc._Z3powdd");
+double libclc_powr(double x, double y) __asm__("libclc._Z4powrdd");
+
+// libclc overflows on the greatest exponents. From this even integer on, all give the same power.
+static double tamed(double y) { return isinf(y) ? y : limited(y, -0x1p70, 0x1p70); }
 
 BUILTIN double pow(double x, double y) {
   RETURN_IF_SQUARE_OR_CUBE(x, y)
-  return libclc_pow(x, y);
+  return libclc_pow(x, tamed(y));
 }
+
+BUILTIN double powr(double x, double y) { return libclc_powr(x, tamed(y)); }
 
 BINARY_ON_VECTORS(float, pow)
 BINARY_ON_VECTORS(float, powr)
+BINARY_ON_VECTORS(double, pow)
+BINARY_ON_VECTORS(double, powr)

@@ -6,7 +6,9 @@ typedef struct {
   float rest;
 } Reduced;
 
-static ulong funnel_shift(ulong high, ulong low, uint shift) { return __builtin_elementwise_fshl(high, low, (ulong)shift); }
+static ulong funnel_shift(ulong high, ulong low, uint shift) {
+  return __builtin_elementwise_fshl(high, low, (ulong)shift);
+}
 
 // Multiplies the mantissa, in fixed point, by the 96 bits of 2/pi that matter at this exponent.
 static Reduced reduce_huge(float angle) {
@@ -18,8 +20,8 @@ static Reduced reduce_huge(float angle) {
   const ulong second = start < 64 ? word1 : start < 128 ? word2 : word3;
   const ulong third = start < 64 ? word2 : word3;
   const ulong mantissa = (as_uint(angle) & 0x7fffff) | 0x800000;
-  const ulong quarters = mantissa * funnel_shift(first, second, start) +
-                         (mantissa * (funnel_shift(second, third, start) >> 32) >> 32);
+  const ulong quarters =
+      mantissa * funnel_shift(first, second, start) + (mantissa * (funnel_shift(second, third, start) >> 32) >> 32);
 
   const long fraction = as_long(quarters << 2) >> 2;
   const float high = fraction;
@@ -71,25 +73,15 @@ BUILTIN float tan(float x) {
   return negated_if_top_bit((is_odd ? cosine : sine) / (is_odd ? sine : cosine), (angle.quarters << 31) ^ as_uint(x));
 }
 
-#define SPLIT_SINCOS(width, first_width, first, second_width, second, space)                                 \
-  BUILTIN float##width sincos(float##width x, space float##width* cosine) {                                  \
-    float##first_width first_cosine;                                                                         \
-    float##second_width second_cosine;                                                                       \
-    const float##width sine = (float##width)(sincos(x.first, &first_cosine), sincos(x.second, &second_cosine)); \
-    *cosine = (float##width)(first_cosine, second_cosine);                                                   \
-    return sine;                                                                                             \
-  }
-
 #define DEFINE_SINCOS(space)                           \
   BUILTIN float sincos(float x, space float* cosine) { \
     const Reduced angle = reduce(fabs(x));             \
     *cosine = cos_of(angle);                           \
     return sin_of(angle, as_uint(x));                  \
   }                                                    \
-  FOR_EACH_SPLIT(SPLIT_SINCOS, space)
+  FOR_EACH_SPLIT(SPLIT_SINCOS, float, space)
 
-DEFINE_SINCOS(private)
-DEFINE_SINCOS(generic)
+FOR_EACH_WRITABLE_SPACE(DEFINE_SINCOS)
 UNARY_ON_VECTORS(float, sin)
 UNARY_ON_VECTORS(float, cos)
 UNARY_ON_VECTORS(float, tan)

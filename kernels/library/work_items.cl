@@ -58,20 +58,20 @@ BUILTIN void work_group_barrier(cl_mem_fence_flags flags, memory_scope scope) {
 BUILTIN void wait_group_events(int count, private event_t* events) { __tandem_barrier(); }
 BUILTIN void wait_group_events(int count, generic event_t* events) { __tandem_barrier(); }
 
-#define DEFINE_COPY(type, to_space, to_index, from_space, from_index)                                             \
-  BUILTIN event_t async_work_group_strided_copy(to_space type* to, const from_space type* from, size_t count,     \
-                                                size_t stride, event_t event) {                                   \
-    const size_t group_size = get_local_size(0) * get_local_size(1) * get_local_size(2);                          \
-    for (size_t i = get_local_linear_id(); i < count; i += group_size) {                                          \
-      to[to_index] = from[from_index];                                                                            \
-    }                                                                                                             \
-    return event;                                                                                                 \
-  }                                                                                                               \
+#define DEFINE_COPY(type, to_space, to_index, from_space, from_index)                                                  \
+  BUILTIN event_t async_work_group_strided_copy(to_space type* to, const from_space type* from, size_t count,          \
+                                                size_t stride, event_t event) {                                        \
+    const size_t group_size = get_local_size(0) * get_local_size(1) * get_local_size(2);                               \
+    for (size_t i = get_local_linear_id(); i < count; i += group_size) {                                               \
+      to[to_index] = from[from_index];                                                                                 \
+    }                                                                                                                  \
+    return event;                                                                                                      \
+  }                                                                                                                    \
   BUILTIN event_t async_work_group_copy(to_space type* to, const from_space type* from, size_t count, event_t event) { \
-    return async_work_group_strided_copy(to, from, count, 1, event);                                              \
+    return async_work_group_strided_copy(to, from, count, 1, event);                                                   \
   }
 
-#define DEFINE_COPIES(width, type)                       \
+#define DEFINE_COPIES(width, type)                      \
   DEFINE_COPY(type##width, local, i, global, i * stride) \
   DEFINE_COPY(type##width, global, i * stride, local, i)
 

@@ -1,8 +1,9 @@
 // The portable form: what every front end produces and every back end consumes.
 //
 // A module for spir64 that defines one function, `void tandem_kernel(ptr addrspace(2) arguments)`, with the C calling
-// convention. Everything is inlined into it, the device library included, and it has been simplified but neither
-// unrolled nor vectorised. It calls only LLVM's target-independent intrinsics and the built-ins below.
+// convention. Everything is inlined into it, the device library included, and it has been simplified but not
+// vectorised, and only tiny loops over private arrays are unrolled. It calls only LLVM's target-independent intrinsics
+// and the built-ins below.
 //
 // - Arguments are read by loads from `arguments`, at constant offsets wherever the source allows. Its
 //   `dereferenceable` attribute gives the size of the block, and is absent if that is 0.

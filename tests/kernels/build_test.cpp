@@ -35,7 +35,8 @@ TEST(Build, DescribesParametersAtTheirNaturalAlignment) {
   const BuiltProgram program = build_program(opencl(R"(
     typedef struct { char tag; double weight; } Item;
     __attribute__((reqd_work_group_size(8, 4, 1)))
-    kernel void k(char c, float3 v, global const float* restrict in, local int* scratch, constant int* table, Item item) {
+    kernel void k(char c, float3 v, global const float* restrict in, local int* scratch, constant int* table,
+                  Item item) {
       local short own[10];
       own[c] = 1;
     })"));
@@ -81,7 +82,9 @@ TEST(Build, TakesOnlyListedOptions) {
 TEST(Build, AdvertisesOnlyWhatWorks) {
   for (const char* standard : {"-cl-std=CL1.2", "-cl-std=CL3.0"}) {
     EXPECT_EQ(build_error(opencl(R"(
-      #if !cl_khr_fp64 || !cl_khr_int64_base_atomics || cl_khr_fp16 || cl_khr_subgroups || __opencl_c_images || __IMAGE_SUPPORT__
+      #if !cl_khr_fp64 || !cl_khr_int64_base_atomics || cl_khr_fp16 || cl_khr_subgroups
+      #error wrong extensions
+      #elif __opencl_c_images || __IMAGE_SUPPORT__
       #error wrong features
       #endif)",
                                  {standard})),

@@ -164,6 +164,17 @@ TEST_F(Server, AnswersEveryRequestOnceAndCompilesEachSourceOnce) {
   EXPECT_EQ(compilations.size(), sources.size());
 }
 
+TEST_F(Server, TheCacheStaysNearItsSize) {
+  settings_.cache_bytes = 16 * 100;
+  const Compiler compiler = start();
+  for (int source = 0; source < 100; ++source) {
+    ASSERT_TRUE(compiler.ask(build(std::to_string(source))).has_program());
+  }
+  for (const auto& subfolder : std::filesystem::directory_iterator(folder_.path())) {
+    EXPECT_LE(std::distance(std::filesystem::directory_iterator(subfolder), {}), 2);
+  }
+}
+
 TEST_F(Server, WorksWhenTheCacheCannotBeWritten) {
   settings_.cache_folder = folder_.path() / "file";
   support::replace_file(settings_.cache_folder, "", 0600, false);
@@ -243,6 +254,7 @@ TEST(DiskCache, EvictsWhatHasGoneUnusedLongest) {
   }
   ASSERT_TRUE(cache.find("a1"));
   cache.store("a4", content);
+  cache.make_room("a5");
   cache.store("a5", std::string(4000, 'x'));
   EXPECT_TRUE(cache.find("a1") && cache.find("a3") && cache.find("a4"));
   EXPECT_FALSE(cache.find("a2") || cache.find("a5"));

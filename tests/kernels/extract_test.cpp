@@ -5,6 +5,7 @@
 #include <climits>
 #include <random>
 
+#include "kernels/frontend/display_name.hpp"
 #include "kernels/frontend/frontend.hpp"
 #include "tests/kernels/harness.hpp"
 
@@ -107,6 +108,42 @@ TEST(Closures, AreReadInPlaceWithGlobalPointersEvenBesideIndexedArrays) {
   const std::array in{3, 1};
   Runnable(kernel).run(2, out.data(), in.data(), std::array{10, 11, 12, 13});
   EXPECT_THAT(out, ElementsAre(13, 11));
+}
+
+TEST(Closures, SmallLoopsDoNotHideTheOriginOfPointers) {
+  const PortableKernel kernel = extract(sycl(R"(
+    struct View { int* data; long shape[2][2]; };
+    void host(View given) {
+      launch([=] {
+        View view = given;
+        for (auto& row : view.shape) for (long& size : row) size *= 2;
+        view.data[view.shape[1][0]] = view.shape[0][1];
+      });
+    })"));
+  EXPECT_EQ(accesses_of(kernel), "0:w anywhere:");
+  EXPECT_THAT(text_of(kernel), Not(HasSubstr("alloca")));
+  std::array<int, 3> out{};
+  Runnable(kernel).run(1, out.data(), std::array<long, 4>{9, 4, 1, 9});
+  EXPECT_THAT(out, ElementsAre(0, 0, 8));
+}
+
+TEST(Closures, AreNamedAsTheirAuthorWouldNameThem) {
+  const BuiltProgram program = build_program(sycl(R"(
+    namespace sycl::detail {
+    struct Unnamed;
+    template <typename Name, typename F, int> struct Wrapper { F f; void operator()() const { f(); } };
+    }
+    template <typename Name = sycl::detail::Unnamed, typename F> void submit(F f) {
+      launch(sycl::detail::Wrapper<Name, F, 1>{f});
+    }
+    template <typename, int> struct Blur;
+    namespace { struct Pipeline { void run(int*) { [] { submit([] {}); }(); } }; }
+    void host() { submit<Blur<float, 2>>([] {}); submit<class Local>([] {}); Pipeline().run(nullptr); })"));
+  std::vector<std::string> names;
+  for (const v1::KernelSignature& kernel : program.kernels()) {
+    names.push_back(display_name(kernel.name()));
+  }
+  EXPECT_THAT(names, ::testing::UnorderedElementsAre("Blur<float, 2>", "Local", "lambda in Pipeline::run"));
 }
 
 TEST(Closures, ChangedCopiesArePrivateToEachWorkItem) {

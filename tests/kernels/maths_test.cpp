@@ -74,6 +74,11 @@ const Case cases[] = {
     BINARY(remainder, 0, 0),
     {"sincos(x, &y)", [](Exact x, Exact) { return sinl(x); }, 4, 4},
     {"(sincos(x, &y), y)", [](Exact x, Exact) { return cosl(x); }, 4, 4},
+    {"ldexp(x, convert_int_sat(y))",
+     [](Exact x, Exact y) { return ldexpl(x, std::isnan(y) ? 0 : std::clamp(y, -1e4L, 1e4L)); }, 0.5, 0.5},
+    UNARY(logb, 0, 0),
+    UNARY(tgamma, 16, 16),
+    BINARY(fdim, 0.501, 0.501),
     {"pow(x, 3)", [](Exact x, Exact) { return powl(x, 3); }, 16, 16},
 };
 

@@ -1,0 +1,103 @@
+// Mends the cases in which libclc's maths misses OpenCL's requirements.
+#include "common.h"
+
+// libclc's loses the sign of a zero.
+#define KEEP_ZERO(name, symbol)                              \
+  double libclc_##name(double x) __asm__("libclc." #symbol); \
+  BUILTIN double name(double x) {                            \
+    const double result = libclc_##name(x);                  \
+    return x == 0 ? x : result;                              \
+  }                                                          \
+  UNARY_ON_VECTORS(double, name)
+
+KEEP_ZERO(sin, _Z3sind)
+KEEP_ZERO(tan, _Z3tand)
+KEEP_ZERO(asin, _Z4asind)
+KEEP_ZERO(atan, _Z4atand)
+KEEP_ZERO(expm1, _Z5expm1d)
+KEEP_ZERO(erf, _Z3erfd)
+
+double libclc_sincos(double x, private double* cosine) __asm__("libclc._Z6sincosdPd");
+
+#define DEFINE_SINCOS(space)                              \
+  BUILTIN double sincos(double x, space double* cosine) { \
+    double own_cosine;                                    \
+    const double sine = libclc_sincos(x, &own_cosine);    \
+    *cosine = own_cosine;                                 \
+    return x == 0 ? x : sine;                             \
+  }                                                       \
+  FOR_EACH_SPLIT(SPLIT_SINCOS, double, space)
+
+FOR_EACH_WRITABLE_SPACE(DEFINE_SINCOS)
+
+static double power_of_two(int exponent) { return as_double((long)(exponent + 1023) << 52); }
+
+// libclc's overflows on large exponents. The last factor is the most extreme, so that only it can round a result
+// that is not 0.
+BUILTIN double ldexp(double x, int exponent) {
+  const int last = clamp(exponent, -1022, 1023);
+  const int middle = clamp(exponent - last, -1022, 1023);
+  const int first = clamp(exponent - last - middle, -1022, 1023);
+  return x * power_of_two(first) * power_of_two(middle) * power_of_two(last);
+}
+
+BUILTIN float ldexp(float x, int exponent) { return x * power_of_two(clamp(exponent, -300, 300)); }
+
+#define SPLIT_LDEXP(width, first_width, first, second_width, second, type)                  \
+  BUILTIN type##width ldexp(type##width x, int##width exponent) {                           \
+    return (type##width)(ldexp(x.first, exponent.first), ldexp(x.second, exponent.second)); \
+  }                                                                                         \
+  BUILTIN type##width ldexp(type##width x, int exponent) { return ldexp(x, (int##width)exponent); }
+
+FOR_EACH_SPLIT(SPLIT_LDEXP, float)
+FOR_EACH_SPLIT(SPLIT_LDEXP, double)
+
+// In single precision libclc's mistreat subnormal numbers. The results are exact, so the detour changes no other.
+BUILTIN float fmod(float x, float y) { return fmod((double)x, (double)y); }
+BUILTIN float remainder(float x, float y) { return remainder((double)x, (double)y); }
+BINARY_ON_VECTORS(float, fmod)
+BINARY_ON_VECTORS(float, remainder)
+
+float libclc_erfc(float x) __asm__("libclc._Z4erfcf");
+
+// libclc's gives 0 for a subnormal result. So far out, the asymptotic series needs only a few terms.
+BUILTIN float erfc(float x) {
+  if (RARELY(x > 9.0f)) {
+    const double wide = x;
+    const double series = POLYNOMIAL_5(1 / (wide * wide), 1.0, -0.5, 0.75, -1.875, 6.5625);
+    return exp(-wide * wide) * series * (M_2_SQRTPI / 2) / wide;
+  }
+  return libclc_erfc(x);
+}
+UNARY_ON_VECTORS(float, erfc)
+
+// libclc's is exp(lgamma(x)), which loses up to ten bits. This is Stirling's series, at a point moved to 10 or beyond
+// by the recurrence or by reflection.
+BUILTIN double tgamma(double x) {
+  const bool is_reflected = x < -10;
+  double steps = 0;
+  double product = 1;
+  for (; !is_reflected && x + steps < 10; ++steps) {
+    product *= x + steps;
+  }
+  const double far = fmin(fabs(x + steps), 200.0);
+  const double lost_in_sum = fabs(x) < 10 ? x - (far - steps) : 0;
+  const double series = POLYNOMIAL_7(1 / (far * far), 1.0 / 12, -1.0 / 360, 1.0 / 1260, -1.0 / 1680, 1.0 / 1188,
+                                     -691.0 / 360360, 1.0 / 156);
+  const double root_of_two_pi = 0x1.40d931ff62706p+1;
+  // The gamma function at `far` is `root` times `rest`, which may overflow where the result does not.
+  const double root = pow(far, far / 2 - 0.25);
+  const double rest = root * exp(-far) * root_of_two_pi * exp(series / far + lost_in_sum * log(far));
+  const double result = is_reflected ? M_PI / (sinpi(x) * far * rest) / root : root * rest / product;
+  if (x == 0) {
+    return 1 / x;
+  }
+  if (x == trunc(x)) {
+    return x < 0 ? NAN : rint(result);
+  }
+  return isnan(x) ? x : result;
+}
+
+BUILTIN float tgamma(float x) { return tgamma((double)x); }
+UNARY_ON_VECTORS(float, tgamma)
+UNARY_ON_VECTORS(double, tgamma)
