@@ -160,7 +160,7 @@ class IntegerFunctions : public OnDevice {
 INSTANTIATE_TEST_SUITE_P(Every, IntegerFunctions, testing::Range<size_t>(0, sycl::device::get_devices().size()));
 
 TEST_P(IntegerFunctions, MatchWideArithmetic) {
-  check_against_wide_arithmetic<std::int8_t>();
+  check_against_wide_arithmetic<std::int16_t>();
   check_against_wide_arithmetic<std::uint32_t>();
   check_against_wide_arithmetic<std::int64_t>();
   check_against_wide_arithmetic<std::uint64_t>();

@@ -17,11 +17,13 @@ struct Scale {
 
 TEST_P(OnDevice, KernelsMayBeNamedUnnamedOrFunctors) {
   int* const values = upload<int>({1, 2, 3});
-  queue.parallel_for<class Named>(sycl::range(3), [=](auto item) { values[item] += item.get_range(0); });
+  queue.parallel_for<class Named>(sycl::range(3), [=](auto& item) { values[item] += item.get_range(0); });
   queue.parallel_for({3}, Scale{values, 2});
   queue.parallel_for(3, [=](sycl::id<1> i) { values[i] += i < 2 && values[i + 1 - 1] > 0 ? i * 2.5 + 0.5 : 100; });
+  queue.parallel_for(sycl::range(2), sycl::id(1),
+                     [=](sycl::item<1> item) { values[item] += 1000 * item.get_linear_id(); });
   queue.single_task([] {});
-  EXPECT_EQ(download(values, 3), (Integers{8, 13, 112}));
+  EXPECT_EQ(download(values, 3), (Integers{8, 13, 1112}));
 }
 
 TEST_P(OnDevice, ClosuresArriveIntact) {

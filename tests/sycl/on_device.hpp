@@ -51,7 +51,7 @@ class OnDevice : public testing::TestWithParam<size_t> {
   template <typename T>
   T* upload(const std::vector<T>& values) {
     T* const memory = sycl::malloc_device<T>(values.size(), queue);
-    allocations_.push_back(memory);
+    allocations_.push_back(static_cast<void*>(memory));
     queue.copy(values.data(), memory, values.size()).wait_and_throw();
     return memory;
   }

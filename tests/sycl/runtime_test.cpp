@@ -32,7 +32,8 @@ TEST(Platform, SelectorsPickByScoreOrThrow) {
   EXPECT_TRUE(sycl::queue(sycl::aspect_selector(sycl::aspect::cpu, sycl::aspect::fp64)).get_device().is_cpu());
   const sycl::device last = sycl::device::get_devices().back();
   EXPECT_TRUE(sycl::device([&](const sycl::device& candidate) { return candidate == last ? 7 : 3; }) == last);
-  EXPECT_EQ(thrown_by([] { return sycl::device(reject_all); }), errc::runtime);
+  EXPECT_EQ(thrown_by([] { return sycl::queue(reject_all, [](const auto& list) { rethrow_first(list); }); }),
+            errc::runtime);
   EXPECT_EQ(thrown_by([] { return sycl::device(sycl::aspect_selector<sycl::aspect::image>()); }), errc::runtime);
   EXPECT_EQ(thrown_by([] { return sycl::queue(sycl::gpu_selector_v); }),
             sycl::device::get_devices(info::device_type::gpu).empty() ? errc::runtime : errc::success);
@@ -88,7 +89,8 @@ TEST_P(OnDevice, HostTasksTakeTheirTurnInAnInOrderQueue) {
   for (int round = 0; round < 10; ++round) {
     queue.single_task([=] { *value *= 2; });
     queue.copy(value, &on_host, 1);
-    queue.submit([&](sycl::handler& group) { group.host_task([&] { ++on_host; }); });
+    queue.submit(
+        [&](sycl::handler& group) { group.host_task([&, step = std::make_unique<int>(1)] { on_host += *step; }); });
     queue.copy(&on_host, value, 1);
   }
   EXPECT_EQ(download(value, 1)[0], 2047);

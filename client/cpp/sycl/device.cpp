@@ -1,5 +1,6 @@
 // The platform, its devices and contexts, and what they say of themselves.
 #include <algorithm>
+#include <ostream>
 #include <sycl/detail/work_item.hpp>
 
 #include "client/cpp/sycl/runtime.hpp"
@@ -24,6 +25,8 @@ std::uint32_t native_width(const device& owner, size_t element_bytes) {
 }
 
 }  // namespace
+
+std::ostream& operator<<(std::ostream& stream, backend /*which*/) { return stream << "ext_tandem"; }
 
 int detail::TypeSelector::operator()(const device& candidate) const { return is_of_type(candidate, type) ? 1 : -1; }
 

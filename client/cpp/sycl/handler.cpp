@@ -158,7 +158,7 @@ void handler::depends_on(detail::Events events) {
   }
 }
 
-void handler::host_task(std::function<void()> task) {
+void handler::set_host_task(std::function<void()> task) {
   commands_->check_no_action();
   commands_->action = std::move(task);
 }

@@ -252,7 +252,7 @@ class accessor : public detail::BufferAccessor<T, Dimensions, Mode> {
   accessor(const accessor<U, Dimensions, OtherMode, Target, OtherPlaceholder>& other) : Base(other.place()) {}
 
   bool is_placeholder() const { return this->place().is_placeholder(); }
-  void swap(accessor& other) { std::swap(*this, other); }
+  void swap(accessor& other) noexcept { std::swap(*this, other); }
 
   /// The start of the buffer, whatever the accessor's offset.
   template <access::decorated Decorated>
@@ -293,7 +293,7 @@ class host_accessor : public detail::BufferAccessor<T, Dimensions, Mode> {
   template <typename U, access_mode OtherMode, detail::IfNarrowing<U, OtherMode, T, Mode> = 0>
   host_accessor(const host_accessor<U, Dimensions, OtherMode>& other) : Base(other.place()), access_(other.access_) {}
 
-  void swap(host_accessor& other) { std::swap(*this, other); }
+  void swap(host_accessor& other) noexcept { std::swap(*this, other); }
   /// The start of the buffer, whatever the accessor's offset.
   typename Base::value_type* get_pointer() const noexcept { return this->base_address(); }
 
@@ -326,7 +326,7 @@ class local_accessor : public detail::ArrayView<T, Dimensions, detail::LocalPlac
   template <typename U, detail::Requires<std::is_same_v<const U, T>> = 0>
   local_accessor(const local_accessor<U, Dimensions>& other) : View(other.place()) {}
 
-  void swap(local_accessor& other) { std::swap(*this, other); }
+  void swap(local_accessor& other) noexcept { std::swap(*this, other); }
   template <access::decorated Decorated>
   accessor_ptr<Decorated> get_multi_ptr() const noexcept {
     return this->base_address();

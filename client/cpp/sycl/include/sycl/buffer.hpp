@@ -250,7 +250,7 @@ buffer(Container&, const property_list& = {}) -> buffer<T, 1>;
 }  // namespace sycl
 
 template <typename T, int Dimensions, typename Allocator>
-struct std::hash<sycl::buffer<T, Dimensions, Allocator>> {
+struct std::hash<sycl::buffer<T, Dimensions, Allocator>> {  // NOLINT(bugprone-std-namespace-modification)
   std::size_t operator()(const sycl::buffer<T, Dimensions, Allocator>& buffer) const noexcept {
     return std::hash<const void*>{}(buffer.address());
   }

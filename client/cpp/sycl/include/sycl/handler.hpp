@@ -80,13 +80,28 @@ class handler {
     parallel_for<Name>(detail::to_range(sizes), rest...);
   }
 
-  void host_task(std::function<void()> task);
+  template <typename Name = detail::Unnamed, int Dimensions, typename Function>
+  void parallel_for(const range<Dimensions>& extent, const id<Dimensions>& offset, const Function& function) {
+    detail::check_copyable<Function>();
+    detail::LaunchShape shape(extent);
+    shape.offset = {offset, 0};
+    detail::launch(*this, detail::Closure(detail::OffsetKernel<Name, Function, Dimensions>{function}), shape);
+  }
+
+  template <typename Task>
+  void host_task(Task task) {
+    if constexpr (std::is_copy_constructible_v<Task>) {
+      set_host_task(std::move(task));
+    } else {
+      set_host_task([shared = std::make_shared<Task>(std::move(task))] { (*shared)(); });
+    }
+  }
 
   // The arguments of a kernel built from source: accessors, local accessors, USM pointers and values.
   template <typename T>
   void set_arg(int index, const T& value) {
     static_assert(is_device_copyable_v<T>, "a kernel argument must be trivially copyable");
-    set_argument(index, &value, sizeof(T), false);  // NOLINT(bugprone-sizeof-expression)
+    set_argument(index, static_cast<const void*>(&value), sizeof(T), false);  // NOLINT(bugprone-sizeof-expression)
   }
   template <typename T, int Dimensions, access_mode Mode, access::placeholder IsPlaceholder>
   void set_arg(int index, const accessor<T, Dimensions, Mode, target::device, IsPlaceholder>& memory) {
@@ -111,7 +126,7 @@ class handler {
   }
   template <typename T>
   void copy(const T* source, T* destination, size_t count) {
-    memcpy(destination, source, count * sizeof(T));
+    memcpy(static_cast<void*>(destination), static_cast<const void*>(source), count * sizeof(T));
   }
   template <typename T>
   void fill(void* destination, const T& pattern, size_t count) {
@@ -194,6 +209,7 @@ class handler {
     return destination.use();
   }
 
+  void set_host_task(std::function<void()> task);
   void launch(const kernel& built, const detail::LaunchShape& shape);
   void set_argument(int index, const void* bytes, size_t size, bool is_local);
   void copy_box(const detail::BufferUse& destination, const detail::BufferUse& source);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <iosfwd>
 #include <string>
 #include <sycl/access.hpp>
 #include <sycl/range.hpp>
@@ -17,6 +18,7 @@ class platform;
 class queue;
 
 enum class backend { ext_tandem };
+std::ostream& operator<<(std::ostream& stream, backend which);
 
 enum class aspect {
   cpu,

@@ -126,4 +126,4 @@ inline kernel_bundle<bundle_state::executable> build(const kernel_bundle<bundle_
 template <>
 struct std::hash<sycl::kernel> : sycl::detail::HandleHash {};
 template <sycl::bundle_state State>
-struct std::hash<sycl::kernel_bundle<State>> : sycl::detail::HandleHash {};
+struct std::hash<sycl::kernel_bundle<State>> : sycl::detail::HandleHash {};  // NOLINT(bugprone-std-namespace-*)

@@ -135,12 +135,14 @@ class marray : detail::VectorOperators<marray<T, Count>, T, Count, marray<bool, 
 template <typename T, typename... Rest>
 marray(T, Rest...) -> marray<T, 1 + sizeof...(Rest)>;
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define TANDEM_ALIASES(Template, name, T) \
   using name##2 = Template<T, 2>;         \
   using name##3 = Template<T, 3>;         \
   using name##4 = Template<T, 4>;         \
   using name##8 = Template<T, 8>;         \
   using name##16 = Template<T, 16>
+// NOLINTEND(bugprone-macro-parentheses)
 #define TANDEM_ARRAY_ALIASES(name, T) \
   TANDEM_ALIASES(vec, name, T);       \
   TANDEM_ALIASES(marray, m##name, T)

@@ -9,6 +9,12 @@ namespace sycl {
 class queue : public detail::Handle<detail::QueueState>, public detail::PropertyOwner {
   template <typename T>
   using IfNotEvents = detail::Requires<!std::is_convertible_v<const T&, detail::Events>>;
+  // A handler with an `auto` parameter must never be tried as a selector: that is an error, not a mismatch.
+  template <typename T>
+  using IfContext = detail::Requires<std::is_same_v<T, context>>;
+  template <typename T>
+  using IfSelector = detail::Requires<std::conjunction_v<std::negation<std::is_convertible<const T&, async_handler>>,
+                                                         std::is_invocable_r<int, const T&, const device&>>>;
 
  public:
   explicit queue(const property_list& properties = {}) : queue(device(), properties) {}
@@ -22,17 +28,17 @@ class queue : public detail::Handle<detail::QueueState>, public detail::Property
   explicit queue(const context& owner, const device& target, const async_handler& handler,
                  const property_list& properties = {});
 
-  template <typename Selector, detail::IfSelector<Selector> = 0>
+  template <typename Selector, IfSelector<Selector> = 0>
   explicit queue(const Selector& selector, const property_list& properties = {})
       : queue(device(selector), properties) {}
-  template <typename Selector, detail::IfSelector<Selector> = 0>
+  template <typename Selector, IfSelector<Selector> = 0>
   explicit queue(const Selector& selector, const async_handler& handler, const property_list& properties = {})
       : queue(device(selector), handler, properties) {}
-  template <typename Selector, detail::IfSelector<Selector> = 0>
-  explicit queue(const context& owner, const Selector& selector, const property_list& properties = {})
+  template <typename Context, typename Selector, IfContext<Context> = 0, IfSelector<Selector> = 0>
+  explicit queue(const Context& owner, const Selector& selector, const property_list& properties = {})
       : queue(owner, selector, async_handler(), properties) {}
-  template <typename Selector, detail::IfSelector<Selector> = 0>
-  explicit queue(const context& owner, const Selector& selector, const async_handler& handler,
+  template <typename Context, typename Selector, IfContext<Context> = 0, IfSelector<Selector> = 0>
+  explicit queue(const Context& owner, const Selector& selector, const async_handler& handler,
                  const property_list& properties = {})
       : queue(owner, select_within(owner, selector), handler, properties) {}
 

@@ -10,10 +10,14 @@
 // Programs written for other implementations count on these coming with SYCL.
 #include <algorithm>
 #include <cassert>
+#include <chrono>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <iostream>
+#include <numeric>
+#include <optional>
+#include <sstream>
 
 // SYCL itself.
 #include <sycl/accessor.hpp>

@@ -63,7 +63,7 @@ constexpr Array generate(const Function& function) {
 /// A base of `Array`. Comparisons give a `Mask` whose true elements are `True`. An index combines with integers only,
 /// so that `id<1> * 0.5` is the floating-point product.
 template <typename Array, typename Element, std::size_t Count, typename Mask, int True, bool IsIndex>
-class ElementwiseOperators {
+class ElementwiseOperators {  // NOLINT(bugprone-crtp-constructor-accessibility)
   template <typename Scalar>
   static constexpr bool is_scalar = std::is_integral_v<Scalar> || std::is_same_v<Scalar, Element> ||
                                     (std::is_enum_v<Scalar> && std::is_convertible_v<Scalar, Element>) ||
@@ -107,6 +107,8 @@ class ElementwiseOperators {
 /// The further operators of vec and marray.
 template <typename Array, typename Element, std::size_t Count, typename Mask, int True>
 class VectorOperators : ElementwiseOperators<Array, Element, Count, Mask, True, false> {
+  friend Array;
+  VectorOperators() = default;
   template <typename Scalar>
   static constexpr bool is_scalar = std::is_arithmetic_v<Scalar> || std::is_same_v<Scalar, Element>;
 

@@ -56,6 +56,12 @@ constexpr void check_copyable() {
                 "a kernel captures something that cannot be copied to a device, such as a container, queue or buffer");
 }
 
+/// Calls `function` with each argument as an lvalue, which a parameter written `auto&` needs.
+template <typename Function, typename... Arguments>
+void with(const Function& function, Arguments&&... arguments) {
+  function(arguments...);
+}
+
 // A kernel's name is the mangled name of one of these types. The user's name for it is there only to be read.
 template <typename Name, typename Function>
 struct SingleTask {
@@ -68,15 +74,25 @@ template <typename Name, typename Function, int Dimensions>
 struct RangeKernel {
   Function function;
   void operator()() const {
-    function(item<Dimensions>(Internal{}, ask<id<Dimensions>, __tandem_global_id>(),
-                              ask<range<Dimensions>, __tandem_global_size>()));
+    detail::with(function, item<Dimensions>(Internal{}, ask<id<Dimensions>, __tandem_global_id>(),
+                                            ask<range<Dimensions>, __tandem_global_size>()));
+  }
+};
+
+template <typename Name, typename Function, int Dimensions>
+struct OffsetKernel {
+  Function function;
+  void operator()() const {
+    const nd_item<Dimensions> whole(Internal{});
+    detail::with(function,
+                 item<Dimensions>(Internal{}, whole.get_global_id(), whole.get_global_range(), whole.get_offset()));
   }
 };
 
 template <typename Name, typename Function, int Dimensions>
 struct GroupKernel {
   Function function;
-  void operator()() const { function(nd_item<Dimensions>(Internal{})); }
+  void operator()() const { detail::with(function, nd_item<Dimensions>(Internal{})); }
 };
 
 }  // namespace detail

@@ -95,12 +95,6 @@ class Accumulator {
   Partial values_[Reduction::count];
 };
 
-/// Calls `function` with each argument as an lvalue.
-template <typename Function, typename... Arguments>
-void with(const Function& function, Arguments&&... arguments) {
-  function(arguments...);
-}
-
 /// Calls `visit(item)` for this work-item's share of the range. The number of steps is the same for a whole launch.
 template <int Dimensions, typename Visit>
 void walk_tiles(const range<Dimensions>& extent, const RangeTiling& tiling, const Visit& visit) {
@@ -131,12 +125,11 @@ auto first_kernel(const range<Dimensions>& extent, const ReductionPlan& plan, co
                   const Reductions&... reductions) {
   return [extent, tiling = plan.tiling, function, reductions...] {
     const auto run = [&](auto&... accumulators) {
-      walk_tiles(extent, tiling, [&](const item<Dimensions>& work_item) {
-        with([&](auto&... reducers) { function(work_item, reducers...); }, accumulators.reducer()...);
-      });
+      walk_tiles(extent, tiling,
+                 [&](item<Dimensions> work_item) { detail::with(function, work_item, accumulators.reducer()...); });
       (accumulators.store_partials(group<Dimensions == 1 ? 1 : 2>(Internal{}), 0), ...);
     };
-    with(run, Accumulator<Reductions>(reductions)...);
+    detail::with(run, Accumulator<Reductions>(reductions)...);
   };
 }
 
@@ -145,11 +138,11 @@ auto first_kernel(const nd_range<Dimensions>& /*extent*/, const ReductionPlan& p
                   const Reductions&... reductions) {
   return [scratch_offset = plan.scratch_offset, function, reductions...] {
     const auto run = [&](auto&... accumulators) {
-      const nd_item<Dimensions> work_item(Internal{});
-      with([&](auto&... reducers) { function(work_item, reducers...); }, accumulators.reducer()...);
+      nd_item<Dimensions> work_item(Internal{});
+      detail::with(function, work_item, accumulators.reducer()...);
       (accumulators.store_partials(work_item.get_group(), scratch_offset), ...);
     };
-    with(run, Accumulator<Reductions>(reductions)...);
+    detail::with(run, Accumulator<Reductions>(reductions)...);
   };
 }
 
@@ -165,7 +158,7 @@ auto combine_kernel(size_t groups, const Reductions&... reductions) {
       });
       (accumulators.store_result(members), ...);
     };
-    with(run, Accumulator<Reductions>(reductions)...);
+    detail::with(run, Accumulator<Reductions>(reductions)...);
   };
 }
 
