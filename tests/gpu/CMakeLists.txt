@@ -1,0 +1,24 @@
+tandem_library(tandem_code_object SOURCES code_object.cpp PRIVATE tandem_llvm)
+
+# A stand-in for libamdhip64 of each major version. Callers know its functions by CUDA's types, not HIP's.
+add_library(hip_stand_in OBJECT stand_in/entry_points.cpp stand_in/runtime.cpp)
+target_compile_options(hip_stand_in PUBLIC -O0 -fno-sanitize=function)
+foreach(major 5 6 7)
+  add_library(hip_stand_in_${major} MODULE stand_in/version.cpp)
+  target_compile_definitions(hip_stand_in_${major} PRIVATE HIP_VERSION=${major}0221153)
+  target_link_libraries(hip_stand_in_${major} PRIVATE hip_stand_in tandem_code_object)
+  set_target_properties(hip_stand_in_${major} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endforeach()
+
+tandem_library(tandem_gpu_test_kernels SOURCES kernels.cpp PUBLIC tandem_kernels)
+
+tandem_test(gpu_codegen_test
+  SOURCES codegen_test.cpp
+  LIBRARIES tandem_code_object tandem_gpu_test_kernels tandem_support)
+target_compile_definitions(gpu_codegen_test PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
+
+tandem_test(gpu_device_test
+  SOURCES grid_test.cpp hip_test.cpp kernel_test.cpp memory_test.cpp rig.cpp
+  LIBRARIES tandem_cpu_device tandem_gpu_device tandem_gpu_test_kernels tandem_support tandem_test_device
+            tandem_translated_arguments
+  NEEDS hip_stand_in_5 hip_stand_in_6 hip_stand_in_7)

@@ -1,7 +1,6 @@
 #include "daemon/devices/gpu/fill.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 namespace tandem::daemon::gpu {
 namespace {
@@ -15,7 +14,7 @@ bool fill_with_words(int (*fill)(DeviceAddress, Word, std::size_t, StreamHandle)
     return false;
   }
   Word word = 0;
-  std::memcpy(&word, pattern.data(), sizeof word);
+  pattern.copy(reinterpret_cast<char*>(&word), sizeof word);
   check(fill(destination, word, bytes / sizeof(Word), stream), "fill GPU memory");
   return true;
 }

@@ -1,0 +1,210 @@
+// Code for GPUs, checked as far as it can be without one.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <filesystem>
+
+#include "kernels/gpu/arguments.hpp"
+#include "support/files.hpp"
+#include "tests/gpu/code_object.hpp"
+#include "tests/gpu/kernels.hpp"
+
+namespace tandem::test {
+namespace {
+
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+using testing::ThrowsMessage;
+
+kernels::Target target_named(const std::string& architecture, unsigned code_object_version = 4) {
+  kernels::Target target;
+  target.set_kind(architecture.starts_with("sm_") ? kernels::TARGET_KIND_PTX : kernels::TARGET_KIND_AMDGPU);
+  target.set_architecture(architecture);
+  target.set_translate_addresses(true);
+  target.set_amd_code_object_version(code_object_version);
+  return target;
+}
+
+/// What a first launch usually promises.
+kernels::Specialisation usual_promises() {
+  kernels::Specialisation promises;
+  promises.set_small_ids(true);
+  promises.set_distinct_pointers(true);
+  for (const unsigned extent : {16, 16, 1}) {
+    promises.add_group_size(extent);
+  }
+  return promises;
+}
+
+std::string ptx_of(const std::string& source, const kernels::Specialisation& promises = usual_promises()) {
+  return generate(opencl_kernel(source), target_named("sm_90"), promises).binary();
+}
+
+CodeObject expect_loadable(const Kernel& kernel, const kernels::Target& target,
+                           const kernels::Specialisation& promises) {
+  SCOPED_TRACE(kernel->facts().display_name() + " for " + target.architecture());
+  const kernels::MachineCode code = generate(kernel, target, promises);
+  if (target.kind() == kernels::TARGET_KIND_PTX) {
+    EXPECT_THAT(code.binary(), AllOf(HasSubstr(".entry tandem_kernel("), Not(HasSubstr(".func"))));
+    return {};
+  }
+  EXPECT_EQ(elf_image(code.binary().data()).size(), code.binary().size());
+  const CodeObject object = read_code_object(code.binary());
+  const std::size_t block_bytes =
+      code.translation().offset() + sizeof(kernels::TableReference) + 8 * code.translation().pointers().size();
+  EXPECT_EQ(object.target, target.architecture());
+  EXPECT_EQ(object.version, target.amd_code_object_version());
+  EXPECT_THAT(object.undefined_symbols, IsEmpty());
+  EXPECT_THAT(object.parameter_bytes, ElementsAre(block_bytes, sizeof(kernels::GpuSlice)));
+  EXPECT_THAT(object.hidden_parameters, Not(testing::Contains("hidden_hostcall_buffer")));
+  EXPECT_FALSE(object.dynamic_stack);
+  return object;
+}
+
+const std::vector<Kernel>& workloads() {
+  static const std::vector<Kernel> all =
+      kernels_of(v1::PROGRAM_FORMAT_OPENCL_C, support::read_file(SOURCE_FOLDER "/bench/kernels.cl") +
+                                                  support::read_file(SOURCE_FOLDER "/bench/pipelines.cl"));
+  return all;
+}
+
+class EveryTarget : public testing::TestWithParam<std::pair<const char*, unsigned>> {
+ protected:
+  const kernels::Target target_ = target_named(GetParam().first, GetParam().second);
+};
+
+TEST_P(EveryTarget, TakesTheWorkloadsWithoutScratchOrHiddenArguments) {
+  ASSERT_GE(workloads().size(), 12U);
+  for (const Kernel& kernel : workloads()) {
+    const CodeObject object = expect_loadable(kernel, target_, usual_promises());
+    EXPECT_EQ(object.scratch_bytes, 0U) << kernel->facts().display_name();
+    EXPECT_THAT(object.hidden_parameters, IsEmpty()) << kernel->facts().display_name();
+  }
+}
+
+TEST_P(EveryTarget, TakesPointersOfEverySpaceWithNoPromises) {
+  static const Kernel kernel = opencl_kernel(R"(
+    constant char* constant names[] = {"zero", "one", "two"};
+    typedef struct { local int* near; int* any; long words[9]; } Record;
+    kernel void k(global int* out, global Record* records, constant int* table, local int* extra, int n) {
+      local int shared[64];
+      int own[64];
+      Record mine[3];
+      for (int i = 0; i < 64; i++) own[i] = table[i + n];
+      for (int i = 0; i < 3; i++) mine[i] = records[i];
+      shared[get_local_id(0)] = extra[n];
+      mine[n].near = n > 1 ? shared : 0;
+      mine[out[0]].any = n > 5 ? (int*)own : n > 2 ? (int*)shared : (int*)out;
+      barrier(CLK_LOCAL_MEM_FENCE);
+      Record* chosen = &mine[out[1]];
+      out[get_global_id(0)] = chosen->any[n] + (chosen->near ? *chosen->near : names[n][1]) + get_work_dim();
+      records[get_group_id(1) + get_num_groups(2) + get_global_offset(0)] = *chosen;
+    })");
+  expect_loadable(kernel, target_, {});
+}
+
+TEST_P(EveryTarget, TakesDoublesMathsAndAtomics) {
+  static const Kernel kernel = opencl_kernel(R"(
+    kernel void k(global double* d, global float* f, global int* counter, global long* wide) {
+      size_t i = get_global_id(0);
+      d[i] = sqrt(d[i]) / floor(d[i + 1]) + sin(d[i + 2]) + pow(d[i], d[i + 3]) + fmod(d[i], 3.1);
+      f[i] = exp(f[i]) + log(f[i]) + cos(f[i]) + native_exp(f[i]) + native_sin(f[i]) + ldexp(f[i], *counter);
+      wide[i] = wide[i] / wide[i + 1] + mul_hi(wide[i], wide[i + 2]) + atomic_min(counter, 3);
+    })");
+  expect_loadable(kernel, target_, usual_promises());
+}
+
+INSTANTIATE_TEST_SUITE_P(, EveryTarget,
+                         testing::Values(std::pair("gfx701", 4), std::pair("gfx802", 4), std::pair("gfx906", 4),
+                                         std::pair("gfx90a", 5), std::pair("gfx942", 5), std::pair("gfx1010", 4),
+                                         std::pair("gfx1030", 5), std::pair("gfx1100", 5), std::pair("gfx1201", 5),
+                                         std::pair("sm_70", 0), std::pair("sm_90", 0)),
+                         [](const auto& info) { return info.param.first; });
+
+#ifdef CONFORMANCE_FOLDER
+/// Every kernel is compiled to PTX and for one AMD GPU, and the GPUs take turns.
+TEST(ConformanceKernels, CompileForGpus) {
+  const std::vector<kernels::Target> amd{
+      target_named("gfx701"),     target_named("gfx802"),     target_named("gfx906"),
+      target_named("gfx90a", 5),  target_named("gfx942", 5),  target_named("gfx1010"),
+      target_named("gfx1030", 5), target_named("gfx1100", 5), target_named("gfx1201", 5)};
+  std::size_t count = 0;
+  for (const auto& file : std::filesystem::directory_iterator(CONFORMANCE_FOLDER)) {
+    for (const Kernel& kernel : kernels_of(v1::PROGRAM_FORMAT_SYCL, support::read_file(file))) {
+      expect_loadable(kernel, amd[count++ % amd.size()], usual_promises());
+      expect_loadable(kernel, target_named("sm_90"), usual_promises());
+    }
+  }
+  EXPECT_GT(count, amd.size());
+}
+#endif
+
+TEST(Ptx, RoundsCorrectlyFusesAndKeepsDenormals) {
+  EXPECT_THAT(
+      ptx_of("kernel void k(global float* a) { a[0] = sqrt(a[1]) / a[2]; a[3] = a[4] * a[5] + a[6]; }"),
+      AllOf(HasSubstr("sqrt.rn.f32"), HasSubstr("div.rn.f32"), HasSubstr("fma.rn.f32"), Not(HasSubstr(".ftz"))));
+}
+
+TEST(Ptx, KeepsSeparateStatementsFromBeingFused) {
+  EXPECT_THAT(ptx_of("kernel void k(global float* a) { float p = a[1] * a[2]; a[0] = p + a[3]; }"),
+              AllOf(HasSubstr("mul.rn.f32"), HasSubstr("add.rn.f32")));
+}
+
+TEST(Ptx, LoadsWideAndNonCoherentlyOnlyFromDistinctPointers) {
+  const std::string copy = "kernel void k(global float4* a, global float4* b) { a[get_global_id(0)] = b[0] + b[7]; }";
+  EXPECT_THAT(ptx_of(copy), ContainsRegex("ld.global.nc.v(4.b32|2.b64)"));
+  EXPECT_THAT(ptx_of(copy, {}), AllOf(ContainsRegex("ld.global.v(4.b32|2.b64)"), Not(HasSubstr(".nc"))));
+}
+
+TEST(Ptx, ReadsArgumentsAndConstantsWithoutCopiesOrGenericLoads) {
+  EXPECT_THAT(ptx_of(R"(
+    typedef struct { int table[40]; } Big;
+    constant int fixed[] = {3, 1, 4, 1, 5};
+    kernel void k(global int* a, constant int* c, Big big) { a[0] = big.table[a[1]] + c[a[2]] + fixed[a[3]]; })"),
+              AllOf(Not(HasSubstr(".local")), Not(HasSubstr("ld.b32"))));
+}
+
+TEST(Ptx, FencesOrderedAtomicUpdatesAndNotRelaxedOnes) {
+  const auto update = [](const std::string& order) {
+    return ptx_of("kernel void k(global int* a) { __opencl_atomic_fetch_add((global atomic_int*)a, 1, " + order +
+                  ", memory_scope_device); }");
+  };
+  EXPECT_THAT(update("memory_order_acq_rel"), ContainsRegex("fence.acq_rel.*atom.*fence.acq_rel"));
+  EXPECT_THAT(update("memory_order_relaxed"), Not(HasSubstr("fence")));
+}
+
+TEST(Ptx, ServesGpusNewerThanLlvm) {
+  EXPECT_THAT(generate(workloads().at(0), target_named("sm_990")).binary(), HasSubstr(".target sm_90"));
+}
+
+TEST(Translation, NeedsNoTableForPointerArgumentsHoweverTheyAreMixed) {
+  const Kernel kernel = opencl_kernel(R"(
+    kernel void k(global int* a, int n, global int* b, global int* unused) {
+      for (int step = 0; step < n; step++) {
+        for (global int* p = a; p != a + n; p++) b[p - a] += *p;
+        global int* t = a; a = b; b = t;
+      }
+    })");
+  const kernels::AddressTranslation translation = generate(kernel, target_named("sm_90")).translation();
+  EXPECT_FALSE(translation.uses_table());
+  EXPECT_THAT(translation.pointers(), testing::UnorderedElementsAre(0, 16));
+}
+
+TEST(Refusals, NameTheirCause) {
+  const auto refusal = [](const Kernel& kernel, const kernels::Target& target, const char* cause) {
+    EXPECT_THAT([&] { generate(kernel, target); }, ThrowsMessage<std::runtime_error>(HasSubstr(cause)));
+  };
+  const Kernel& kernel = workloads().at(0);
+  refusal(kernel, target_named("gfx9999"), "gfx9999");
+  refusal(kernel, target_named("sm_61"), "sm_70 or later");
+  refusal(kernel, target_named("gfx906", 3), "version 3");
+  refusal(opencl_kernel("typedef struct { int a[600]; } S; kernel void k(global int* p, S s) { *p = s.a[*p]; }"),
+          target_named("gfx906"), "a GPU allows 2048");
+}
+
+}  // namespace
+}  // namespace tandem::test
