@@ -13,3 +13,4 @@ add_executable(tandemd main.cpp)
 target_link_libraries(tandemd PRIVATE tandem_front CLI11::CLI11)
 # Parsing a command line is not worth the time that optimising CLI11 takes.
 target_compile_options(tandemd PRIVATE -O0)
+add_dependencies(tandemd tandem-executor tandem-compiler)

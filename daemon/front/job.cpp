@@ -253,27 +253,30 @@ Clock::time_point Job::enforce_time_limit() {
 
 void Job::explain_executor_exit() {
   const WorkerExit& exit = executor_.wait();
-  const std::string last_words = status_.last_words();
-  if (exit.signal() == 0 && exit.status() == 0 && last_words.empty()) {
-    end(Ending::closed, "the job's lanes were closed");
-    return;
+  std::string reason = status_.last_words();
+  if (reason.empty()) {
+    if (exit.signal() == 0 && exit.status() == 0) {
+      end(Ending::closed, "the job's lanes were closed");
+      return;
+    }
+    reason = "the job's executor " + daemon::describe(exit);
+    if (const auto kernel = status_.oldest_kernel()) {
+      reason += " while running " + describe(*kernel);
+    }
+    if (exit.signal() == SIGKILL) {
+      reason += "; the machine may have run out of memory";
+    }
   }
-  std::string reason = "the job's executor " + daemon::describe(exit);
-  if (const auto kernel = status_.oldest_kernel()) {
-    reason += " while running " + describe(*kernel);
-  }
-  // GPU runtimes print why they abort.
-  if (const std::string detail = last_words.empty() ? executor_log_.finish() : last_words; !detail.empty()) {
-    reason += ": " + detail;
-  } else if (exit.signal() == SIGKILL) {
-    reason += "; the machine may have run out of memory";
+  // A GPU runtime prints why it aborts, and the loader why a program cannot start.
+  if (const std::string last_line = executor_log_.finish(); !last_line.empty()) {
+    reason += "; the executor's last output was: " + last_line;
   }
   end(Ending::crashed, reason);
 }
 
 std::string Job::describe(const RunningKernel& kernel) const {
   const v1::Device& device = context_.probe.devices(static_cast<int>(kernel.device)).info();
-  return fmt::format("kernel {} on device {} ({})", kernel.name, kernel.device, device.name());
+  return fmt::format("kernel '{}' on device {} ({})", kernel.name, kernel.device, device.name());
 }
 
 void Job::release_client(const Ending& ending) {

@@ -5,4 +5,4 @@ tandem_test(daemon_test
     caller.cpp confinement_test.cpp inspection.cpp jobs_test.cpp lifecycle_test.cpp
     program_test.cpp service_test.cpp
   LIBRARIES tandem_client_core tandem_service tandem_test_harness
-  NEEDS tandemd)
+  NEEDS heat_equation tandem tandemd)

@@ -95,7 +95,7 @@ TEST_P(Jobs, ACrashingKernelFailsOnlyItsOwnJob) {
   Client bystander(server_of(daemon));
   bystander.expect_right_answers();
   EXPECT_THAT(Client(server_of(daemon)).run("stray", {std::uint64_t{1} << 36}),
-              AllOf(HasSubstr("SIGSEGV"), HasSubstr("kernel stray")));
+              HasSubstr("kernel 'stray' crashed: invalid memory access"));
   bystander.expect_right_answers();
   EXPECT_TRUE(eventually([&] { return endings(daemon, "crashed") == 1; }));
 }
@@ -107,7 +107,7 @@ TEST_P(Jobs, AnEndlessKernelFailsOnlyItsOwnJob) {
   std::vector<std::uint64_t> zero = {0};
   const client::EventPtr endless = culprit.start("endless", zero);
   bystander.expect_right_answers();
-  EXPECT_THAT(culprit.finish(endless), AllOf(HasSubstr("kernel endless"), HasSubstr("time limit of 2 s")));
+  EXPECT_THAT(culprit.finish(endless), AllOf(HasSubstr("kernel 'endless'"), HasSubstr("time limit of 2 s")));
   bystander.expect_right_answers();
   EXPECT_TRUE(eventually([&] { return endings(daemon, "time_limit") == 1; }));
 }
@@ -148,11 +148,21 @@ TEST(Workers, AKilledCompilerFailsBuildsAndNothingElse) {
   Client(server_at(daemon.server())).expect_right_answers();
 }
 
+TEST(Workers, AKilledExecutorIsReportedWithItsKernel) {
+  const Daemon daemon({.config = cpu_only});
+  Client client(server_at(daemon.server()));
+  std::vector<std::uint64_t> zero = {0};
+  const client::EventPtr endless = client.start("endless", zero);
+  ASSERT_TRUE(eventually([&] { return Caller(daemon).jobs().at(0).state() == "running"; }));
+  kill(await_process(daemon, "tandem-executor"), SIGKILL);
+  EXPECT_THAT(client.finish(endless), HasSubstr("killed by SIGKILL (Killed) while running kernel 'endless'"));
+}
+
 TEST(Workers, RunUnconfinedWhereTheyMust) {
   const Daemon daemon({.config = cpu_only, .environment = {{"PATH", "/absent"}}});
   Client client(server_at(daemon.server()));
   client.expect_right_answers();
-  EXPECT_THAT(client.run("stray", {std::uint64_t{1} << 36}), HasSubstr("kernel stray"));
+  EXPECT_THAT(client.run("stray", {std::uint64_t{1} << 36}), HasSubstr("kernel 'stray'"));
 }
 
 TEST(ForwardedSocket, CarriesAJobAcrossACut) {
