@@ -56,8 +56,8 @@ std::vector<std::string> clang_arguments_for_options(const v1::ProgramSource& so
   for (auto option = source.options().begin(); option != source.options().end(); ++option) {
     // A value is always joined to its option, so that clang cannot take it for an option of its own.
     if (is_among(taking_a_value, *option)) {
-      const std::string& name = *option;
-      if (++option == source.options().end() || option->empty()) {
+      const std::string& name = *option++;
+      if (option == source.options().end() || option->empty()) {
         throw std::runtime_error(fmt::format("the build option '{}' needs a value", name));
       }
       arguments.push_back(name + *option);

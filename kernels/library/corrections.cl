@@ -71,8 +71,8 @@ BUILTIN float erfc(float x) {
 }
 UNARY_ON_VECTORS(float, erfc)
 
-// libclc's is exp(lgamma(x)), which loses up to ten bits. This is Stirling's series, at a point moved to 10 or beyond
-// by the recurrence or by reflection.
+// libclc's gets special cases wrong. This is Stirling's series, at a point moved to 10 or beyond by the recurrence or
+// by reflection.
 BUILTIN double tgamma(double x) {
   const bool is_reflected = x < -10;
   double steps = 0;
