@@ -14,8 +14,11 @@ tandem_library(tandem_gpu_test_kernels SOURCES kernels.cpp PUBLIC tandem_kernels
 
 tandem_test(gpu_codegen_test
   SOURCES codegen_test.cpp
-  LIBRARIES tandem_code_object tandem_gpu_test_kernels tandem_support)
-target_compile_definitions(gpu_codegen_test PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
+  LIBRARIES tandem_code_object tandem_gpu_test_kernels tandem_support
+  NEEDS sycl_conformance)
+target_compile_definitions(gpu_codegen_test PRIVATE
+  SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"
+  CONFORMANCE_FOLDER="${PROJECT_BINARY_DIR}/tests/sycl/bitcode/sycl_conformance")
 
 tandem_test(gpu_device_test
   SOURCES grid_test.cpp hip_test.cpp kernel_test.cpp memory_test.cpp rig.cpp

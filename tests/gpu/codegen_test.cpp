@@ -125,7 +125,6 @@ INSTANTIATE_TEST_SUITE_P(, EveryTarget,
                                          std::pair("sm_70", 0), std::pair("sm_90", 0)),
                          [](const auto& info) { return info.param.first; });
 
-#ifdef CONFORMANCE_FOLDER
 /// Every kernel is compiled to PTX and for one AMD GPU, and the GPUs take turns.
 TEST(ConformanceKernels, CompileForGpus) {
   const std::vector<kernels::Target> amd{
@@ -134,6 +133,9 @@ TEST(ConformanceKernels, CompileForGpus) {
       target_named("gfx1030", 5), target_named("gfx1100", 5), target_named("gfx1201", 5)};
   std::size_t count = 0;
   for (const auto& file : std::filesystem::directory_iterator(CONFORMANCE_FOLDER)) {
+    if (file.path().extension() != ".bc") {
+      continue;
+    }
     for (const Kernel& kernel : kernels_of(v1::PROGRAM_FORMAT_SYCL, support::read_file(file))) {
       expect_loadable(kernel, amd[count++ % amd.size()], usual_promises());
       expect_loadable(kernel, target_named("sm_90"), usual_promises());
@@ -141,7 +143,6 @@ TEST(ConformanceKernels, CompileForGpus) {
   }
   EXPECT_GT(count, amd.size());
 }
-#endif
 
 TEST(Ptx, RoundsCorrectlyFusesAndKeepsDenormals) {
   EXPECT_THAT(
