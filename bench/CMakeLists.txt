@@ -14,8 +14,10 @@ target_link_libraries(opencl_worker PRIVATE bench_worker OpenCL::OpenCL)
 # The peers bring a newer libstdc++, which they cannot load if the system's is there first.
 target_link_options(opencl_worker PRIVATE -static-libstdc++)
 
+tandem_sycl_program(sycl_worker SOURCES sycl_runtime.cpp LIBRARIES bench_worker)
+
 add_executable(compare compare.cpp)
 target_link_libraries(compare PRIVATE bench_workloads CLI11::CLI11 fmt::fmt)
 target_compile_options(compare PRIVATE -O0)
 
-add_custom_target(benchmarks DEPENDS compare opencl_worker)
+add_custom_target(benchmarks DEPENDS compare opencl_worker sycl_worker tandemd)
