@@ -1,0 +1,10 @@
+tandem_library(tandem_variants SOURCES variants.cpp PUBLIC tandem_compile_messages)
+
+add_subdirectory(cpu)
+add_subdirectory(gpu)
+add_subdirectory(test)
+
+tandem_library(tandem_devices
+  SOURCES probe.cpp
+  PUBLIC tandem_cpu_device tandem_worker_messages
+  PRIVATE tandem_gpu_device tandem_test_device tandem_support)

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "daemon/devices/variants.hpp"
+#include "kernels/abi.hpp"
+
+namespace tandem::daemon {
+
+/// An x86-64 kernel, loaded into this process.
+class CpuCode final : public LoadedCode {
+ public:
+  /// Throws if the shared object cannot be loaded.
+  explicit CpuCode(const kernels::MachineCode& code);
+  CpuCode(const CpuCode&) = delete;
+  CpuCode& operator=(const CpuCode&) = delete;
+  ~CpuCode() override;
+
+  kernels::CpuEntry entry = nullptr;
+  std::size_t scratch_bytes;
+  kernels::Extent tile{1, 1, 1};
+  kernels::AddressTranslation translation;
+
+ private:
+  void* library_ = nullptr;
+};
+
+}  // namespace tandem::daemon

@@ -1,0 +1,171 @@
+#include "daemon/devices/cpu/cpu_device.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+#include <vector>
+
+#include "daemon/devices/cpu/cpu_code.hpp"
+#include "daemon/devices/cpu/kernel_thread.hpp"
+#include "daemon/devices/cpu/pool.hpp"
+#include "daemon/devices/cpu/tiling.hpp"
+
+namespace tandem::daemon {
+namespace {
+
+constexpr std::size_t least_piece_bytes = std::size_t{64} << 10;
+constexpr double copied_bytes_per_nanosecond = 10;
+/// A fill repeats a block of about this size, which stays in the first-level cache.
+constexpr std::size_t fill_block_bytes = 4096;
+
+/// Memory that one thread reuses from call to call.
+class Workspace {
+ public:
+  void* at_least(std::size_t bytes) {
+    if (const std::size_t needed = bytes / sizeof(Block) + 1; blocks_.size() < needed) {
+      blocks_ = std::vector<Block>(needed);
+    }
+    return blocks_.data();
+  }
+
+ private:
+  struct alignas(kernels::block_alignment) Block {
+    std::array<std::byte, kernels::block_alignment> bytes;
+  };
+  std::vector<Block> blocks_;
+};
+
+class KernelTask final : public Task {
+ public:
+  KernelTask(std::shared_ptr<Variant> variant, KernelLaunch launch, std::size_t workers, Completion done)
+      : variant_(std::move(variant)),
+        code_(*static_cast<const CpuCode*>(variant_->code())),
+        launch_(std::move(launch)),
+        tiling_(launch_.box, code_.tile, workers),
+        work_items_(work_items(launch_)),
+        done_(std::move(done)) {}
+
+  [[nodiscard]] std::uint32_t pieces() const override { return tiling_.pieces(); }
+  [[nodiscard]] std::optional<double> predicted_time() const override { return variant_->times().predict(work_items_); }
+
+  void run(std::uint32_t begin, std::uint32_t end) override {
+    thread_local Workspace argument_space;
+    thread_local Workspace scratch_space;
+    const std::string& block = launch_.arguments;
+    const void* arguments = std::memcpy(argument_space.at_least(block.size()), block.data(), block.size());
+    void* scratch = scratch_space.at_least(code_.scratch_bytes + launch_.local_bytes + kernels::block_alignment);
+
+    running_kernel = launch_.kernel->facts().display_name().c_str();
+    tiling_.visit_boxes(begin, end,
+                        [&](const kernels::Box& box) { code_.entry(arguments, &launch_.geometry, &box, scratch); });
+    running_kernel = nullptr;
+  }
+
+  void finish(const Times& times) override {
+    variant_->times().record(work_items_, times.busy);
+    done_({.started = times.started, .ended = times.ended});
+  }
+
+ private:
+  std::shared_ptr<Variant> variant_;
+  const CpuCode& code_;
+  KernelLaunch launch_;
+  Tiling tiling_;
+  double work_items_;
+  Completion done_;
+};
+
+class BytesTask final : public Task {
+ public:
+  BytesTask(std::size_t bytes, std::function<void(std::size_t, std::size_t)> part, Completion done)
+      : bytes_(bytes), part_(std::move(part)), done_(std::move(done)) {}
+
+  [[nodiscard]] std::uint32_t pieces() const override {
+    return (std::max(bytes_, std::size_t{1}) - 1) / least_piece_bytes + 1;
+  }
+  [[nodiscard]] std::optional<double> predicted_time() const override {
+    return static_cast<double>(bytes_) / copied_bytes_per_nanosecond;
+  }
+  void run(std::uint32_t begin, std::uint32_t end) override {
+    part_(begin * least_piece_bytes, std::min(end * least_piece_bytes, bytes_));
+  }
+  void finish(const Times& times) override { done_({.started = times.started, .ended = times.ended}); }
+
+ private:
+  std::size_t bytes_;
+  std::function<void(std::size_t, std::size_t)> part_;
+  Completion done_;
+};
+
+void start_kernel(Pool& pool, std::shared_ptr<Variant> variant, KernelLaunch launch,
+                  const CpuDevice::BlockMaker& make_block, Completion done) {
+  const auto* code = static_cast<const CpuCode*>(variant->code());
+  if (code == nullptr) {
+    done({v1::ERROR_CODE_BUILD, variant->failure()});
+    return;
+  }
+  if (make_block) {
+    launch.arguments = make_block(launch, code->translation);
+  }
+  pool.submit(std::make_unique<KernelTask>(std::move(variant), std::move(launch), pool.size(), std::move(done)));
+}
+
+char* pointer(DeviceAddress address) { return reinterpret_cast<char*>(address); }
+
+}  // namespace
+
+CpuDevice::CpuDevice(Pool& pool, Compiler& compiler, kernels::Target target)
+    : pool_(pool), variants_(compiler, std::move(target), [](const kernels::MachineCode& code) {
+        return std::make_unique<CpuCode>(code);
+      }) {}
+
+void CpuDevice::launch(KernelLaunch launch, Completion done) {
+  launch_with_block(std::move(launch), nullptr, std::move(done));
+}
+
+void CpuDevice::launch_with_block(KernelLaunch launch, BlockMaker make_block, Completion done) {
+  std::shared_ptr<Variant> variant = variants_.choose(launch);
+  if (variant->ready()) {
+    start_kernel(pool_, std::move(variant), std::move(launch), make_block, std::move(done));
+    return;
+  }
+  variant->when_ready([&pool = pool_, variant, launch = std::move(launch), make_block = std::move(make_block),
+                       done = std::move(done)]() mutable {
+    start_kernel(pool, std::move(variant), std::move(launch), make_block, std::move(done));
+  });
+}
+
+void CpuDevice::copy_in_parts(std::size_t bytes, std::function<void(std::size_t, std::size_t)> copy_part,
+                              Completion done) {
+  pool_.submit(std::make_unique<BytesTask>(bytes, std::move(copy_part), std::move(done)));
+}
+
+void CpuDevice::copy(DeviceAddress destination, DeviceAddress source, std::size_t bytes, Completion done) {
+  copy_in_parts(
+      bytes,
+      [destination, source](std::size_t begin, std::size_t end) {
+        std::memcpy(pointer(destination + begin), pointer(source + begin), end - begin);
+      },
+      std::move(done));
+}
+
+void CpuDevice::fill(DeviceAddress destination, std::size_t bytes, std::string pattern, Completion done) {
+  const bool uniform = pattern.find_first_not_of(pattern.front()) == std::string::npos;
+  while (!uniform && pattern.size() < std::min(bytes, fill_block_bytes)) {
+    pattern += pattern;
+  }
+  auto fill_part = [destination, uniform, block = std::move(pattern)](std::size_t begin, std::size_t end) {
+    if (uniform) {
+      std::memset(pointer(destination + begin), block.front(), end - begin);
+      return;
+    }
+    for (std::size_t phase = begin % block.size(); begin < end; phase = 0) {
+      const std::size_t count = std::min(block.size() - phase, end - begin);
+      std::memcpy(pointer(destination + begin), &block[phase], count);
+      begin += count;
+    }
+  };
+  copy_in_parts(bytes, std::move(fill_part), std::move(done));
+}
+
+}  // namespace tandem::daemon

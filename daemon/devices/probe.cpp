@@ -1,0 +1,144 @@
+#include "daemon/devices/probe.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <fstream>
+#include <string>
+
+#include "daemon/devices/gpu/gpu.hpp"
+#include "daemon/devices/test/test_device.hpp"
+#include "daemon/worker/status_page.hpp"
+
+namespace tandem::daemon {
+namespace {
+
+constexpr std::uint32_t cpu_max_group_size = 4096;
+constexpr std::uint64_t cpu_local_memory_bytes = std::uint64_t{1} << 20;
+constexpr std::uint32_t cpu_max_argument_bytes = std::uint32_t{64} << 10;
+constexpr std::uint32_t amd_vendor_id = 0x1022;
+constexpr std::uint32_t intel_vendor_id = 0x8086;
+
+/// 0 if Linux does not say.
+std::uint32_t clock_mhz() {
+  std::ifstream file("/proc/cpuinfo");
+  for (std::string line; std::getline(file, line);) {
+    if (line.starts_with("cpu MHz")) {
+      return std::strtoul(line.c_str() + line.find(':') + 1, nullptr, 10);
+    }
+  }
+  return 0;
+}
+
+std::uint32_t floats_in_a_vector() {
+  if (__builtin_cpu_supports("avx512f")) {
+    return 16;
+  }
+  return __builtin_cpu_supports("avx") ? 8 : 4;
+}
+
+ProbedDevice probe_cpu(const DeviceOptions& options) {
+  const Machine machine = read_topology();
+  ProbedDevice cpu;
+  for (const Processor& processor : machine.processors) {
+    ProcessorPlace& place = *cpu.add_processors();
+    place.set_number(processor.number);
+    place.mutable_domains()->Add(processor.domains.begin(), processor.domains.end());
+  }
+  v1::Device& info = *cpu.mutable_info();
+  info.set_kind(v1::DEVICE_KIND_CPU);
+  info.set_name(machine.model);
+  info.set_vendor(machine.vendor);
+  info.set_vendor_id(machine.vendor == "GenuineIntel" ? intel_vendor_id : amd_vendor_id);
+  info.set_driver("cpu");
+  info.set_driver_version(TANDEM_VERSION);
+  info.set_architecture(options.cpu_architecture().empty() ? "native" : options.cpu_architecture());
+  info.set_compute_units(machine.processors.size());
+  info.set_clock_mhz(clock_mhz());
+  info.set_memory_bytes(machine.memory_bytes);
+  info.set_cache_bytes(machine.cache_bytes);
+  info.set_local_memory_bytes(cpu_local_memory_bytes);
+  info.set_max_group_size(cpu_max_group_size);
+  info.mutable_max_group_extent()->Resize(3, cpu_max_group_size);
+  info.set_max_argument_bytes(cpu_max_argument_bytes);
+  info.set_lanes(floats_in_a_vector());
+  info.set_fp64(true);
+  info.set_atomic64(true);
+  return cpu;
+}
+
+/// It has the host's memory, since whatever does not fit elsewhere runs on the CPU.
+v1::Device describe_node(const ProbeResult& members) {
+  v1::Device node = members.devices(0).info();
+  node.set_kind(v1::DEVICE_KIND_NODE);
+  node.set_name(fmt::format("Tandem node of {} devices", members.devices_size()));
+  node.set_vendor("Tandem");
+  node.set_driver("node");
+  node.clear_architecture();
+  node.set_compute_units(0);
+  for (const ProbedDevice& probed : members.devices()) {
+    const v1::Device& member = probed.info();
+    node.set_compute_units(node.compute_units() + member.compute_units());
+    node.set_local_memory_bytes(std::min(node.local_memory_bytes(), member.local_memory_bytes()));
+    node.set_max_group_size(std::min(node.max_group_size(), member.max_group_size()));
+    for (int dimension = 0; dimension < 3; ++dimension) {
+      node.set_max_group_extent(dimension,
+                                std::min(node.max_group_extent(dimension), member.max_group_extent(dimension)));
+    }
+    node.set_max_argument_bytes(std::min(node.max_argument_bytes(), member.max_argument_bytes()));
+    node.set_lanes(std::max(node.lanes(), member.lanes()));
+    node.set_fp64(node.fp64() && member.fp64());
+    node.set_atomic64(node.atomic64() && member.atomic64());
+  }
+  return node;
+}
+
+}  // namespace
+
+ProbeResult probe_devices(const DeviceOptions& options) {
+  ProbeResult result;
+  *result.add_devices() = probe_cpu(options);
+  probe_gpus(options, result);
+  probe_test_devices(options, result);
+
+  auto& devices = *result.mutable_devices();
+  if (constexpr int most = StatusPage::max_devices - 1; devices.size() > most) {
+    result.add_notes(fmt::format("only the first {} of {} devices are used", most, devices.size()));
+    devices.DeleteSubrange(most, devices.size() - most);
+  }
+  if (devices.size() > 1) {
+    v1::Device node = describe_node(result);
+    *devices.Add()->mutable_info() = std::move(node);
+    std::rotate(devices.pointer_begin(), devices.pointer_end() - 1, devices.pointer_end());
+  }
+  for (int index = 0; index < devices.size(); ++index) {
+    devices[index].mutable_info()->set_index(index);
+  }
+  return result;
+}
+
+std::vector<Processor> granted_processors(const ProbedDevice& cpu, const Grant& grant) {
+  std::vector<Processor> granted;
+  for (const ProcessorPlace& place : cpu.processors()) {
+    if (grant.processors().empty() || std::ranges::count(grant.processors(), place.number()) > 0) {
+      Processor& processor = granted.emplace_back(Processor{.number = place.number()});
+      std::copy_n(place.domains().begin(), std::min<std::size_t>(place.domains_size(), processor.domains.size()),
+                  processor.domains.begin());
+    }
+  }
+  return granted;
+}
+
+kernels::Target cpu_target(const DeviceOptions& options) {
+  kernels::Target target;
+  target.set_kind(kernels::TARGET_KIND_X86_64);
+  target.set_architecture(options.cpu_architecture());
+  target.set_unvectorised(options.cpu_unvectorised());
+  return target;
+}
+
+std::unique_ptr<Device> open_accelerator(const ProbedDevice& probed, Pool& pool, Compiler& compiler) {
+  return probed.info().driver() == "test" ? open_test_device(probed, pool, compiler) : open_gpu(probed, compiler);
+}
+
+}  // namespace tandem::daemon

@@ -1,0 +1,20 @@
+// What can be worked out about a kernel node once its kernels have been analysed.
+#pragma once
+
+#include "daemon/executor/node.hpp"
+#include "scheduler/allocations.hpp"
+#include "tandem/v1/device.pb.h"
+
+namespace tandem::daemon {
+
+/// Adds to the footprint the whole of each allocation that a pointer argument leads into and that the node declares
+/// nothing for. Checks the launches against their kernels and the device's limits, and settles their groups and boxes.
+void bind(Node& node, KernelWork& work, scheduler::Allocations& allocations, const v1::Device& limits);
+
+/// For a kernel that follows pointers of unknown origin: adds all USM that the footprint does not mention yet.
+void add_all_usm(Node& node, const KernelWork& work, scheduler::Allocations& allocations);
+
+/// A group size that divides the global size. It depends on nothing else, so that results do not vary by device.
+kernels::Extent choose_group_size(const kernels::Extent& global_size);
+
+}  // namespace tandem::daemon

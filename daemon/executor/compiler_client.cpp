@@ -1,0 +1,60 @@
+#include "daemon/executor/compiler_client.hpp"
+
+#include <climits>
+
+#include "support/message_socket.hpp"
+
+namespace tandem::daemon {
+namespace {
+
+kernels::CompileResponse obituary() {
+  kernels::CompileResponse response;
+  response.set_failure("the job's compiler has ended");
+  return response;
+}
+
+}  // namespace
+
+CompilerClient::CompilerClient(support::Descriptor socket, StatusPage& status)
+    : socket_(std::move(socket)), status_(status), receiver_([this] { receive(); }) {}
+
+void CompilerClient::request(kernels::CompileRequest request, std::function<void(kernels::CompileResponse)> done) {
+  sender_.post([this, request = std::move(request), done = std::move(done)]() mutable { send(request, done); });
+}
+
+void CompilerClient::send(kernels::CompileRequest& request, const std::function<void(kernels::CompileResponse)>& done) {
+  std::unique_lock lock(mutex_);
+  if (gone_) {
+    lock.unlock();
+    done(obituary());
+    return;
+  }
+  request.set_id(++requests_);
+  unanswered_.emplace(request.id(), done);
+  lock.unlock();
+  // If the compiler has gone, the receiver finds out too, and answers.
+  support::send_message(socket_.get(), request);
+}
+
+void CompilerClient::receive() {
+  for (kernels::CompileResponse response; support::receive_message(socket_.get(), response, INT_MAX);) {
+    ++(response.from_cache() ? status_.compile_cache_hits : status_.compiles);
+    std::unique_lock lock(mutex_);
+    const auto answered = unanswered_.extract(response.id());
+    lock.unlock();
+    if (!answered) {
+      throw std::runtime_error("the compiler answered a request that was never made");
+    }
+    answered.mapped()(std::exchange(response, {}));
+  }
+
+  std::unique_lock lock(mutex_);
+  gone_ = true;
+  const auto abandoned = std::exchange(unanswered_, {});
+  lock.unlock();
+  for (const auto& [id, done] : abandoned) {
+    done(obituary());
+  }
+}
+
+}  // namespace tandem::daemon

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <unordered_map>
+
+#include "daemon/devices/device.hpp"
+#include "daemon/executor/work_queue.hpp"
+#include "daemon/worker/status_page.hpp"
+#include "support/descriptor.hpp"
+
+namespace tandem::daemon {
+
+/// The job's compiler process, over its socket. Thread-safe; no call waits.
+class CompilerClient final : public Compiler {
+ public:
+  CompilerClient(support::Descriptor socket, StatusPage& status);
+
+  void request(kernels::CompileRequest request, std::function<void(kernels::CompileResponse)> done) override;
+
+ private:
+  void send(kernels::CompileRequest& request, const std::function<void(kernels::CompileResponse)>& done);
+  void receive();
+
+  support::Descriptor socket_;
+  StatusPage& status_;
+
+  std::mutex mutex_;
+  std::uint64_t requests_ = 0;
+  std::unordered_map<std::uint64_t, std::function<void(kernels::CompileResponse)>> unanswered_;
+  bool gone_ = false;
+
+  WorkQueue sender_{"tandem-requests"};
+  std::jthread receiver_;
+};
+
+}  // namespace tandem::daemon

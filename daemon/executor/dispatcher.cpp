@@ -1,0 +1,323 @@
+#include "daemon/executor/dispatcher.hpp"
+
+#include <fmt/core.h>
+
+#include "scheduler/queue.hpp"
+
+namespace tandem::daemon {
+
+using scheduler::DeviceId;
+
+Dispatcher::Dispatcher(Nodes& nodes, scheduler::Allocations& allocations, Fleet& fleet, Monitor& monitor,
+                       Replies& replies, wire::Lanes& lanes, StatusPage& status)
+    : nodes_(nodes),
+      allocations_(allocations),
+      fleet_(fleet),
+      monitor_(monitor),
+      replies_(replies),
+      status_(status),
+      coherence_(fleet.size()),
+      placer_(fleet.models()),
+      downloads_(lanes.downloads()),
+      uploads_(lanes.uploads(), [this](scheduler::NodeId id) { monitor_.enter([&] { upload_arriving(id); }); }) {
+  for (std::uint32_t device = 0; device < fleet.size(); ++device) {
+    running_.emplace_back(status.devices.at(fleet.client_index(DeviceId{device})));
+  }
+}
+
+void Dispatcher::announce(Node& node) {
+  if (auto* upload = std::get_if<UploadWork>(&node.work); upload != nullptr && upload->mode == v1::UPLOAD_MODE_EAGER) {
+    upload->owed = true;
+    uploads_.expect(node.id, upload->destination.bytes());
+  }
+  uploads_.note_latest_node(node.id);
+}
+
+// An upload claims its bytes only once they head the lane. Any sooner, it could block a kernel that the upload ahead of
+// it in the lane is waiting for.
+void Dispatcher::start(Node& node) {
+  if (node.failure) {
+    return end(node);
+  }
+  auto* upload = std::get_if<UploadWork>(&node.work);
+  if (upload == nullptr || upload->mode == v1::UPLOAD_MODE_INLINE || upload->arriving) {
+    return place(node);
+  }
+  upload->has_turn = true;
+  if (!std::exchange(upload->owed, true)) {
+    uploads_.expect(node.id, upload->destination.bytes());
+    replies_.opened(node.id);
+  }
+}
+
+void Dispatcher::upload_arriving(scheduler::NodeId id) {
+  if (const auto found = nodes_.find(id); found != nodes_.end()) {
+    auto& upload = std::get<UploadWork>(found->second.work);
+    upload.arriving = true;
+    if (upload.has_turn) {
+      place(found->second);
+    }
+  }
+}
+
+bool Dispatcher::advance() {
+  if (const auto report = scheduler::take_first(reports_)) {
+    ran(*report->node, report->outcome);
+  } else if (!has_choices()) {
+    return false;
+  } else if (const auto transfer = coherence_.next_transfer()) {
+    start_transfer(*transfer);
+  } else if (const auto ready = coherence_.next_supplied()) {
+    supplied(nodes_.at(ready->node), ready->intact);
+  } else if (const auto parked = coherence_.next_to_retry()) {
+    claim(nodes_.at(*parked));
+  } else if (const auto unblocked = fleet_.next_unblocked()) {
+    move_in(nodes_.at(*unblocked));
+  } else {
+    return false;
+  }
+  return true;
+}
+
+Node* Dispatcher::next_ended() { return scheduler::take_first(ended_).value_or(nullptr); }
+
+// ---------------------------------------------------------------------------------------------------------- Placing
+
+void Dispatcher::place(Node& node) {
+  if (!has_choices()) {
+    return run(node);
+  }
+  node.device = choose_device(node);
+  if (auto* work = std::get_if<KernelWork>(&node.work); work != nullptr && !work->current().empty()) {
+    node.estimated_time = placer_.enqueue(node.device, work->current().kernel->costs, work_items(work->current().call));
+  }
+  if (fleet_.open(node.device, node.id)) {
+    move_in(node);
+  }
+}
+
+DeviceId Dispatcher::choose_device(Node& node) {
+  if (auto* work = std::get_if<KernelWork>(&node.work)) {
+    Launch& launch = work->current();
+    if (node.requested_device || launch.empty()) {
+      return node.requested_device.value_or(cpu_device);
+    }
+    return placer_.choose(launch.kernel->costs, work_items(launch.call), node.footprint, coherence_,
+                          failed_devices_ | node.devices_too_small | launch.kernel->refused_by);
+  }
+  if (const auto* fill = std::get_if<FillWork>(&node.work)) {
+    return choose_for_bytes(node, fill->range.begin);
+  }
+  const auto* copy = std::get_if<CopyWork>(&node.work);
+  return copy != nullptr && copy->source.contiguous() && copy->destination.contiguous()
+             ? choose_for_bytes(node, copy->source.address)
+             : cpu_device;
+}
+
+// Copies and fills follow their data, which the next kernel is likely to want in the same place.
+DeviceId Dispatcher::choose_for_bytes(const Node& node, std::uint64_t address) const {
+  const DeviceId device = node.requested_device.value_or(owner_of(coherence_.home(address)));
+  const bool unfit = ((failed_devices_ | node.devices_too_small) & bit_of(device)) != 0;
+  return unfit || std::ranges::any_of(node.footprint, &scheduler::Use::in_place) ? cpu_device : device;
+}
+
+void Dispatcher::move_in(Node& node) {
+  if (fleet_.device(node.device) == nullptr) {
+    return turn_away(node, v1::ERROR_CODE_DEVICE, fleet_.why_not_open(node.device), failed_devices_);
+  }
+  try {
+    for (const scheduler::Allocation* allocation : node.allocations) {
+      fleet_.mirror(node.device, *allocation);
+    }
+  } catch (const OutOfDeviceMemory& error) {
+    return turn_away(node, v1::ERROR_CODE_OUT_OF_MEMORY, error.what(), node.devices_too_small);
+  } catch (const std::runtime_error& error) {
+    return turn_away(node, v1::ERROR_CODE_DEVICE, error.what(), node.devices_too_small);
+  }
+  claim(node);
+}
+
+void Dispatcher::move_out(Node& node) {
+  if (const auto estimate = std::exchange(node.estimated_time, std::nullopt)) {
+    placer_.dequeue(node.device, *estimate);
+  }
+  if (std::exchange(node.has_claim, false)) {
+    coherence_.end_claim(node.footprint, memory_of(node.device));
+  }
+}
+
+/// For a node that its device could not begin. It goes elsewhere, unless it is a kernel that asked for that device.
+void Dispatcher::turn_away(Node& node, v1::ErrorCode code, const std::string& message, std::uint64_t& excluded) {
+  if (node.device == cpu_device || (node.requested_device && std::holds_alternative<KernelWork>(node.work))) {
+    node.fail(code, fmt::format("{} (on device {})", message, fleet_.client_index(node.device)));
+    return end(node);
+  }
+  excluded |= bit_of(node.device);
+  move_out(node);
+  place(node);
+}
+
+void Dispatcher::claim(Node& node) {
+  node.has_claim = coherence_.try_claim(node.id, node.footprint, memory_of(node.device));
+}
+
+void Dispatcher::start_transfer(const scheduler::Transfer& transfer) {
+  const bool to_host = transfer.to == scheduler::host_memory;
+  const DeviceId device = owner_of(to_host ? transfer.from : transfer.to);
+  const DeviceAddress remote = fleet_.locate(device, *allocations_.touching(transfer.range), transfer.range.begin);
+  void* local = reinterpret_cast<void*>(transfer.range.begin);
+  Completion done = [this, transfer, device](const Outcome& outcome) {
+    monitor_.enter([&] {
+      const bool succeeded = outcome.error == v1::ERROR_CODE_UNSPECIFIED;
+      if (succeeded) {
+        placer_.learn_transfer(device, transfer.range.size(), static_cast<double>(outcome.ended - outcome.started));
+      } else {
+        failed_devices_ |= bit_of(device);
+        transfer_failure_ = fmt::format("{} (on device {})", outcome.message, fleet_.client_index(device));
+      }
+      coherence_.transfer_ended(transfer.id, succeeded);
+    });
+  };
+  DeviceMemory& memory = *fleet_.device(device)->own_memory();
+  if (to_host) {
+    memory.download(local, remote, transfer.range.size(), std::move(done));
+  } else {
+    memory.upload(remote, local, transfer.range.size(), std::move(done));
+  }
+}
+
+void Dispatcher::supplied(Node& node, bool intact) {
+  if (intact) {
+    return run(node);
+  }
+  node.fail(v1::ERROR_CODE_DEVICE, "its data could not be moved: " + transfer_failure_);
+  end(node);
+}
+
+// ---------------------------------------------------------------------------------------------------------- Running
+
+void Dispatcher::run(Node& node) {
+  std::visit(
+      [&](auto& work) {
+        if constexpr (requires { this->run(node, work); }) {
+          run(node, work);
+        } else {
+          end(node);
+        }
+      },
+      node.work);
+}
+
+void Dispatcher::run(Node& node, KernelWork& work) {
+  Launch& launch = work.current();
+  if (launch.empty()) {
+    return end(node);
+  }
+  // The CPU is the last resort, so it need not leave the launch intact for another device.
+  KernelLaunch call = node.device == cpu_device ? std::move(launch.call) : launch.call;
+  call.mappings.reserve(node.allocations.size());
+  for (const scheduler::Allocation* allocation : node.allocations) {
+    const scheduler::Range range = allocation->range;
+    call.mappings.push_back({range.begin, range.size(), fleet_.locate(node.device, *allocation, range.begin)});
+  }
+  work.work_items = work_items(call);
+  work.ticket = running_[number(node.device)].add(launch.kernel->display_name());
+  fleet_.device(node.device)->launch(std::move(call), completion(node));
+}
+
+void Dispatcher::run(Node& node, CopyWork& work) {
+  if (work.source.contiguous() && work.destination.contiguous()) {
+    fleet_.device(node.device)
+        ->copy(locate(node, work.destination.address), locate(node, work.source.address), work.source.bytes(),
+               completion(node));
+    return;
+  }
+  const auto copy_part = [&work](std::size_t begin, std::size_t end) {
+    work.destination.visit(begin, end,
+                           [&](std::uint64_t offset, std::span<std::byte> row) { work.source.read(offset, row); });
+  };
+  fleet_.cpu().copy_in_parts(work.source.bytes(), copy_part, completion(node));
+}
+
+void Dispatcher::run(Node& node, UploadWork& work) {
+  status_.bytes_uploaded.fetch_add(work.destination.bytes(), std::memory_order_relaxed);
+  placer_.note_client_traffic(work.destination.bytes());
+  if (std::exchange(work.owed, false)) {
+    uploads_.accept(node.id, work.destination, completion(node));
+    return;
+  }
+  work.destination.write(0, std::as_bytes(std::span(work.data)));
+  end(node);
+}
+
+void Dispatcher::run(Node& node, DownloadWork& work) {
+  status_.bytes_downloaded.fetch_add(work.source.bytes(), std::memory_order_relaxed);
+  placer_.note_client_traffic(work.source.bytes());
+  if (work.source.bytes() > wire::max_inline_bytes) {
+    downloads_.send(node.id, work.source, completion(node));
+    return;
+  }
+  replies_.downloaded(node.id, work.source);
+  end(node);
+}
+
+void Dispatcher::run(Node& node, FillWork& work) {
+  fleet_.device(node.device)
+      ->fill(locate(node, work.range.begin), work.range.size(), std::move(work.pattern), completion(node));
+}
+
+DeviceAddress Dispatcher::locate(const Node& node, std::uint64_t address) const {
+  return fleet_.locate(node.device, *allocations_.find(address, node.id), address);
+}
+
+Completion Dispatcher::completion(Node& node) {
+  return [this, &node](Outcome outcome) { monitor_.enter([&] { reports_.push_back({&node, std::move(outcome)}); }); };
+}
+
+void Dispatcher::ran(Node& node, const Outcome& outcome) {
+  node.started = node.started == 0 ? outcome.started : node.started;
+  node.ended = outcome.ended;
+  if (outcome.error == v1::ERROR_CODE_DEVICE && node.device != cpu_device) {
+    failed_devices_ |= bit_of(node.device);
+  }
+  if (auto* work = std::get_if<KernelWork>(&node.work)) {
+    return launch_ran(node, *work, outcome);
+  }
+  if (outcome.error != v1::ERROR_CODE_UNSPECIFIED) {
+    node.fail(outcome.error, outcome.message);
+  }
+  end(node);
+}
+
+void Dispatcher::launch_ran(Node& node, KernelWork& work, const Outcome& outcome) {
+  running_[number(node.device)].remove(work.ticket, outcome);
+  Kernel& kernel = *work.current().kernel;
+  if (outcome.error == v1::ERROR_CODE_UNSPECIFIED) {
+    if (has_choices()) {
+      placer_.learn_run(node.device, kernel.costs, work.work_items,
+                        static_cast<double>(outcome.ended - outcome.started));
+    }
+    if (work.combine && !std::exchange(work.combining, true)) {
+      return run(node, work);
+    }
+  } else if (outcome.error != v1::ERROR_CODE_DEVICE && node.device != cpu_device) {
+    // The launch has not begun. After the first of two, the partial results must travel to the next device.
+    for (scheduler::Use& use : node.footprint) {
+      use.reads = use.reads || work.combining;
+    }
+    return turn_away(node, outcome.error, outcome.message, kernel.refused_by);
+  } else {
+    node.fail(outcome.error, outcome.message);
+  }
+  end(node);
+}
+
+void Dispatcher::end(Node& node) {
+  if (auto* upload = std::get_if<UploadWork>(&node.work); upload != nullptr && std::exchange(upload->owed, false)) {
+    uploads_.discard(node.id);
+  }
+  move_out(node);
+  ended_.push_back(&node);
+}
+
+}  // namespace tandem::daemon

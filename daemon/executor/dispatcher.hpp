@@ -1,0 +1,88 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "daemon/executor/chunk_lanes.hpp"
+#include "daemon/executor/fleet.hpp"
+#include "daemon/executor/monitor.hpp"
+#include "daemon/executor/node.hpp"
+#include "daemon/executor/replies.hpp"
+#include "daemon/executor/running_kernels.hpp"
+#include "scheduler/coherence.hpp"
+#include "scheduler/placement.hpp"
+
+namespace tandem::daemon {
+
+/// Carries out kernels, copies and fills whose turn has come: places each, opens its device, claims its bytes there,
+/// brings what is missing, and runs it. Used inside the Monitor.
+class Dispatcher {
+ public:
+  Dispatcher(Nodes& nodes, scheduler::Allocations& allocations, Fleet& fleet, Monitor& monitor, Replies& replies,
+             wire::Lanes& lanes, StatusPage& status);
+
+  /// Told of every node that is read, since an eager upload's chunks come without being asked for.
+  void announce(Node& node);
+  /// The node comes out of next_ended(), at once if it has already failed.
+  void start(Node& node);
+  /// Takes one step that has become possible. False if there is none.
+  bool advance();
+  Node* next_ended();
+
+  /// For bytes whose content is dead.
+  void forget(scheduler::Range range) { coherence_.forget(range); }
+
+ private:
+  struct Report {
+    Node* node;
+    Outcome outcome;
+  };
+
+  /// With only the host's memory there is nothing to place or keep coherent.
+  [[nodiscard]] bool has_choices() const { return fleet_.size() > 1; }
+
+  void upload_arriving(scheduler::NodeId id);
+  void place(Node& node);
+  scheduler::DeviceId choose_device(Node& node);
+  scheduler::DeviceId choose_for_bytes(const Node& node, std::uint64_t address) const;
+  void move_in(Node& node);
+  void move_out(Node& node);
+  void turn_away(Node& node, v1::ErrorCode code, const std::string& message, std::uint64_t& excluded);
+  void claim(Node& node);
+  void start_transfer(const scheduler::Transfer& transfer);
+  void supplied(Node& node, bool intact);
+
+  void run(Node& node);
+  void run(Node& node, KernelWork& work);
+  void run(Node& node, CopyWork& work);
+  void run(Node& node, UploadWork& work);
+  void run(Node& node, DownloadWork& work);
+  void run(Node& node, FillWork& work);
+  DeviceAddress locate(const Node& node, std::uint64_t address) const;
+  Completion completion(Node& node);
+  void ran(Node& node, const Outcome& outcome);
+  void launch_ran(Node& node, KernelWork& work, const Outcome& outcome);
+  void end(Node& node);
+
+  Nodes& nodes_;
+  scheduler::Allocations& allocations_;
+  Fleet& fleet_;
+  Monitor& monitor_;
+  Replies& replies_;
+  StatusPage& status_;
+
+  scheduler::Coherence coherence_;
+  scheduler::Placer placer_;
+  /// A bit for each device that has failed, which the node device then avoids.
+  std::uint64_t failed_devices_ = 0;
+  std::string transfer_failure_;
+  std::vector<RunningKernels> running_;
+  std::deque<Report> reports_;
+  std::deque<Node*> ended_;
+
+  Downloads downloads_;
+  Uploads uploads_;
+};
+
+}  // namespace tandem::daemon

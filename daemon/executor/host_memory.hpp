@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "scheduler/allocations.hpp"
+#include "scheduler/interval_map.hpp"
+#include "support/descriptor.hpp"
+#include "support/mapping.hpp"
+
+namespace tandem::daemon {
+
+/// The pages that an allocation takes up: at least one.
+scheduler::Range pages_of(scheduler::Range bytes);
+
+/// The job's addresses in this process, and the memory behind those that are allocated. All others are inaccessible.
+///
+/// Freed private pages stay attached for a while, inaccessible too, because clients tend to allocate the same addresses
+/// again and fresh pages cost more than most kernels.
+class HostMemory {
+ public:
+  /// Linux allows a process some 65,000 mappings, and an allocation with its gap takes two. With more allocations than
+  /// this, further gaps are left accessible, so that mappings merge.
+  static constexpr std::size_t most_guarded_allocations = 12'000;
+
+  /// Byte N of `shared_heap` backs the Nth address.
+  HostMemory(scheduler::Range addresses, support::Descriptor shared_heap, std::uint64_t limit);
+
+  [[nodiscard]] scheduler::Range addresses() const { return addresses_; }
+  [[nodiscard]] std::uint64_t allocated_bytes() const { return allocated_bytes_; }
+  void set_limit(std::uint64_t limit);
+
+  /// False if the limit or the system does not allow it.
+  bool map(const scheduler::Allocation& allocation);
+  void unmap(const scheduler::Allocation& allocation);
+
+ private:
+  enum class Spare : std::uint8_t { none, small_pages, huge_pages };
+
+  bool map_private(scheduler::Range pages);
+  bool map_fresh(scheduler::Range pages, bool shared);
+  [[nodiscard]] scheduler::Range with_gap_before(scheduler::Range pages) const;
+  void take_spare(scheduler::Range pages);
+  void trim_spare();
+  [[nodiscard]] bool crowded() const { return allocations_ > most_guarded_allocations; }
+
+  scheduler::Range addresses_;
+  support::Mapping reservation_;
+  support::Descriptor shared_heap_;
+  std::uint64_t limit_;
+  std::uint64_t allocated_bytes_ = 0;
+  std::size_t allocations_ = 0;
+  scheduler::IntervalMap<bool> allocated_;
+  scheduler::IntervalMap<Spare> spare_;
+  std::uint64_t spare_bytes_ = 0;
+};
+
+}  // namespace tandem::daemon

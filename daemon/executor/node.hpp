@@ -1,0 +1,128 @@
+// A graph node as plain data, from the moment it is read until it ends.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <variant>
+#include <vector>
+
+#include "daemon/devices/device.hpp"
+#include "daemon/executor/programs.hpp"
+#include "daemon/executor/region.hpp"
+#include "scheduler/allocations.hpp"
+#include "scheduler/footprint.hpp"
+#include "scheduler/ids.hpp"
+
+namespace tandem::daemon {
+
+struct Launch {
+  /// Null if the number was not defined.
+  std::shared_ptr<Kernel> kernel;
+  bool has_group_size = false;
+  /// Its kernel, box and chosen group size are set once the kernel is analysed, and its mappings once it is placed.
+  KernelLaunch call;
+
+  [[nodiscard]] bool empty() const { return std::ranges::count(call.geometry.global_size, 0) > 0; }
+};
+
+struct KernelWork {
+  Launch launch;
+  std::unique_ptr<Launch> combine;
+  std::vector<scheduler::Range> partials;
+  /// Kernels that are not analysed yet.
+  int awaited_kernels = 0;
+  /// What it may do to USM allocations beyond its arguments'.
+  bool reads_anywhere = false;
+  bool writes_anywhere = false;
+  bool combining = false;
+  /// While a device has a launch: its size, and its ticket from RunningKernels.
+  double work_items = 0;
+  std::uint64_t ticket = 0;
+
+  [[nodiscard]] bool reaches_anywhere() const { return reads_anywhere || writes_anywhere; }
+  Launch& current() { return combining ? *combine : launch; }
+};
+
+struct CopyWork {
+  Region destination;
+  Region source;
+};
+
+struct UploadWork {
+  Region destination;
+  v1::UploadMode mode = v1::UPLOAD_MODE_INLINE;
+  std::string data;
+  /// For chunks: whether the client owes them and nobody has accepted them yet, and what the copy still waits for.
+  bool owed = false;
+  bool has_turn = false;
+  bool arriving = false;
+};
+
+struct DownloadWork {
+  Region source;
+};
+
+struct FillWork {
+  scheduler::Range range;
+  std::string pattern;
+};
+
+struct ReleaseWork {
+  scheduler::Allocation* allocation = nullptr;
+};
+
+struct GateWork {
+  bool opened = false;
+  bool closed = false;
+  std::string failure;
+};
+
+/// Also what a copy or fill of no bytes comes down to.
+struct MarkerWork {};
+
+struct Failure {
+  v1::ErrorCode code;
+  std::string message;
+  /// The node that failed first.
+  scheduler::NodeId cause;
+};
+
+struct Node {
+  scheduler::NodeId id = scheduler::no_node;
+  /// Nothing for the node device.
+  std::optional<scheduler::DeviceId> requested_device;
+  std::variant<MarkerWork, KernelWork, CopyWork, UploadWork, DownloadWork, FillWork, ReleaseWork, GateWork> work;
+  std::vector<scheduler::Use> footprint;
+  /// Those that the footprint lies in, in order of address. They are not freed before the node ends.
+  std::vector<scheduler::Allocation*> allocations;
+  /// A node that is found to be wrong still waits for its turn, and fails then.
+  std::unique_ptr<Failure> failure;
+  /// Roughly the memory that it takes here.
+  std::size_t weight = 0;
+
+  bool timed = false;
+  std::uint64_t submitted = 0;
+  std::uint64_t started = 0;
+  std::uint64_t ended = 0;
+
+  // From its turn onwards.
+  scheduler::DeviceId device{};
+  /// A bit for each device that had no room for it.
+  std::uint64_t devices_too_small = 0;
+  std::optional<double> estimated_time;
+  bool has_claim = false;
+
+  /// Keeps the first failure only. The message gains the node's number, and its kernel's name.
+  void fail(v1::ErrorCode code, std::string_view message, scheduler::NodeId cause = scheduler::no_node);
+  /// Adds to `allocations` unless it is there, and counts the node as its user.
+  void keep(scheduler::Allocation& allocation);
+  void use(scheduler::Allocation& allocation, scheduler::Use use);
+};
+
+using Nodes = std::unordered_map<scheduler::NodeId, Node>;
+
+}  // namespace tandem::daemon

@@ -1,0 +1,93 @@
+#include "daemon/executor/replies.hpp"
+
+#include <cstring>
+
+namespace tandem::daemon {
+namespace {
+
+constexpr std::size_t most_gathered_bytes = std::size_t{128} << 10;
+constexpr std::size_t most_backlog_bytes = std::size_t{64} << 20;
+/// Roughly what the queue spends on each batch.
+constexpr std::size_t batch_overhead_bytes = 128;
+
+}  // namespace
+
+void Replies::completed(scheduler::NodeId node) {
+  v1::Completed& run = *completed_.mutable_completed();
+  if (run.last() == 0 || run.last() + 1 != number(node)) {
+    end_completed_run();
+    run.set_first(number(node));
+  }
+  run.set_last(number(node));
+}
+
+void Replies::opened(scheduler::NodeId node) {
+  v1::Reply reply;
+  reply.mutable_opened()->set_node(number(node));
+  send(reply);
+}
+
+void Replies::timing(const v1::Timing& timing) {
+  *timing_.mutable_timing() = timing;
+  append(timing_);
+}
+
+void Replies::downloaded(scheduler::NodeId node, const Region& source) {
+  downloaded_.mutable_downloaded()->set_node(number(node));
+  std::string& data = *downloaded_.mutable_downloaded()->mutable_data();
+  data.resize(source.bytes());
+  source.read(0, std::as_writable_bytes(std::span(data)));
+  append(downloaded_);
+}
+
+void Replies::send(const v1::Reply& reply) {
+  end_completed_run();
+  append(reply);
+}
+
+void Replies::end_completed_run() {
+  if (completed_.completed().last() != 0) {
+    append(completed_);
+    completed_.mutable_completed()->set_last(0);
+  }
+}
+
+void Replies::append(const v1::Reply& reply) {
+  const auto length = static_cast<std::uint32_t>(reply.ByteSizeLong());
+  gathered_.append(reinterpret_cast<const char*>(&length), sizeof length);
+  gathered_.resize(gathered_.size() + length);
+  reply.SerializeWithCachedSizesToArray(reinterpret_cast<std::uint8_t*>(&gathered_[gathered_.size() - length]));
+  if (gathered_.size() > most_gathered_bytes) {
+    write();
+  }
+}
+
+void Replies::flush() {
+  end_completed_run();
+  if (!gathered_.empty()) {
+    write();
+  }
+}
+
+void Replies::write() {
+  if (backlog_bytes_ == 0 && gathered_.size() <= lane_.capacity() / 2) {
+    if (const auto space = lane_.writable(gathered_.size(), std::chrono::nanoseconds(0)); !space.empty()) {
+      std::memcpy(space.data(), gathered_.data(), gathered_.size());
+      lane_.publish(gathered_.size());
+      gathered_.clear();
+      return;
+    }
+  }
+  for (std::size_t backlog = backlog_bytes_; backlog > most_backlog_bytes; backlog = backlog_bytes_) {
+    backlog_bytes_.wait(backlog);
+  }
+  backlog_bytes_ += gathered_.size() + batch_overhead_bytes;
+  backlog_.post([this, batch = gathered_] {
+    lane_.write(std::as_bytes(std::span(batch)));
+    backlog_bytes_ -= batch.size() + batch_overhead_bytes;
+    backlog_bytes_.notify_one();
+  });
+  gathered_.clear();
+}
+
+}  // namespace tandem::daemon
