@@ -162,10 +162,13 @@ TEST_P(OnDevice, AHostTasksExceptionReachesTheHandlerAndStopsWhatDependsOnIt) {
   std::vector<std::exception_ptr> seen;
   const sycl::context scope(device, [&](const sycl::exception_list& list) { seen.assign(list.begin(), list.end()); });
   sycl::queue failing(scope, device);
-  int* const flag = zeros<int>(1);
+  bool dependant_ran = false;
   // NOLINTNEXTLINE(bugprone-std-exception-baseclass)
   const sycl::event failed = failing.submit([](sycl::handler& group) { group.host_task([] { throw Tantrum{7}; }); });
-  failing.fill(flag, 1, 1, failed);
+  failing.submit([&](sycl::handler& group) {
+    group.depends_on(failed);
+    group.host_task([&] { dependant_ran = true; });
+  });
   failing.wait();
   EXPECT_TRUE(seen.empty());
 
@@ -175,7 +178,7 @@ TEST_P(OnDevice, AHostTasksExceptionReachesTheHandlerAndStopsWhatDependsOnIt) {
   seen.clear();
   failing.wait_and_throw();
   EXPECT_TRUE(seen.empty());
-  EXPECT_EQ(download(flag, 1)[0], 0);
+  EXPECT_FALSE(dependant_ran);
 }
 
 TEST_P(OnDevice, PoisonedDataIsNeitherShownNorWrittenBack) {

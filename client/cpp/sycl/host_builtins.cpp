@@ -16,6 +16,7 @@ constexpr Wide pi = std::numbers::pi_v<Wide>;
 }
 
 Wide wide_rsqrt(Wide x) { return 1 / std::sqrt(x); }
+Wide wide_cbrt(Wide x) { return std::cbrt(x); }
 Wide wide_exp10(Wide x) { return std::pow(Wide{10}, x); }
 Wide wide_asinpi(Wide x) { return std::asin(x) / pi; }
 Wide wide_acospi(Wide x) { return std::acos(x) / pi; }

@@ -3,8 +3,9 @@
 
 #include <sycl/builtins/generic.hpp>
 
-// What OpenCL has and C lacks. Kernels get these from the server's device library, and host code from Tandem's.
-#define TANDEM_OPENCL_UNARY(X) X(rsqrt) X(exp10) X(sinpi) X(cospi) X(tanpi) X(asinpi) X(acospi) X(atanpi)
+// What C lacks, or computes less precisely than SYCL asks. Kernels get these from the server's device library, and
+// host code from libtandem-sycl.
+#define TANDEM_OPENCL_UNARY(X) X(rsqrt) X(cbrt) X(exp10) X(sinpi) X(cospi) X(tanpi) X(asinpi) X(acospi) X(atanpi)
 #define TANDEM_OPENCL_BINARY(X) X(atan2pi) X(powr)
 #define TANDEM_NATIVE_UNARY(X) X(sin) X(cos) X(tan) X(exp) X(exp2) X(exp10) X(log) X(log2) X(log10) X(sqrt) X(rsqrt)
 
@@ -41,7 +42,7 @@ namespace sycl {
 // clang-format off
 #define TANDEM_DEFINE(name) TANDEM_UNARY(IfReals, name, TANDEM_C(name, x))
 TANDEM_DEFINE(acos) TANDEM_DEFINE(acosh) TANDEM_DEFINE(asin) TANDEM_DEFINE(asinh) TANDEM_DEFINE(atan)
-TANDEM_DEFINE(atanh) TANDEM_DEFINE(cbrt) TANDEM_DEFINE(ceil) TANDEM_DEFINE(cos) TANDEM_DEFINE(cosh) TANDEM_DEFINE(erf)
+TANDEM_DEFINE(atanh) TANDEM_DEFINE(ceil) TANDEM_DEFINE(cos) TANDEM_DEFINE(cosh) TANDEM_DEFINE(erf)
 TANDEM_DEFINE(erfc) TANDEM_DEFINE(exp) TANDEM_DEFINE(exp2) TANDEM_DEFINE(expm1) TANDEM_DEFINE(fabs) TANDEM_DEFINE(floor)
 TANDEM_DEFINE(ilogb) TANDEM_DEFINE(lgamma) TANDEM_DEFINE(log) TANDEM_DEFINE(log10) TANDEM_DEFINE(log1p)
 TANDEM_DEFINE(log2) TANDEM_DEFINE(logb) TANDEM_DEFINE(rint) TANDEM_DEFINE(round) TANDEM_DEFINE(sin) TANDEM_DEFINE(sinh)
