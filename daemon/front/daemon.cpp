@@ -69,7 +69,7 @@ support::Descriptor catch_stop_signals() {
 std::list<LocalEntrance> open_entrances(const Options& options, const StateFolder& state) {
   std::list<LocalEntrance> entrances;
   for (const fs::path& socket : options.sockets) {
-    entrances.emplace_back(fs::absolute(socket));
+    entrances.emplace_back(prepare_socket(socket));
   }
   if (options.sockets.empty() && options.tls_addresses.empty()) {
     entrances.emplace_back(default_socket(state.path()));
@@ -129,6 +129,9 @@ class Daemon {
     }
     for (const LocalEntrance& entrance : entrances_) {
       log_info("listening on unix:" + entrance.calls.path().string());
+    }
+    if (entrances_.empty()) {
+      log_warning("no user can be added while the daemon has no Unix socket; --listen unix:PATH gives it one");
     }
     log_findings(launcher_, probe_);
     log_info("ready");

@@ -85,8 +85,8 @@ void report_work(const Usage& usage, Report& report) {
       .sample(usage.bytes_downloaded, {{"direction", "download"}});
   report.counter("tandem_commands_failed_total", "Kernels, copies and other commands that failed.")
       .sample(usage.nodes_failed);
-  report.counter("tandem_compiles_total", "Requests to the compiler.").sample(usage.compiles);
-  report.counter("tandem_compile_cache_hits_total", "Requests to the compiler that its cache answered.")
+  report.counter("tandem_compiles_total", "Requests that the compiler worked out anew.").sample(usage.compiles);
+  report.counter("tandem_compile_cache_hits_total", "Requests that the compiler answered from its cache.")
       .sample(usage.compile_cache_hits);
 }
 

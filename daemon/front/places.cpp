@@ -52,13 +52,17 @@ fs::path default_state_folder() {
 }
 
 fs::path default_socket(const fs::path& state) {
-  fs::path folder = state;
   if (geteuid() == 0) {
-    folder = make_folder("/run/tandem", fs::perms(0755));
-  } else if (const auto runtime = folder_variable("XDG_RUNTIME_DIR")) {
-    folder = make_folder(*runtime / "tandem", fs::perms::owner_all);
+    return prepare_socket("/run/tandem/tandemd.sock");
   }
-  return folder / "tandemd.sock";
+  const auto runtime = folder_variable("XDG_RUNTIME_DIR");
+  return (runtime ? make_folder(*runtime / "tandem", fs::perms::owner_all) : state) / "tandemd.sock";
+}
+
+fs::path prepare_socket(const fs::path& socket) {
+  fs::path path = fs::absolute(socket);
+  make_folder(path.parent_path(), fs::perms(0755));
+  return path;
 }
 
 StateFolder::StateFolder(const fs::path& path) : path_(make_folder(path, fs::perms::owner_all)) {

@@ -13,6 +13,9 @@ std::filesystem::path default_state_folder();
 /// /run/tandem/tandemd.sock for root, else in the user's XDG runtime folder, else in `state`. Creates its folder.
 std::filesystem::path default_socket(const std::filesystem::path& state);
 
+/// Creates the folder of a socket that was asked for, open to all, if it is missing. Returns the absolute path.
+std::filesystem::path prepare_socket(const std::filesystem::path& socket);
+
 /// A folder that this daemon alone uses, for as long as the object lives.
 class StateFolder {
  public:

@@ -1,6 +1,7 @@
 #include "daemon/front/servers.hpp"
 
 #include <fmt/format.h>
+#include <grpc/grpc.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/resource_quota.h>
@@ -104,6 +105,8 @@ class Servers::Server {
 };
 
 Servers::Servers(Node& node, const std::vector<TcpAddress>& tls_addresses) : node_(node) {
+  // Never undone: once a write has had to wait, shutting the library down blocks for up to ten seconds.
+  grpc_init();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   if (!tls_addresses.empty()) {

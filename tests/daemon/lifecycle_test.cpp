@@ -1,4 +1,7 @@
 // Starting and stopping tandemd.
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
+
 #include <algorithm>
 #include <csignal>
 #include <thread>
@@ -69,6 +72,15 @@ TEST(Starting, RefusesUnfitPathsAndDamagedState) {
   EXPECT_THAT(refusal({}, "", folder.path()), HasSubstr(authority.string() + " does not hold a key"));
   fs::permissions(folder.path(), fs::perms::all);
   EXPECT_THAT(refusal({}, "", folder.path()), HasSubstr("every user may write"));
+}
+
+TEST(Starting, ListensOnEverySocketAndCreatesItsFolder) {
+  const TemporaryFolder folder;
+  const std::string second = "unix:" + (folder.path() / "new/second").string();
+  const Daemon daemon({.arguments = {"--listen", second}});
+  Caller other(grpc::CreateChannel(second, grpc::InsecureChannelCredentials()));
+  EXPECT_EQ("unix:" + other.try_open(job_request()).response.handover_socket(), second + ".shm");
+  EXPECT_THAT(Caller(daemon).jobs(), testing::SizeIs(1));
 }
 
 TEST(Stopping, OnASignalEndsJobsAndRemovesSockets) {
