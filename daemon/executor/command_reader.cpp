@@ -57,7 +57,7 @@ void CommandReader::run_kept_tasks(std::unique_lock<std::mutex>& reading) {
   reading.unlock();
   Pool& pool = engine_.pool();
   std::uint64_t started = 0;
-  for (int count = 1; pool.has_kept_task(); ++count) {
+  for (int count = 1; pool.has_kept_task() && !standing_in_; ++count) {
     ++task_steps_;
     if (!watching_ && !watching_.exchange(true)) {
       watching_.notify_one();
@@ -99,10 +99,12 @@ void CommandReader::watch() {
 void CommandReader::stand_in(std::uint64_t steps) {
   const std::unique_lock reading(reading_, std::try_to_lock);
   if (reading) {
+    standing_in_ = true;
     engine_.pool().pass_on_kept_tasks();
     engine_.flush_replies();
     while (task_steps_ == steps && read(false)) {
     }
+    standing_in_ = false;
   }
 }
 

@@ -50,6 +50,7 @@ class CommandReader {
   /// Goes up as the leading thread starts a task and as it ends one, so it is odd during a task.
   std::atomic<std::uint64_t> task_steps_{0};
   std::atomic<bool> watching_{false};
+  std::atomic<bool> standing_in_{false};
 
   KernelThread leader_;
   KernelThread deputy_;

@@ -33,6 +33,18 @@ void Dispatcher::announce(Node& node) {
   uploads_.note_latest_node(node.id);
 }
 
+void Dispatcher::prepare(const Node& node, KernelWork& work) {
+  if (node.failure || node.requested_device.value_or(cpu_device) != cpu_device) {
+    return;
+  }
+  for (Launch* launch : {&work.launch, work.combine.get()}) {
+    if (launch != nullptr && !launch->empty() && !std::exchange(launch->kernel->prepared, true)) {
+      launch->call.mappings = mappings(node);
+      fleet_.cpu().prepare(launch->call);
+    }
+  }
+}
+
 // An upload claims its bytes only once they head the lane. Any sooner, it could block a kernel that the upload ahead of
 // it in the lane is waiting for.
 void Dispatcher::start(Node& node) {
@@ -215,11 +227,7 @@ void Dispatcher::run(Node& node, KernelWork& work) {
   }
   // The CPU is the last resort, so it need not leave the launch intact for another device.
   KernelLaunch call = node.device == cpu_device ? std::move(launch.call) : launch.call;
-  call.mappings.reserve(node.allocations.size());
-  for (const scheduler::Allocation* allocation : node.allocations) {
-    const scheduler::Range range = allocation->range;
-    call.mappings.push_back({range.begin, range.size(), fleet_.locate(node.device, *allocation, range.begin)});
-  }
+  call.mappings = mappings(node);
   work.work_items = work_items(call);
   work.ticket = running_[number(node.device)].add(launch.kernel->display_name());
   fleet_.device(node.device)->launch(std::move(call), completion(node));
@@ -254,6 +262,7 @@ void Dispatcher::run(Node& node, DownloadWork& work) {
   status_.bytes_downloaded.fetch_add(work.source.bytes(), std::memory_order_relaxed);
   placer_.note_client_traffic(work.source.bytes());
   if (work.source.bytes() > wire::max_inline_bytes) {
+    replies_.opened(node.id);
     downloads_.send(node.id, work.source, completion(node));
     return;
   }
@@ -264,6 +273,16 @@ void Dispatcher::run(Node& node, DownloadWork& work) {
 void Dispatcher::run(Node& node, FillWork& work) {
   fleet_.device(node.device)
       ->fill(locate(node, work.range.begin), work.range.size(), std::move(work.pattern), completion(node));
+}
+
+std::vector<Mapping> Dispatcher::mappings(const Node& node) const {
+  std::vector<Mapping> mappings;
+  mappings.reserve(node.allocations.size());
+  for (const scheduler::Allocation* allocation : node.allocations) {
+    const scheduler::Range range = allocation->range;
+    mappings.push_back({range.begin, range.size(), fleet_.locate(node.device, *allocation, range.begin)});
+  }
+  return mappings;
 }
 
 DeviceAddress Dispatcher::locate(const Node& node, std::uint64_t address) const {

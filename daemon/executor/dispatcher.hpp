@@ -24,6 +24,8 @@ class Dispatcher {
 
   /// Told of every node that is read, since an eager upload's chunks come without being asked for.
   void announce(Node& node);
+  /// For a bound kernel node: compiles ahead of its turn, so that the stages of a new pipeline compile at once.
+  void prepare(const Node& node, KernelWork& work);
   /// The node comes out of next_ended(), at once if it has already failed.
   void start(Node& node);
   /// Takes one step that has become possible. False if there is none.
@@ -59,6 +61,7 @@ class Dispatcher {
   void run(Node& node, UploadWork& work);
   void run(Node& node, DownloadWork& work);
   void run(Node& node, FillWork& work);
+  [[nodiscard]] std::vector<Mapping> mappings(const Node& node) const;
   DeviceAddress locate(const Node& node, std::uint64_t address) const;
   Completion completion(Node& node);
   void ran(Node& node, const Outcome& outcome);

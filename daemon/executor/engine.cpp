@@ -185,6 +185,7 @@ void Engine::kernel_analysed(Node& node) {
 
 void Engine::bind_kernels(Node& node, KernelWork& work) {
   bind(node, work, allocations_, fleet_.info(node.requested_device));
+  dispatcher_.prepare(node, work);
   if (work.reaches_anywhere()) {
     allocations_.reach(node.id, Reach::all_usm);
   }

@@ -34,6 +34,8 @@ struct Kernel {
   /// Part of the program.
   const v1::KernelSignature* signature = nullptr;
 
+  /// Whether the CPU has been told to compile it.
+  bool prepared = false;
   scheduler::KernelCosts costs;
   /// A bit for each device that has refused it.
   std::uint64_t refused_by = 0;

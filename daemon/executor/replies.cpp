@@ -37,7 +37,7 @@ void Replies::downloaded(scheduler::NodeId node, const Region& source) {
   std::string& data = *downloaded_.mutable_downloaded()->mutable_data();
   data.resize(source.bytes());
   source.read(0, std::as_writable_bytes(std::span(data)));
-  append(downloaded_);
+  send(downloaded_);
 }
 
 void Replies::send(const v1::Reply& reply) {

@@ -23,7 +23,7 @@ class Replies {
   /// Consecutive nodes share one Completed.
   void completed(scheduler::NodeId node);
   void opened(scheduler::NodeId node);
-  /// A Timing, and data, may overtake earlier nodes' Completed; anything else keeps its place.
+  /// A Timing may overtake earlier nodes' Completed; anything else keeps its place.
   void timing(const v1::Timing& timing);
   void downloaded(scheduler::NodeId node, const Region& source);
   void send(const v1::Reply& reply);

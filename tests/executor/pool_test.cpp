@@ -1,0 +1,216 @@
+#include "daemon/devices/cpu/pool.hpp"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <functional>
+#include <future>
+#include <latch>
+#include <random>
+#include <set>
+
+#include "daemon/devices/cpu/tiling.hpp"
+
+namespace tandem::daemon {
+namespace {
+
+using namespace std::chrono_literals;
+using Body = std::function<void(std::uint32_t piece)>;
+
+class TestTask final : public Task {
+ public:
+  TestTask(std::uint32_t pieces, std::optional<double> time, Body body)
+      : pieces_(pieces), time_(time), body_(std::move(body)) {}
+
+  [[nodiscard]] std::uint32_t pieces() const override { return pieces_; }
+  [[nodiscard]] std::optional<double> predicted_time() const override { return time_; }
+  void run(std::uint32_t begin, std::uint32_t end) override {
+    for (std::uint32_t piece = begin; piece < end; ++piece) {
+      body_(piece);
+    }
+  }
+  void finish(const Times& /*times*/) override { finished.set_value(); }
+
+  std::promise<void> finished;
+
+ private:
+  std::uint32_t pieces_;
+  std::optional<double> time_;
+  Body body_;
+};
+
+std::future<void> submit(Pool& pool, std::uint32_t pieces, std::optional<double> time, Body body) {
+  auto task = std::make_unique<TestTask>(pieces, time, std::move(body));
+  auto finished = task->finished.get_future();
+  pool.submit(std::move(task));
+  return finished;
+}
+
+/// As many workers as wanted, whatever this machine has.
+std::vector<Processor> processors(std::size_t count) {
+  static const std::vector<Processor> real = usable_processors();
+  std::vector<Processor> some;
+  some.reserve(count);
+  for (std::size_t index = 0; index < count; ++index) {
+    some.push_back(real[index % real.size()]);
+  }
+  return some;
+}
+
+TEST(Pool, RunsEveryPieceOnceWhileTasksAndGrantsComeAndGo) {
+  std::mt19937 random(1);
+  Pool pool(processors(5));
+  for (int round = 0; round < 100; ++round) {
+    std::vector<std::vector<std::atomic<int>>> counts(1 + random() % 20);
+    std::vector<std::future<void>> finished;
+    for (auto& count : counts) {
+      count = std::vector<std::atomic<int>>(1 + random() % 3000);
+      const auto time = random() % 2 == 0 ? std::nullopt : std::optional<double>(random() % 200'000);
+      finished.push_back(submit(pool, count.size(), time, [&count](std::uint32_t piece) { ++count[piece]; }));
+      if (random() % 8 == 0) {
+        pool.set_processors(processors(1 + random() % 7));
+      }
+    }
+    for (std::size_t task = 0; task < counts.size(); ++task) {
+      finished[task].wait();
+      ASSERT_EQ(std::count(counts[task].begin(), counts[task].end(), 1), counts[task].size());
+    }
+  }
+}
+
+TEST(Pool, EachWorkerStartsOnTheSameShareEveryTime) {
+  constexpr std::uint32_t workers = 7;
+  Pool pool(processors(workers));
+  const auto owners = [&] {
+    std::array<std::thread::id, workers> threads;
+    std::latch all_running(workers);
+    submit(pool, workers, std::nullopt, [&](std::uint32_t piece) {
+      threads[piece] = std::this_thread::get_id();
+      all_running.arrive_and_wait();
+    }).wait();
+    return threads;
+  };
+  const auto first = owners();
+  EXPECT_EQ(owners(), first);
+}
+
+TEST(Pool, OthersStealTheShareOfAWorkerThatIsHeldUp) {
+  Pool pool(processors(2));
+  std::latch others(99);
+  std::atomic<int> done = 0;
+  submit(pool, 100, std::nullopt, [&](std::uint32_t) { ++done == 1 ? others.wait() : others.count_down(); }).wait();
+  EXPECT_EQ(done, 100);
+}
+
+TEST(Pool, AShortTaskGetsPastLongOnes) {
+  Pool pool(processors(1));
+  std::atomic<bool> overtaken = false;
+  const auto linger = [&](std::uint32_t) {
+    if (!overtaken) {
+      std::this_thread::sleep_for(1ms);
+    }
+  };
+  const auto first = submit(pool, 1'000'000, std::nullopt, linger);
+  const auto second = submit(pool, 1'000'000, std::nullopt, linger);
+  submit(pool, 1, std::nullopt, [](std::uint32_t) {}).wait();
+  EXPECT_EQ(first.wait_for(0s), std::future_status::timeout);
+  overtaken = true;
+  first.wait();
+  second.wait();
+}
+
+TEST(Pool, TheKeeperRunsBriefTasksItselfButPassesOnOneThatProvesLong) {
+  Pool pool(processors(2));
+  pool.become_keeper();
+  const auto keeper = std::this_thread::get_id();
+  std::atomic<int> kept_pieces = 0;
+  const auto count_kept = [&](std::uint32_t) { kept_pieces += std::this_thread::get_id() == keeper ? 1 : 0; };
+
+  const auto brief = submit(pool, 1, 100, count_kept);
+  ASSERT_TRUE(pool.has_kept_task());
+  pool.run_kept_task();
+  EXPECT_EQ(brief.wait_for(0s), std::future_status::ready);
+
+  const auto mispredicted = submit(pool, 20, 100, [&](std::uint32_t piece) {
+    count_kept(piece);
+    std::this_thread::sleep_for(1ms);
+  });
+  pool.run_kept_task();
+  mispredicted.wait();
+  submit(pool, 1, 1e9, count_kept).wait();
+  EXPECT_EQ(kept_pieces, 2);
+}
+
+TEST(Team, FillsWholeCoresFirstAndStealsNearestFirst) {
+  const Machine machine = read_topology("package:2 numa:2 l3:2 core:3 pu:2");
+  const Team team(machine.processors);
+  ASSERT_EQ(team.size(), 48);
+  std::set<std::uint32_t> cores;
+  for (std::size_t worker = 0; worker < 24; ++worker) {
+    cores.insert(team.processors[worker].domains[3]);
+  }
+  EXPECT_EQ(cores.size(), 24);
+
+  const std::array<std::size_t, 4> threads_in_domain{24, 12, 6, 2};
+  for (std::size_t worker = 0; worker < team.size(); ++worker) {
+    EXPECT_EQ(team.neighbours[worker][0], worker);
+    for (std::size_t level = 0; level < threads_in_domain.size(); ++level) {
+      for (std::size_t place = 0; place < threads_in_domain[level]; ++place) {
+        ASSERT_EQ(team.processors[team.neighbours[worker][place]].domains[level],
+                  team.processors[worker].domains[level]);
+      }
+    }
+  }
+}
+
+TEST(Tiling, AnyRunsOfPiecesCoverTheBoxOnceWithFewBoxesOfWholeTiles) {
+  std::mt19937 random(2);
+  for (int round = 0; round < 300; ++round) {
+    kernels::Box box;
+    kernels::Extent tile{};
+    std::uint64_t volume = 1;
+    for (std::size_t axis = 0; axis < 3; ++axis) {
+      box.begin[axis] = random() % 3;
+      box.end[axis] = box.begin[axis] + 1 + random() % 12;
+      tile[axis] = 1 + random() % 4;
+      volume *= box.end[axis] - box.begin[axis];
+    }
+    std::set<kernels::Extent> covered;
+    const auto cover = [&](const kernels::Box& part) {
+      for (std::size_t axis = 0; axis < 3; ++axis) {
+        ASSERT_TRUE(box.begin[axis] <= part.begin[axis] && part.begin[axis] < part.end[axis] &&
+                    part.end[axis] <= box.end[axis]);
+        ASSERT_EQ((part.begin[axis] - box.begin[axis]) % tile[axis], 0);
+      }
+      for (std::uint64_t z = part.begin[2]; z < part.end[2]; ++z) {
+        for (std::uint64_t y = part.begin[1]; y < part.end[1]; ++y) {
+          for (std::uint64_t x = part.begin[0]; x < part.end[0]; ++x) {
+            ASSERT_TRUE(covered.insert({x, y, z}).second);
+          }
+        }
+      }
+    };
+    const Tiling tiling(box, tile, 1 + random() % 3);
+    for (std::uint32_t begin = 0, end = 0; begin < tiling.pieces(); begin = end) {
+      end = begin + 1 + random() % (tiling.pieces() - begin);
+      int boxes = 0;
+      tiling.visit_boxes(begin, end, [&](const kernels::Box& part) {
+        cover(part);
+        ++boxes;
+      });
+      ASSERT_LE(boxes, 5);
+    }
+    ASSERT_EQ(covered.size(), volume);
+  }
+}
+
+TEST(Tiling, AHugeBoxRunsInOneCall) {
+  const kernels::Box box{.end = {(std::uint64_t{1} << 40) + 3, 5, 1}};
+  const Tiling tiling(box, {16, 1, 1}, 8);
+  std::vector<kernels::Extent> ends;
+  tiling.visit_boxes(0, tiling.pieces(), [&](const kernels::Box& part) { ends.push_back(part.end); });
+  EXPECT_EQ(ends, std::vector{box.end});
+}
+
+}  // namespace
+}  // namespace tandem::daemon
