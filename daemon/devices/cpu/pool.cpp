@@ -19,6 +19,8 @@ constexpr std::uint64_t most_kept_time = 200'000;
 constexpr double least_time_per_worker = 15'000;
 constexpr double shortest_chunk = 8'000;
 constexpr double longest_chunk = 2'000'000;
+/// A worker looks at the other runs again after this long, in case one of them has nobody.
+constexpr std::uint64_t time_slice = 8'000'000;
 constexpr std::uint64_t time_before_sleep = 60'000;
 
 /// The keeper times this fraction of a task before it commits itself to the rest.
@@ -48,6 +50,8 @@ class Appetite {
   [[nodiscard]] std::uint32_t portion(std::uint32_t left) const {
     return std::min(left, std::clamp(left / divisor_, least_, most_));
   }
+
+  [[nodiscard]] double time_per_piece() const { return longest_chunk / most_; }
 
   void learn(std::uint32_t pieces, std::uint64_t time) {
     adapt(static_cast<double>(time) / pieces, std::min(8.0 * most_, double{UINT32_MAX}));
@@ -90,7 +94,7 @@ class alignas(64) Share {
 
 }  // namespace
 
-/// A task that workers have been given. Shares are taken without the pool's lock; the counts and times need it.
+/// A task that workers have been given. Shares are taken without the pool's lock; the rest needs it.
 struct Pool::Run {
   std::unique_ptr<Task> task;
   std::optional<double> time_per_piece;
@@ -100,10 +104,9 @@ struct Pool::Run {
   std::size_t attending = 0;
   bool open = true;
 
-  /// Runs pieces until none is left, which returns true, or until there is news.
+  /// Runs pieces until none is left, which returns true, or until there is news or the time slice is over.
   bool serve(std::size_t worker, const Team& team, const std::atomic<std::uint64_t>& news, std::uint64_t known_news,
-             Task::Times& served) {
-    Appetite appetite(time_per_piece, shares.size() == 1);
+             Appetite& appetite, Task::Times& served) {
     served.started = served.ended = support::monotonic_nanoseconds();
     for (std::size_t step = 0; step < shares.size();) {
       Share& share =
@@ -117,7 +120,7 @@ struct Pool::Run {
       const std::uint64_t before = std::exchange(served.ended, support::monotonic_nanoseconds());
       served.busy += served.ended - before;
       appetite.learn(chunk.size(), served.ended - before);
-      if (news.load(std::memory_order_relaxed) != known_news) {
+      if (news.load(std::memory_order_relaxed) != known_news || served.busy > time_slice) {
         return false;
       }
     }
@@ -308,16 +311,20 @@ void Pool::attend(Worker& worker, std::list<Run>::iterator run, Lock& held) {
   --looking_;
   const std::shared_ptr<const Team> team = team_;
   const std::uint64_t known_news = news_;
+  Appetite appetite(run->time_per_piece, run->shares.size() == 1);
   recruit_and_unlock(held);
 
   Task::Times served;
-  const bool exhausted = run->serve(worker.index % team->size(), *team, news_, known_news, served);
+  const bool exhausted = run->serve(worker.index % team->size(), *team, news_, known_news, appetite, served);
 
   held = lock_spinning(mutex_);
   --run->attending;
   ++looking_;
   run->times = {run->times.started == 0 ? served.started : std::min(run->times.started, served.started),
                 std::max(run->times.ended, served.ended), run->times.busy + served.busy};
+  if (!exhausted) {
+    run->time_per_piece = appetite.time_per_piece();
+  }
   if (exhausted && std::exchange(run->open, false)) {
     closing_.splice(closing_.end(), open_, run);
   }
