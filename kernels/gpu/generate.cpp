@@ -15,6 +15,7 @@
 #include "kernels/gpu/arguments.hpp"
 #include "kernels/gpu/entry.hpp"
 #include "kernels/gpu/translation.hpp"
+#include "kernels/gpu/unrolling.hpp"
 #include "kernels/portable/form.hpp"
 #include "kernels/portable/specialise.hpp"
 
@@ -129,8 +130,12 @@ MachineCode generate_gpu_code(llvm::Module& module, const CodeRequest& request) 
   }
 
   adopt_target(module, *machine, request.target());
-  build_entry_point(retarget_address_spaces(*kernel, vendor), vendor, groups, request.specialisation());
-  run_passes(module, "function(infer-address-spaces),default<O3>", machine.get());
+  llvm::Function& entry =
+      build_entry_point(retarget_address_spaces(*kernel, vendor), vendor, groups, request.specialisation());
+  // The first pipeline is the simplifying half of the second.
+  run_passes(module, "function(infer-address-spaces),thinlto-pre-link<O3>", machine.get());
+  request_unrolling(entry);
+  run_passes(module, "default<O3>", machine.get());
 
   const std::string emitted = emit_code(module, *machine);
   code.set_binary(vendor == Vendor::amd ? link_shared_object(emitted) : emitted);

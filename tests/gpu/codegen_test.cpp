@@ -178,6 +178,15 @@ TEST(Ptx, FencesOrderedAtomicUpdatesAndNotRelaxedOnes) {
   EXPECT_THAT(update("memory_order_relaxed"), Not(HasSubstr("fence")));
 }
 
+TEST(Ptx, UnrollsLongLoopsUnlessTheSourceForbidsIt) {
+  const auto sum = [](const std::string& pragma) {
+    return ptx_of("kernel void k(global float* a, global float* b) { float s = 0;\n" + pragma +
+                  "\nfor (int i = 0; i < 4096; i++) s += sqrt(b[i] * b[i] + 1) / b[i]; a[get_global_id(0)] = s; }");
+  };
+  EXPECT_THAT(sum(""), ContainsRegex("(sqrt.*){32}"));
+  EXPECT_THAT(sum("#pragma nounroll"), Not(ContainsRegex("sqrt.*sqrt")));
+}
+
 TEST(Ptx, ServesGpusNewerThanLlvm) {
   EXPECT_THAT(generate(workloads().at(0), target_named("sm_990")).binary(), HasSubstr(".target sm_90"));
 }
