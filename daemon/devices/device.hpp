@@ -55,6 +55,8 @@ struct KernelLaunch {
   std::uint32_t local_bytes = 0;
   /// Every allocation that the launch may touch, in order of address.
   std::vector<Mapping> mappings;
+  /// Whether a client will see the outcome's times. If not, they may include some microseconds of starting the work.
+  bool timed = true;
 };
 
 /// Thrown when a device has no room for an allocation.

@@ -144,6 +144,16 @@ TEST_P(Hip, DoesEverythingElseWhileAKernelRuns) {
   EXPECT_NE(launches.at(0).stream, launches.at(1).stream);
 }
 
+TEST_P(Hip, AsksTheGpusClockOnlyForTimedLaunches) {
+  for (const bool timed : {false, true, false, true}) {
+    daemon::KernelLaunch launch = rig_->whole(increment(), pack(data_.address));
+    launch.timed = timed;
+    const std::size_t before = control_.calls("hipEventElapsedTime");
+    rig_->run(launch);
+    EXPECT_EQ(control_.calls("hipEventElapsedTime") - before, timed ? 1U : 0U);
+  }
+}
+
 TEST_P(Hip, MakesNoCallsWhenIdle) {
   start_increment().expect_success();
   const std::size_t queries = control_.calls("hipEventQuery");

@@ -141,7 +141,7 @@ class Gpu final : public Device, public DeviceMemory {
       return;
     }
     streams_.submit(
-        Work::compute, [&](Batch& batch) { enqueue_kernel(batch, *code, launch); },
+        launch.timed ? Work::timed_compute : Work::compute, [&](Batch& batch) { enqueue_kernel(batch, *code, launch); },
         [variant, items = work_items(launch), done = std::move(done)](Outcome outcome) {
           if (outcome.error == v1::ERROR_CODE_UNSPECIFIED) {
             variant->times().record(items, outcome.ended - outcome.started);

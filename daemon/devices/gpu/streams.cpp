@@ -43,8 +43,10 @@ Streams::~Streams() {
   }
   wake_.notify_one();
   watcher_.join();
-  for (EventHandle event : spare_events_) {
-    context_.enter()->destroy_event(event);
+  for (const std::vector<EventHandle>& events : spare_events_) {
+    for (EventHandle event : events) {
+      context_.enter()->destroy_event(event);
+    }
   }
 }
 
@@ -71,7 +73,7 @@ void Streams::submit(Work work, const std::function<void(Batch&)>& enqueue, Comp
 }
 
 std::size_t Streams::choose(Work work) {
-  if (work != Work::compute) {
+  if (work != Work::compute && work != Work::timed_compute) {
     return work == Work::download ? download_stream : upload_stream;
   }
   // A stream whose oldest operation is young is the less likely to be stuck behind a long kernel.
@@ -89,14 +91,17 @@ std::size_t Streams::choose(Work work) {
 void Streams::enqueue_between_events(Work work, std::size_t index, const std::function<void(Batch&)>& enqueue,
                                      Operation& operation) {
   Batch batch{context_.enter(), streams_[index].handle.get(), index};
-  operation.start = record_event(batch.driver, batch.stream);
+  const bool timed = work == Work::timed_compute;
+  if (timed) {
+    operation.start = record_event(batch, timed);
+  }
   try {
     enqueue(batch);
   } catch (const std::exception&) {
     operation.outcome = outcome_of_exception();
   }
   operation.held = std::move(batch.held);
-  operation.end = record_event(batch.driver, batch.stream);
+  operation.end = record_event(batch, timed);
   if (work == Work::preparation) {
     for (const Stream& other : streams_) {
       if (other.handle.get() != batch.stream) {
@@ -106,19 +111,21 @@ void Streams::enqueue_between_events(Work work, std::size_t index, const std::fu
   }
 }
 
-EventHandle Streams::record_event(Driver& driver, StreamHandle stream) {
+EventHandle Streams::record_event(const Batch& batch, bool timed) {
+  constexpr unsigned without_timing = 0x2;
+  const Driver& driver = batch.driver;
   EventHandle event = nullptr;
   {
     const std::lock_guard lock(mutex_);
-    if (!spare_events_.empty()) {
-      event = spare_events_.back();
-      spare_events_.pop_back();
+    if (std::vector<EventHandle>& spare = spare_events_[timed]; !spare.empty()) {
+      event = spare.back();
+      spare.pop_back();
     }
   }
   if (event == nullptr) {
-    check(driver->create_event(&event, 0), "create an event");
+    check(driver->create_event(&event, timed ? 0 : without_timing), "create an event");
   }
-  if (const int result = driver->record_event(event, stream); result != status::success) {
+  if (const int result = driver->record_event(event, batch.stream); result != status::success) {
     driver->destroy_event(event);
     throw DriverError(result, "record an event");
   }
@@ -177,14 +184,14 @@ bool Streams::finish_oldest(Stream& stream) {
   stream.pending.pop_front();
   lock.unlock();
   if (succeeded) {
-    time(operation);
+    time(operation, stream);
   } else if (operation.outcome.error == v1::ERROR_CODE_UNSPECIFIED) {
     operation.outcome = {v1::ERROR_CODE_DEVICE, "the GPU failed in this work or in work beside it: " + failure_};
   }
   lock.lock();
   for (EventHandle event : {operation.start, operation.end}) {
     if (event != nullptr) {
-      spare_events_.push_back(event);
+      spare_events_[operation.start != nullptr].push_back(event);
     }
   }
   --unfinished_;
@@ -194,14 +201,15 @@ bool Streams::finish_oldest(Stream& stream) {
   return true;
 }
 
-/// The GPU's clock gives the duration, and the moment when the end was seen places it on the host's.
-void Streams::time(Operation& operation) const {
+/// Where the GPU's clock gives the duration, the moment when the end was seen places it on the host's.
+void Streams::time(Operation& operation, Stream& stream) const {
   const Clock::time_point ended = Clock::now();
-  Clock::time_point started = operation.submitted;
+  Clock::time_point started = std::max(operation.submitted, std::exchange(stream.free_since, ended));
   if (float elapsed = 0;
+      operation.start != nullptr &&
       context_.enter()->get_elapsed_time(&elapsed, operation.start, operation.end) == status::success) {
     const auto duration = std::chrono::round<Clock::duration>(std::chrono::duration<double, std::milli>(elapsed));
-    started = std::clamp(ended - duration, started, ended);
+    started = std::clamp(ended - duration, operation.submitted, ended);
   }
   operation.outcome.started = std::chrono::nanoseconds(started.time_since_epoch()).count();
   operation.outcome.ended = std::chrono::nanoseconds(ended.time_since_epoch()).count();

@@ -1,6 +1,7 @@
 // A GPU's streams, and the thread that notices when work on them ends.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -21,6 +22,8 @@ namespace tandem::daemon::gpu {
 /// Work of different kinds overlaps, and so do several pieces of compute work.
 enum class Work : std::uint8_t {
   compute,
+  /// Timed by the GPU's own clock, which costs some microseconds. Other work is timed as the host sees it.
+  timed_compute,
   upload,
   download,
   /// Ends before anything starts that is submitted later. It must be brief.
@@ -59,6 +62,7 @@ class Streams {
   using Clock = std::chrono::steady_clock;
 
   struct Operation {
+    /// Null unless the GPU times it.
     EventHandle start = nullptr;
     EventHandle end = nullptr;
     Clock::time_point submitted;
@@ -73,17 +77,19 @@ class Streams {
     std::mutex order;
     /// Guarded by mutex_.
     std::deque<Operation> pending;
+    /// When the thread last saw an operation end here.
+    Clock::time_point free_since;
   };
 
   std::size_t choose(Work work);
   void enqueue_between_events(Work work, std::size_t index, const std::function<void(Batch&)>& enqueue,
                               Operation& operation);
-  EventHandle record_event(Driver& driver, StreamHandle stream);
+  EventHandle record_event(const Batch& batch, bool timed);
   void fail(const std::string& reason);
 
   void watch();
   bool finish_oldest(Stream& stream);
-  void time(Operation& operation) const;
+  void time(Operation& operation, Stream& stream) const;
   /// False when it is time to stop.
   bool pause(std::uint64_t submissions_seen, Clock::duration waited);
 
@@ -93,7 +99,8 @@ class Streams {
 
   std::mutex mutex_;
   std::condition_variable wake_;
-  std::vector<EventHandle> spare_events_;
+  /// Those without a clock, then those with one.
+  std::array<std::vector<EventHandle>, 2> spare_events_;
   std::size_t unfinished_ = 0;
   bool stopping_ = false;
   /// Set once, before failed_: after a fault neither driver does anything more for the process.

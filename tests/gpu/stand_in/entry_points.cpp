@@ -261,8 +261,8 @@ int hipStreamWaitEvent(Stream* stream, Event* event, unsigned flags) {
 
 int hipEventCreateWithFlags(Event** event, unsigned flags) {
   HIP_CALL({
-    expect(flags == 0, "the event must keep time and release to the system");
-    *event = hip.events.add({Runtime::current_device});
+    expect(flags == 0 || flags == 2, "the event must release to the system");
+    *event = hip.events.add({Runtime::current_device, flags == 0});
   });
 }
 
@@ -293,6 +293,7 @@ int hipEventElapsedTime(float* milliseconds, Event* start, Event* end) {
   HIP_CALL({
     const auto time_of = [&](Event* handle) {
       const Event& event = Runtime::use(hip.events, handle);
+      expect(event.timed, "the event keeps no time");
       expect(event.mark && event.mark->passed, "the event has not happened");
       return *event.mark->passed;
     };

@@ -54,6 +54,7 @@ struct Mark {
 
 struct Event {
   int device;
+  bool timed;
   std::shared_ptr<Mark> mark = nullptr;
   bool queried = false;
 };
