@@ -35,10 +35,10 @@ MachineCode generate_code(const CodeRequest& request) {
   }
 }
 
-void answer(const CompileRequest& request, CompileResponse& response) {
+void answer(const CompileRequest& request, CompileResponse& response, std::set<std::string>& missing_files) {
   switch (request.request_case()) {
     case CompileRequest::kBuild: {
-      BuiltProgram& program = *response.mutable_program() = build_program(request.build());
+      BuiltProgram& program = *response.mutable_program() = build_program(request.build(), &missing_files);
       program.set_log(as_utf8(program.log()));
       return;
     }
@@ -60,12 +60,17 @@ void answer(const CompileRequest& request, CompileResponse& response) {
 CompileResponse compile(const CompileRequest& request) {
   CompileResponse response;
   response.set_id(request.id());
+  std::set<std::string> missing_files;
   try {
-    answer(request, response);
+    answer(request, response, missing_files);
   } catch (const std::bad_alloc&) {
     response.set_failure("the compiler ran out of memory");
   } catch (const std::exception& error) {
     response.set_failure(as_utf8(error.what()));
+    response.set_invalid_options(dynamic_cast<const InvalidOption*>(&error) != nullptr);
+  }
+  for (const std::string& file : missing_files) {
+    response.add_missing_files(as_utf8(file));
   }
   return response;
 }

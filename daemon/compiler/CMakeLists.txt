@@ -1,5 +1,5 @@
 tandem_library(tandem_compiler_server
-  SOURCES cache.cpp compilation.cpp identity.cpp server.cpp
+  SOURCES cache.cpp identity.cpp server.cpp subprocess.cpp
   PUBLIC tandem_compile_messages tandem_support
   PRIVATE tandem_llvm)
 

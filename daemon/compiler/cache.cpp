@@ -70,8 +70,14 @@ std::optional<std::string> Cache::find(const std::string& key) const {
   return entry;
 }
 
-void Cache::make_room(const std::string& key) const {
-  evict_down_to(path_of(key).parent_path(), max_bytes_per_subfolder_);
+// Processes share no count of what they have stored, so the key draws lots: a subfolder is listed about once for each
+// sixteenth of its share.
+void Cache::make_room(const std::string& key, std::uint64_t bytes) const {
+  constexpr std::uint64_t disk_block_bytes = 4096;
+  const std::uint64_t bytes_between_listings = max_bytes_per_subfolder_ / 16 + 1;
+  if (std::hash<std::string>()(key) % bytes_between_listings < bytes + disk_block_bytes) {
+    evict_down_to(path_of(key).parent_path(), max_bytes_per_subfolder_);
+  }
 }
 
 void Cache::store(const std::string& key, std::string_view content) const {

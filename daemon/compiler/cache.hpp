@@ -17,9 +17,9 @@ class Cache {
   /// A key is a hash in hexadecimal.
   [[nodiscard]] std::optional<std::string> find(const std::string& key) const;
 
-  /// Brings the part of the cache where `key` belongs back within its share of the size. Call it before `store`, while
-  /// the content is being made: it lists a folder, and nobody should wait for that.
-  void make_room(const std::string& key) const;
+  /// Keeps the cache near its size, after `bytes` were stored under `key`. Now and then it lists a folder, so call it
+  /// when nobody waits.
+  void make_room(const std::string& key, std::uint64_t bytes) const;
 
   /// Throws std::system_error if the disk refuses.
   void store(const std::string& key, std::string_view content) const;

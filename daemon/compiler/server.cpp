@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 #include <poll.h>
 
+#include <algorithm>
 #include <array>
 #include <deque>
 #include <list>
 #include <map>
+#include <memory>
 #include <vector>
 
 #include "daemon/compiler/cache.hpp"
@@ -14,10 +16,12 @@
 #include "support/error.hpp"
 #include "support/hash.hpp"
 #include "support/message_socket.hpp"
-#include "wire/limits.hpp"
 
 namespace tandem::daemon {
 namespace {
+
+/// After this long with nothing to do, the subprocesses end and give their memory back.
+constexpr int idle_milliseconds = 5000;
 
 struct Waiting {
   std::string key;
@@ -25,17 +29,16 @@ struct Waiting {
 };
 
 struct Running {
-  Running(CompileFunction compile, const Waiting& task, const CompilationLimits& limits)
-      : key(task.key), compilation(compile, task.request, limits) {}
-
   std::string key;
-  Compilation compilation;
+  std::unique_ptr<Subprocess> process;
 };
 
 /// The foreground's requests or the background's. Neither ever waits for the other's.
 struct Queue {
   std::deque<Waiting> waiting;
   std::list<Running> running;
+  /// The one that finished last is at the back.
+  std::vector<std::unique_ptr<Subprocess>> idle;
   /// The requests that each waiting or running key will answer.
   std::map<std::string, std::vector<std::uint64_t>> ids;
 };
@@ -57,10 +60,10 @@ class Server {
       for (Queue& queue : queues_) {
         start_waiting(queue);
         for (const Running& task : queue.running) {
-          watched.push_back({task.compilation.descriptor(), POLLIN, 0});
+          watched.push_back({task.process->descriptor(), POLLIN, 0});
         }
       }
-      support::check_errno(TEMP_FAILURE_RETRY(poll(watched.data(), watched.size(), -1)), "cannot wait for requests");
+      wait_for(watched);
       auto event = watched.begin() + 1;
       for (Queue& queue : queues_) {
         for (auto task = queue.running.begin(); task != queue.running.end(); ++event) {
@@ -69,7 +72,7 @@ class Server {
       }
       if (watched.front().revents != 0) {
         kernels::CompileRequest request;
-        if (!support::receive_message(socket_, request, 2 * wire::max_message_bytes)) {
+        if (!support::receive_message(socket_, request, max_request_bytes)) {
           return;
         }
         accept(std::move(request));
@@ -78,6 +81,16 @@ class Server {
   }
 
  private:
+  void wait_for(std::vector<pollfd>& watched) {
+    const bool none_idle = std::ranges::all_of(queues_, [](const Queue& queue) { return queue.idle.empty(); });
+    const int ready = TEMP_FAILURE_RETRY(poll(watched.data(), watched.size(), none_idle ? -1 : idle_milliseconds));
+    if (support::check_errno(ready, "cannot wait for requests") == 0) {
+      for (Queue& queue : queues_) {
+        queue.idle.clear();
+      }
+    }
+  }
+
   void accept(kernels::CompileRequest request) {
     const std::uint64_t id = request.id();
     const bool background = request.background();
@@ -109,28 +122,39 @@ class Server {
     while (!queue.waiting.empty() && queue.running.size() < settings_.parallelism) {
       const Waiting& task = queue.waiting.front();
       try {
-        queue.running.emplace_back(compile_, task, settings_.limits);
+        if (queue.idle.empty()) {
+          queue.idle.push_back(std::make_unique<Subprocess>(compile_, settings_.limits, task.request.background()));
+        }
+        queue.idle.back()->start(task.request);
+        queue.running.push_back({task.key, std::move(queue.idle.back())});
+        queue.idle.pop_back();
       } catch (const std::system_error& error) {
         kernels::CompileResponse response = failure(error.what());
         reply_to_all(queue, task.key, response);
       }
-      cache_.make_room(task.key);
       waiting_bytes_ -= task.request.ByteSizeLong();
       queue.waiting.pop_front();
     }
   }
 
   std::list<Running>::iterator finish(Queue& queue, std::list<Running>::iterator task) {
-    kernels::CompileResponse response = task->compilation.finish();
+    kernels::CompileResponse response = task->process->finish();
+    // Asking for files is a step of a build that goes well. After any other failure, LLVM's state is in doubt.
+    if (response.response_case() == kernels::CompileResponse::kFailure && response.missing_files().empty()) {
+      reply_to_all(queue, task->key, response);
+      return queue.running.erase(task);
+    }
     // Stored first, since a job may end as soon as it has its answer.
-    if (response.response_case() != kernels::CompileResponse::kFailure) {
-      try {
-        cache_.store(task->key, response.SerializeAsString());
-      } catch (const std::system_error& error) {
-        fmt::print(stderr, "tandem-compiler: a result is not cached: {}\n", error.what());
-      }
+    try {
+      cache_.store(task->key, response.SerializeAsString());
+    } catch (const std::system_error& error) {
+      fmt::print(stderr, "tandem-compiler: a result is not cached: {}\n", error.what());
     }
     reply_to_all(queue, task->key, response);
+    cache_.make_room(task->key, response.ByteSizeLong());
+    if (!task->process->is_worn_out()) {
+      queue.idle.push_back(std::move(task->process));
+    }
     return queue.running.erase(task);
   }
 

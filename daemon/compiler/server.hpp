@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 
-#include "daemon/compiler/compilation.hpp"
+#include "daemon/compiler/subprocess.hpp"
 
 namespace tandem::daemon {
 
@@ -17,8 +17,9 @@ struct CompilerSettings {
   CompilationLimits limits;
 };
 
-/// Answers each CompileRequest on `socket` until it closes: from the cache at once, else when a Compilation has
-/// finished. Failures are not cached. The peer must keep reading answers while it sends.
+/// Answers each CompileRequest on `socket` until it closes: from the cache at once, else when a Subprocess has
+/// finished. Failures are not cached, but for those that ask for files. The peer must keep reading answers while it
+/// sends.
 void serve_compiler(int socket, CompileFunction compile, const CompilerSettings& settings);
 
 }  // namespace tandem::daemon

@@ -100,6 +100,10 @@ class Binder {
     work_.reads_anywhere = work_.reads_anywhere || facts.reads_anywhere();
     work_.writes_anywhere = work_.writes_anywhere || facts.writes_anywhere();
     for (const kernels::PointerArgument& pointer : facts.pointers()) {
+      if (pointer.offset() >= launch.kernel->signature->argument_bytes()) {
+        // The buffer for printf, which is no allocation.
+        continue;
+      }
       const std::uint64_t address = word_at(launch, pointer.offset());
       if (Allocation* allocation = allocations_.find(address, node_.id)) {
         reach(*allocation, pointer.reads() || facts.reads_anywhere(), pointer.writes() || facts.writes_anywhere());
@@ -115,10 +119,11 @@ class Binder {
   void check_arguments(const Launch& launch) {
     const kernels::KernelFacts& facts = launch.call.kernel->facts();
     const std::size_t bytes = launch.call.arguments.size();
-    if (bytes < facts.argument_bytes() || bytes > limits_.max_argument_bytes()) {
+    const std::size_t needed = launch.kernel->signature->argument_bytes();
+    if (bytes < needed || bytes > limits_.max_argument_bytes()) {
       node_.fail(v1::ERROR_CODE_INVALID_ARGUMENT,
                  fmt::format("the arguments have {} bytes, but the kernel takes {} and the device at most {}", bytes,
-                             facts.argument_bytes(), limits_.max_argument_bytes()));
+                             needed, limits_.max_argument_bytes()));
     }
     if (const auto local = facts.static_local_bytes() + launch.call.local_bytes; local > limits_.local_memory_bytes()) {
       node_.fail(v1::ERROR_CODE_OUT_OF_MEMORY,

@@ -230,7 +230,23 @@ void Dispatcher::run(Node& node, KernelWork& work) {
   call.mappings = mappings(node);
   work.work_items = work_items(call);
   work.ticket = running_[number(node.device)].add(launch.kernel->display_name());
-  fleet_.device(node.device)->launch(std::move(call), completion(node));
+  if (call.kernel->facts().print_calls().empty()) {
+    fleet_.device(node.device)->launch(std::move(call), completion(node));
+  } else {
+    launch_printing(node, work, std::move(call));
+  }
+}
+
+void Dispatcher::launch_printing(Node& node, KernelWork& work, KernelLaunch call) {
+  Device& device = *fleet_.device(node.device);
+  try {
+    work.printout = std::make_unique<Printout>(call, device.own_memory());
+  } catch (const std::runtime_error& error) {
+    return completion(node)({v1::ERROR_CODE_OUT_OF_MEMORY, fmt::format("no buffer for printf: {}", error.what())});
+  }
+  device.launch(std::move(call), [this, &node, &work](Outcome outcome) {
+    monitor_.enter([&] { work.printout->fetch(std::move(outcome), completion(node)); });
+  });
 }
 
 void Dispatcher::run(Node& node, CopyWork& work) {
@@ -311,7 +327,11 @@ void Dispatcher::ran(Node& node, const Outcome& outcome) {
 void Dispatcher::launch_ran(Node& node, KernelWork& work, const Outcome& outcome) {
   running_[number(node.device)].remove(work.ticket, outcome);
   Kernel& kernel = *work.current().kernel;
+  const std::unique_ptr<Printout> printout = std::move(work.printout);
   if (outcome.error == v1::ERROR_CODE_UNSPECIFIED) {
+    if (printout) {
+      replies_.printed(node.id, printout->text());
+    }
     if (has_choices()) {
       placer_.learn_run(node.device, kernel.costs, work.work_items,
                         static_cast<double>(outcome.ended - outcome.started));

@@ -57,6 +57,7 @@ class Dispatcher {
 
   void run(Node& node);
   void run(Node& node, KernelWork& work);
+  void launch_printing(Node& node, KernelWork& work, KernelLaunch call);
   void run(Node& node, CopyWork& work);
   void run(Node& node, UploadWork& work);
   void run(Node& node, DownloadWork& work);

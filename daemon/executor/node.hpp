@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "daemon/devices/device.hpp"
+#include "daemon/executor/printout.hpp"
 #include "daemon/executor/programs.hpp"
 #include "daemon/executor/region.hpp"
 #include "scheduler/allocations.hpp"
@@ -42,6 +43,8 @@ struct KernelWork {
   /// While a device has a launch: its size, and its ticket from RunningKernels.
   double work_items = 0;
   std::uint64_t ticket = 0;
+  /// Likewise, if its kernel prints.
+  std::unique_ptr<Printout> printout;
 
   [[nodiscard]] bool reaches_anywhere() const { return reads_anywhere || writes_anywhere; }
   Launch& current() { return combining ? *combine : launch; }

@@ -36,6 +36,11 @@ void Programs::built(std::uint64_t number, Program& program, kernels::CompileRes
   built.set_succeeded(response.has_program());
   built.set_log(response.has_program() ? response.program().log() : response.failure());
   *built.mutable_kernels() = response.program().kernels();
+  if (response.has_program()) {
+    built.mutable_binary()->swap(*response.mutable_program()->mutable_binary());
+  }
+  built.set_invalid_options(response.invalid_options());
+  built.mutable_missing_files()->Swap(response.mutable_missing_files());
   replies_.send(reply);
 
   program.response = std::move(response);

@@ -40,6 +40,15 @@ void Replies::downloaded(scheduler::NodeId node, const Region& source) {
   send(downloaded_);
 }
 
+void Replies::printed(scheduler::NodeId node, std::string_view text) {
+  v1::Reply reply;
+  reply.mutable_printed()->set_node(number(node));
+  for (std::size_t start = 0; start < text.size(); start += most_gathered_bytes) {
+    *reply.mutable_printed()->mutable_text() = text.substr(start, most_gathered_bytes);
+    send(reply);
+  }
+}
+
 void Replies::send(const v1::Reply& reply) {
   end_completed_run();
   append(reply);

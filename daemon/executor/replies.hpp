@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <string>
+#include <string_view>
 
 #include "daemon/executor/region.hpp"
 #include "daemon/executor/work_queue.hpp"
@@ -26,6 +27,7 @@ class Replies {
   /// A Timing may overtake earlier nodes' Completed; anything else keeps its place.
   void timing(const v1::Timing& timing);
   void downloaded(scheduler::NodeId node, const Region& source);
+  void printed(scheduler::NodeId node, std::string_view text);
   void send(const v1::Reply& reply);
 
   void flush();

@@ -1,7 +1,12 @@
 find_library(CLANG_LIBRARY clang-cpp HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
+find_library(SPIRV_TOOLS_LIBRARY SPIRV-Tools REQUIRED)
+find_program(SPIRV_TRANSLATOR llvm-spirv-15 PATHS /usr/bin NO_DEFAULT_PATH REQUIRED)
 
 tandem_library(tandem_frontend
   SOURCES argument_block.cpp arithmetic.cpp build.cpp call_graph.cpp canonical.cpp display_name.cpp
-          entry_point.cpp extract.cpp facts.cpp opencl.cpp opencl_options.cpp small_arrays.cpp
+          entry_point.cpp extract.cpp facts.cpp generic_pointers.cpp includes.cpp link.cpp opencl.cpp
+          opencl_options.cpp printing.cpp signature.cpp small_arrays.cpp spir.cpp spirv.cpp
   PUBLIC tandem_compile_messages
-  PRIVATE tandem_device_library tandem_portable ${CLANG_LIBRARY})
+  PRIVATE tandem_device_library tandem_portable tandem_program_formats tandem_support ${CLANG_LIBRARY}
+          ${SPIRV_TOOLS_LIBRARY})
+set_source_files_properties(spirv.cpp PROPERTIES COMPILE_DEFINITIONS TANDEM_SPIRV_TRANSLATOR="${SPIRV_TRANSLATOR}")

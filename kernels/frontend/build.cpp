@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 #include <llvm/IR/Module.h>
-#include <llvm/Transforms/Utils/Cloning.h>
 
 #include <stdexcept>
 
@@ -8,60 +7,38 @@
 #include "kernels/frontend/canonical.hpp"
 #include "kernels/frontend/entry_point.hpp"
 #include "kernels/frontend/frontend.hpp"
+#include "kernels/frontend/link.hpp"
 #include "kernels/frontend/opencl.hpp"
+#include "kernels/frontend/opencl_options.hpp"
+#include "kernels/frontend/printing.hpp"
+#include "kernels/frontend/signature.hpp"
+#include "kernels/frontend/spir.hpp"
+#include "kernels/frontend/spirv.hpp"
 #include "kernels/library/library.hpp"
 #include "kernels/portable/bitcode.hpp"
 #include "kernels/portable/form.hpp"
 #include "kernels/portable/retarget.hpp"
+#include "wire/program_binary.hpp"
 
 namespace tandem::kernels {
 namespace {
 
-std::unique_ptr<llvm::Module> read_sycl_bitcode(std::string_view bitcode, llvm::LLVMContext& context) {
-  auto module = read_bitcode(bitcode, context);
-  const llvm::Triple& triple = module->getTargetTriple();
-  if (!triple.isSPIROrSPIRV() || !triple.isArch64Bit()) {
-    throw std::runtime_error(fmt::format("the bitcode is for '{}', where spirv64 is needed", triple.str()));
-  }
-  return module;
-}
-
 std::unique_ptr<llvm::Module> load_program(const v1::ProgramSource& source, llvm::LLVMContext& context,
-                                           std::string& log) {
-  if (source.format() == v1::PROGRAM_FORMAT_OPENCL_C) {
-    auto module = compile_opencl_c(source, context, log);
-    refuse_inline_assembly(*module);
-    return module;
-  }
-  if (source.format() != v1::PROGRAM_FORMAT_SYCL) {
-    throw std::runtime_error(fmt::format("unknown program format {}", static_cast<int>(source.format())));
-  }
-  if (!source.options().empty()) {
-    throw std::runtime_error(fmt::format("a SYCL program takes no build options, but has '{}'", source.options(0)));
-  }
-  return read_sycl_bitcode(source.content(), context);
-}
-
-bool supplies(const llvm::Module& unit, const llvm::Module& module) {
-  return llvm::any_of(module.global_objects(), [&](const llvm::GlobalObject& wanted) {
-    const llvm::GlobalValue* found = wanted.isDeclaration() ? unit.getNamedValue(wanted.getName()) : nullptr;
-    return found != nullptr && !found->isDeclaration() && !found->hasLocalLinkage();
-  });
-}
-
-/// Takes from a SYCL program's other translation units the SYCL_EXTERNAL functions that this one needs.
-void link_other_units(const v1::ProgramSource& source, llvm::Module& module) {
-  std::vector<std::unique_ptr<llvm::Module>> units;
-  for (const v1::SourceFile& file : source.includes()) {
-    retarget_to_portable(*units.emplace_back(read_sycl_bitcode(file.content(), module.getContext())));
-  }
-  for (bool linked = true; std::exchange(linked, false);) {
-    for (const std::unique_ptr<llvm::Module>& unit : units) {
-      if (supplies(*unit, module)) {
-        link_needed(module, llvm::CloneModule(*unit));
-        linked = true;
-      }
-    }
+                                           std::string& log, std::set<std::string>& missing_files) {
+  const std::vector<std::string> arguments = clang_arguments_for_options(source);
+  switch (source.format()) {
+    case v1::PROGRAM_FORMAT_SYCL:
+      return read_device_bitcode(source.content(), context);
+    case v1::PROGRAM_FORMAT_OPENCL_C:
+      return compile_opencl_c(source, arguments, context, log, missing_files);
+    case v1::PROGRAM_FORMAT_SPIRV:
+      return read_spirv(source, context);
+    case v1::PROGRAM_FORMAT_BINARY:
+      return read_binary(source.content(), context);
+    case v1::PROGRAM_FORMAT_LINK:
+      return link_inputs(source, context);
+    default:
+      throw std::runtime_error(fmt::format("unknown program format {}", static_cast<int>(source.format())));
   }
 }
 
@@ -84,41 +61,59 @@ void check_buildable(const Reach& reach) {
   check_inlinable(reach);
   for (const llvm::Function* function : reach.functions) {
     if (function->isDeclaration() && !function->isIntrinsic() && !as_builtin(*function) &&
-        !library_defines(function->getName())) {
+        function->getName() != llvm::StringRef(printf_name) && !library_defines(function->getName())) {
       refuse_undefined(*function);
     }
   }
+  llvm::for_each(llvm::make_pointee_range(reach.variables), check_usable);
 }
 
-}  // namespace
-
-BuiltProgram build_program(const v1::ProgramSource& source) {
-  BuiltProgram program;
-  llvm::LLVMContext context;
-  context.setDiscardValueNames(true);
-  const std::unique_ptr<llvm::Module> module = load_program(source, context, *program.mutable_log());
-
+void make_executable(const v1::ProgramSource& source, llvm::Module& module, BuiltProgram& program) {
   std::vector<llvm::Function*> kernels;
-  for (llvm::Function& function : *module) {
+  for (llvm::Function& function : module) {
     if (function.getCallingConv() == llvm::CallingConv::SPIR_KERNEL && !function.isDeclaration()) {
       kernels.push_back(&function);
     }
   }
-  retarget_to_portable(*module);
-  if (source.format() == v1::PROGRAM_FORMAT_SYCL) {
-    link_other_units(source, *module);
+  const bool is_sycl = source.format() == v1::PROGRAM_FORMAT_SYCL;
+  retarget_to_portable(module);
+  if (is_sycl) {
+    link_other_units(source, module);
   }
-  make_private(*module);
-  redeclare_builtins(*module);
+  make_private(module);
+  redeclare_builtins(module);
   for (llvm::Function* kernel : kernels) {
-    v1::KernelSignature& signature = *program.add_kernels();
+    v1::KernelSignature& signature = *program.add_kernels() = signature_of(*kernel);
     const Reach reach = reach_of(add_entry_point(*kernel, signature));
     signature.set_static_local_bytes(static_local_bytes(reach));
-    if (source.format() == v1::PROGRAM_FORMAT_OPENCL_C) {
+    if (!is_sycl) {
       check_buildable(reach);
     }
   }
-  program.set_bitcode(write_bitcode(*module));
+  program.set_bitcode(write_bitcode(module));
+}
+
+}  // namespace
+
+BuiltProgram build_program(const v1::ProgramSource& source, std::set<std::string>* missing_files) {
+  if (!v1::Product_IsValid(source.product())) {
+    throw std::runtime_error(fmt::format("unknown product {}", static_cast<int>(source.product())));
+  }
+  BuiltProgram program;
+  std::set<std::string> unwanted;
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  const std::unique_ptr<llvm::Module> module =
+      load_program(source, context, *program.mutable_log(), missing_files != nullptr ? *missing_files : unwanted);
+  if (source.product() == v1::PRODUCT_SPIRV) {
+    program.set_binary(write_spirv(*module));
+  } else if (source.format() != v1::PROGRAM_FORMAT_SYCL) {
+    retarget_to_spir(*module);
+    program.set_binary(wire::pack_binary(source.product(), write_bitcode(*module)));
+  }
+  if (source.product() == v1::PRODUCT_EXECUTABLE) {
+    make_executable(source, *module, program);
+  }
   return program;
 }
 

@@ -80,6 +80,18 @@ Reach reach_of(llvm::Function& kernel) {
   return reach;
 }
 
+std::vector<llvm::CallInst*> calls_to(llvm::Function& caller, std::string_view name) {
+  std::vector<llvm::CallInst*> calls;
+  if (const llvm::Function* callee = caller.getParent()->getFunction(name)) {
+    for (llvm::Instruction& instruction : llvm::instructions(caller)) {
+      if (auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction); call && call->getCalledOperand() == callee) {
+        calls.push_back(call);
+      }
+    }
+  }
+  return calls;
+}
+
 std::uint64_t static_local_bytes(const Reach& reach) {
   std::uint64_t bytes = 0;
   for (const llvm::GlobalVariable* variable : reach.variables) {

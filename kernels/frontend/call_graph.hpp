@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 namespace llvm {
+class CallInst;
 class Function;
 class GlobalVariable;
 }  // namespace llvm
@@ -18,6 +20,9 @@ struct Reach {
 };
 
 Reach reach_of(llvm::Function& kernel);
+
+/// The calls that `caller` makes to an undefined function of that name, in program order.
+std::vector<llvm::CallInst*> calls_to(llvm::Function& caller, std::string_view name);
 
 /// What the local variables take when laid out one after another.
 std::uint64_t static_local_bytes(const Reach& reach);

@@ -151,13 +151,15 @@ void check_self_contained(const llvm::Function& kernel) {
       refuse(function, "has its address taken, and kernels cannot use function pointers");
     }
   }
-  for (const llvm::GlobalVariable& variable : kernel.getParent()->globals()) {
-    if (variable.isDeclaration()) {
-      refuse_undefined(variable);
-    }
-    if (!variable.isConstant() && variable.getAddressSpace() != address_space::local) {
-      refuse(variable, "is a global or static variable that is not a compile-time constant, which kernels cannot use");
-    }
+  llvm::for_each(kernel.getParent()->globals(), check_usable);
+}
+
+void check_usable(const llvm::GlobalVariable& variable) {
+  if (variable.isDeclaration()) {
+    refuse_undefined(variable);
+  }
+  if (!variable.isConstant() && variable.getAddressSpace() != address_space::local) {
+    refuse(variable, "is a global or static variable that is not a compile-time constant, which kernels cannot use");
   }
 }
 

@@ -4,6 +4,7 @@
 namespace llvm {
 class Function;
 class GlobalValue;
+class GlobalVariable;
 class Module;
 }  // namespace llvm
 
@@ -30,6 +31,9 @@ void describe_address_spaces(llvm::Function& kernel);
 
 /// Throws if the kernel still needs anything that back ends do not supply.
 void check_self_contained(const llvm::Function& kernel);
+
+/// Throws unless the variable is defined, and either local or constant.
+void check_usable(const llvm::GlobalVariable& variable);
 
 [[noreturn]] void refuse_undefined(const llvm::GlobalValue& symbol);
 

@@ -1,90 +1,17 @@
 #include "kernels/frontend/entry_point.hpp"
 
-#include <fmt/core.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 
-#include <stdexcept>
-
 #include "kernels/abi.hpp"
+#include "kernels/frontend/signature.hpp"
 #include "kernels/portable/form.hpp"
 #include "tandem/v1/commands.pb.h"
 
 namespace tandem::kernels {
 namespace {
 
-constexpr std::uint64_t max_argument_bytes = 64 << 10;
 constexpr const char* pointers_metadata = "tandem.pointers";
-
-/// What clang recorded about an OpenCL kernel's parameter, or nothing for a SYCL kernel.
-std::string parameter_text(const llvm::Argument& parameter, const char* kind) {
-  const llvm::MDNode* list = parameter.getParent()->getMetadata(kind);
-  if (list == nullptr || parameter.getArgNo() >= list->getNumOperands()) {
-    return {};
-  }
-  const auto* text = llvm::dyn_cast_or_null<llvm::MDString>(list->getOperand(parameter.getArgNo()));
-  return text == nullptr ? std::string() : text->getString().str();
-}
-
-v1::ParameterKind kind_of(const llvm::Argument& parameter) {
-  const llvm::Type* type = parameter.getType();
-  if (parameter.hasByValAttr() || type->isIntOrIntVectorTy() || type->isFPOrFPVectorTy()) {
-    return v1::PARAMETER_KIND_VALUE;
-  }
-  switch (type->isPointerTy() ? type->getPointerAddressSpace() : address_space::private_memory) {
-    case address_space::global:
-      return v1::PARAMETER_KIND_GLOBAL_POINTER;
-    case address_space::constant:
-      return v1::PARAMETER_KIND_CONSTANT_POINTER;
-    case address_space::local:
-      return v1::PARAMETER_KIND_LOCAL_POINTER;
-    default:
-      throw std::runtime_error(fmt::format("parameter {} of kernel '{}' has the type '{}', which is not supported",
-                                           parameter.getArgNo(), parameter.getParent()->getName().str(),
-                                           parameter_text(parameter, "kernel_arg_type")));
-  }
-}
-
-llvm::Type* stored_type(const llvm::Argument& parameter) {
-  return parameter.hasByValAttr() ? parameter.getParamByValType() : parameter.getType();
-}
-
-llvm::Align stored_alignment(const llvm::Argument& parameter) {
-  const llvm::Align natural = parameter.getParent()->getDataLayout().getABITypeAlign(stored_type(parameter));
-  return parameter.hasByValAttr() ? parameter.getParamAlign().value_or(natural) : natural;
-}
-
-void describe_parameters(const llvm::Function& kernel, v1::KernelSignature& signature) {
-  std::uint64_t end = 0;
-  for (const llvm::Argument& parameter : kernel.args()) {
-    v1::Parameter& described = *signature.add_parameters();
-    described.set_kind(kind_of(parameter));
-    const std::uint64_t offset = llvm::alignTo(end, stored_alignment(parameter));
-    const std::uint64_t bytes = kernel.getDataLayout().getTypeAllocSize(stored_type(parameter));
-    end = llvm::SaturatingAdd(offset, bytes);
-    if (end > max_argument_bytes) {
-      throw std::runtime_error(fmt::format("the arguments of kernel '{}' take more than the limit of {} bytes",
-                                           kernel.getName().str(), max_argument_bytes));
-    }
-    described.set_offset(offset);
-    described.set_bytes(bytes);
-    described.set_name(parameter_text(parameter, "kernel_arg_name"));
-    described.set_type_name(parameter_text(parameter, "kernel_arg_type"));
-    described.set_type_qualifiers(parameter_text(parameter, "kernel_arg_type_qual"));
-  }
-  signature.set_argument_bytes(end);
-}
-
-void describe_required_group_size(const llvm::Function& kernel, v1::KernelSignature& signature) {
-  if (const llvm::MDNode* sizes = kernel.getMetadata("reqd_work_group_size")) {
-    for (const llvm::MDOperand& operand : sizes->operands()) {
-      if (const auto* size = llvm::mdconst::dyn_extract_or_null<llvm::ConstantInt>(operand)) {
-        signature.add_required_group_size(size->getLimitedValue());
-      }
-    }
-    signature.mutable_required_group_size()->Resize(3, 1);
-  }
-}
 
 void collect_pointer_offsets(llvm::Type* type, std::uint64_t offset, const llvm::DataLayout& layout,
                              std::vector<std::uint64_t>& offsets) {
@@ -131,11 +58,7 @@ llvm::FunctionType* entry_point_type(llvm::LLVMContext& context) {
                                  {llvm::PointerType::get(context, address_space::constant)}, false);
 }
 
-llvm::Function& add_entry_point(llvm::Function& kernel, v1::KernelSignature& signature) {
-  signature.set_name(kernel.getName().str());
-  describe_parameters(kernel, signature);
-  describe_required_group_size(kernel, signature);
-
+llvm::Function& add_entry_point(llvm::Function& kernel, const v1::KernelSignature& signature) {
   llvm::LLVMContext& context = kernel.getContext();
   auto* entry_point = llvm::Function::Create(entry_point_type(context), llvm::Function::ExternalLinkage,
                                              entry_point_name(signature.name()), kernel.getParent());

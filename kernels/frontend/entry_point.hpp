@@ -22,9 +22,8 @@ std::string entry_point_name(const std::string& kernel);
 
 llvm::FunctionType* entry_point_type(llvm::LLVMContext& context);
 
-/// Adds an entry point for `kernel` to its module, and says how it lays out the argument block. Throws if a parameter
-/// is of a kind that cannot be passed.
-llvm::Function& add_entry_point(llvm::Function& kernel, v1::KernelSignature& signature);
+/// Adds to the kernel's module an entry point whose argument block is laid out as `signature` says.
+llvm::Function& add_entry_point(llvm::Function& kernel, const v1::KernelSignature& signature);
 
 /// Where the parameters' types put pointers to global memory in the argument block.
 std::vector<std::uint64_t> declared_pointer_offsets(const llvm::Function& entry_point);

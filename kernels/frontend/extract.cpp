@@ -12,6 +12,8 @@
 #include "kernels/frontend/entry_point.hpp"
 #include "kernels/frontend/facts.hpp"
 #include "kernels/frontend/frontend.hpp"
+#include "kernels/frontend/generic_pointers.hpp"
+#include "kernels/frontend/printing.hpp"
 #include "kernels/frontend/small_arrays.hpp"
 #include "kernels/library/library.hpp"
 #include "kernels/portable/bitcode.hpp"
@@ -108,11 +110,13 @@ PortableKernel extract_kernel(const ExtractRequest& request) {
   llvm::Function& kernel = take_entry_point(request, module);
   make_one_function(kernel);
   expose_arguments(kernel);
+  PortableKernel portable;
+  lower_printf(kernel, *portable.mutable_facts());
+  resolve_address_space_queries(kernel);
   simplify(kernel);
   check_self_contained(kernel);
 
-  PortableKernel portable;
-  *portable.mutable_facts() = find_facts(kernel, request.kernel());
+  portable.mutable_facts()->MergeFrom(find_facts(kernel, request.kernel()));
   portable.set_bitcode(write_bitcode(module));
   return portable;
 }

@@ -3,33 +3,28 @@
 #include <clang/CodeGen/CodeGenAction.h>
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
+#include <clang/Lex/Preprocessor.h>
+#include <fmt/format.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/VirtualFileSystem.h>
 
 #include <array>
 #include <stdexcept>
 
-#include "kernels/frontend/opencl_options.hpp"
-#include "kernels/library/embedded.hpp"
-#include "tandem/v1/commands.pb.h"
+#include "kernels/frontend/includes.hpp"
+#include "kernels/portable/bitcode.hpp"
+#include "wire/opencl_c.hpp"
 
 namespace tandem::kernels {
 namespace {
-
-constexpr const char* main_file = "program.cl";
-
-/// Only what works on every device.
-constexpr const char* extensions =
-    "-cl-ext=-all,+cl_khr_fp64,+__opencl_c_fp64,+__opencl_c_int64,+cl_khr_byte_addressable_store,"
-    "+cl_khr_global_int32_base_atomics,+cl_khr_global_int32_extended_atomics,"
-    "+cl_khr_local_int32_base_atomics,+cl_khr_local_int32_extended_atomics,"
-    "+cl_khr_int64_base_atomics,+cl_khr_int64_extended_atomics,+__opencl_c_generic_address_space";
 
 constexpr std::array fixed_arguments{
     "-triple=spir64-unknown-unknown",
     "-xcl",
     "-cl-std=CL1.2",
-    extensions,
+    // clang knows nothing of these two, which say how programs may arrive.
+    "-Dcl_khr_il_program",
+    "-Dcl_khr_spir",
     "-D__OPENCL_VERSION__=300",
     "-U__IMAGE_SUPPORT__",
     // The built-ins come from clang's tables, which is far quicker than parsing a header that declares them all.
@@ -38,6 +33,7 @@ constexpr std::array fixed_arguments{
     "-nostdsysteminc",
     "-nobuiltininc",
     "-isystem/clang",
+    "-I.",
     // Type-based alias information and the bodies of inline functions, but no passes: kernels are optimised singly.
     "-O2",
     "-disable-llvm-passes",
@@ -51,30 +47,29 @@ constexpr std::array fixed_arguments{
     main_file,
 };
 
-llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> files_of(const v1::ProgramSource& source) {
-  auto files = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
-  const auto add = [&](const std::string& name, std::string_view content) {
-    if (name.empty() || !files->addFile(name, 0, llvm::MemoryBuffer::getMemBufferCopy(content, name))) {
-      throw std::runtime_error("the name of the include file '" + name + "' is empty or already taken");
-    }
-  };
-  if (const std::error_code error = files->setCurrentWorkingDirectory("/program")) {
-    throw std::system_error(error);
+class CompileAction : public clang::EmitLLVMOnlyAction {
+ public:
+  CompileAction(llvm::LLVMContext& context, std::set<std::string>& missing_files)
+      : EmitLLVMOnlyAction(&context), missing_files_(missing_files) {}
+
+ private:
+  bool BeginSourceFileAction(clang::CompilerInstance& compiler) override {
+    compiler.getPreprocessor().addPPCallbacks(watch_includes(compiler.getPreprocessor(), missing_files_));
+    return EmitLLVMOnlyAction::BeginSourceFileAction(compiler);
   }
-  add("/clang/opencl-c-base.h", opencl_base_header());
-  add(main_file, source.content());
-  for (const v1::SourceFile& file : source.includes()) {
-    add(file.name(), file.content());
-  }
-  return files;
-}
+
+  std::set<std::string>& missing_files_;
+};
 
 }  // namespace
 
-std::unique_ptr<llvm::Module> compile_opencl_c(const v1::ProgramSource& source, llvm::LLVMContext& context,
-                                               std::string& log) {
-  const std::vector<std::string> options = clang_arguments_for_options(source);
+std::unique_ptr<llvm::Module> compile_opencl_c(const v1::ProgramSource& source, const std::vector<std::string>& options,
+                                               llvm::LLVMContext& context, std::string& log,
+                                               std::set<std::string>& missing_files) {
+  const std::string extensions = fmt::format("-cl-ext=-all,+{},+{}", fmt::join(wire::opencl_c_extensions, ",+"),
+                                             fmt::join(wire::opencl_c_features, ",+"));
   std::vector<const char*> arguments(fixed_arguments.begin(), fixed_arguments.end());
+  arguments.push_back(extensions.c_str());
   for (const std::string& option : options) {
     arguments.push_back(option.c_str());
   }
@@ -91,11 +86,13 @@ std::unique_ptr<llvm::Module> compile_opencl_c(const v1::ProgramSource& source, 
   }
   compiler.createDiagnostics(new clang::TextDiagnosticPrinter(log_stream, compiler.getDiagnosticOpts()));
 
-  clang::EmitLLVMOnlyAction action(&context);
+  CompileAction action(context, missing_files);
   if (!compiler.ExecuteAction(action)) {
     throw std::runtime_error(log);
   }
-  return action.takeModule();
+  std::unique_ptr<llvm::Module> module = action.takeModule();
+  refuse_inline_assembly(*module);
+  return module;
 }
 
 }  // namespace tandem::kernels

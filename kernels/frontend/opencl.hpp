@@ -1,7 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
+#include <vector>
 
 namespace llvm {
 class LLVMContext;
@@ -15,8 +17,9 @@ class ProgramSource;
 namespace tandem::kernels {
 
 /// Compiles OpenCL C to unoptimised IR for spir64, seeing no files but the program's own, and leaves any warnings in
-/// `log`. Throws the log if the program has errors.
-std::unique_ptr<llvm::Module> compile_opencl_c(const v1::ProgramSource& source, llvm::LLVMContext& context,
-                                               std::string& log);
+/// `log`. Throws the log if the program has errors. `options` come from clang_arguments_for_options.
+std::unique_ptr<llvm::Module> compile_opencl_c(const v1::ProgramSource& source, const std::vector<std::string>& options,
+                                               llvm::LLVMContext& context, std::string& log,
+                                               std::set<std::string>& missing_files);
 
 }  // namespace tandem::kernels

@@ -9,7 +9,8 @@ class ProgramSource;
 
 namespace tandem::kernels {
 
-/// The program's OpenCL build options as arguments for clang's front end. Throws, naming it, for any other option.
+/// The program's OpenCL build options as arguments for clang's front end. Throws InvalidOption, naming it, for any
+/// other option.
 std::vector<std::string> clang_arguments_for_options(const v1::ProgramSource& source);
 
 }  // namespace tandem::kernels

@@ -12,9 +12,11 @@ namespace tandem::kernels {
 
 inline constexpr std::size_t shard_count = 256;
 
-/// The archive starts with this, and each shard's bitcode runs from its offset to the next.
-using ShardOffsets = std::array<std::uint32_t, shard_count + 1>;
+/// The archive starts with this, and each shard's bitcode runs from its offset to the next. Before the first come the
+/// hashes of all the names defined, in ascending order.
+using ShardOffsets = std::array<std::uint64_t, shard_count + 1>;
 
-inline std::size_t shard_of(llvm::StringRef symbol) { return llvm::xxh3_64bits(symbol) % shard_count; }
+inline std::uint64_t hash_of(llvm::StringRef name) { return llvm::xxh3_64bits(name); }
+inline std::size_t shard_of(llvm::StringRef name) { return hash_of(name) % shard_count; }
 
 }  // namespace tandem::kernels

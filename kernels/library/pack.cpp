@@ -13,11 +13,13 @@
 
 #include <cmath>
 #include <cstring>
+#include <set>
 #include <span>
 #include <stdexcept>
 
 #include "kernels/emit.hpp"
 #include "kernels/library/archive.hpp"
+#include "kernels/library/name.hpp"
 #include "kernels/portable/bitcode.hpp"
 #include "kernels/portable/form.hpp"
 #include "kernels/portable/retarget.hpp"
@@ -145,9 +147,32 @@ void override_with(llvm::Module& library, Module own) {
   link_into(library, std::move(own));
 }
 
+/// Where two symbols come to one name, the later is kept, which is ours.
+void give_library_names(llvm::Module& library) {
+  for (llvm::Function& function : llvm::make_early_inc_range(llvm::reverse(library))) {
+    const std::string name = library_name(function.getName());
+    llvm::Function* namesake = library.getFunction(name);
+    if (namesake == nullptr) {
+      function.setName(name);
+    } else if (namesake != &function) {
+      function.replaceAllUsesWith(namesake);
+      function.eraseFromParent();
+    }
+  }
+}
+
 std::string archive_of(const llvm::Module& library) {
   ShardOffsets offsets;
   std::string archive(sizeof offsets, '\0');
+  std::set<std::uint64_t> hashes;
+  for (const llvm::GlobalObject& object : library.global_objects()) {
+    if (!object.isDeclaration()) {
+      hashes.insert(hash_of(object.getName()));
+    }
+  }
+  for (const std::uint64_t hash : hashes) {
+    archive.append(reinterpret_cast<const char*>(&hash), sizeof hash);
+  }
   for (std::size_t shard = 0; shard < shard_count; ++shard) {
     offsets[shard] = archive.size();
     archive += write_bitcode(
@@ -170,6 +195,7 @@ void pack(const char* archive_path, const char* libclc_path, std::span<char*> ow
   export_everything(*own, "library.");
   const Module library = load_libclc(libclc_path, context);
   override_with(*library, std::move(own));
+  give_library_names(*library);
   verify(*library);
   support::replace_file(archive_path, archive_of(*library), 0644, /*durable=*/false);
 }

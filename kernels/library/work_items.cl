@@ -54,7 +54,8 @@ BUILTIN void work_group_barrier(cl_mem_fence_flags flags, memory_scope scope) {
   }
 }
 
-// The group's work-items share out a copy and finish it at once, so waiting for it is a barrier.
+// The group's work-items share out a copy and finish it at once, so waiting for it is a barrier, and events carry
+// nothing.
 BUILTIN void wait_group_events(int count, private event_t* events) { __tandem_barrier(); }
 BUILTIN void wait_group_events(int count, generic event_t* events) { __tandem_barrier(); }
 
@@ -65,7 +66,7 @@ BUILTIN void wait_group_events(int count, generic event_t* events) { __tandem_ba
     for (size_t i = get_local_linear_id(); i < count; i += group_size) {                                               \
       to[to_index] = from[from_index];                                                                                 \
     }                                                                                                                  \
-    return event;                                                                                                      \
+    return 0;                                                                                                          \
   }                                                                                                                    \
   BUILTIN event_t async_work_group_copy(to_space type* to, const from_space type* from, size_t count, event_t event) { \
     return async_work_group_strided_copy(to, from, count, 1, event);                                                   \

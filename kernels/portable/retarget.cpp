@@ -24,13 +24,17 @@ void make_plain(Callable& callable) {
 
 }  // namespace
 
-void retarget_to_portable(llvm::Module& module) {
+void retarget_to_spir(llvm::Module& module) {
   module.setTargetTriple(llvm::Triple("spir64-unknown-unknown"));
   module.setDataLayout(data_layout);
   llvm::StripDebugInfo(module);
   for (llvm::NamedMDNode& metadata : llvm::make_early_inc_range(module.named_metadata())) {
     module.eraseNamedMetadata(&metadata);
   }
+}
+
+void retarget_to_portable(llvm::Module& module) {
+  retarget_to_spir(module);
   for (llvm::Function& function : module) {
     if (!function.isIntrinsic()) {
       make_plain(function);

@@ -7,8 +7,12 @@ class Module;
 
 namespace tandem::kernels {
 
-/// Gives a module whose address spaces are SPIR's the portable form's triple, layout and calling convention. Drops
-/// debug information, module metadata, and attributes that are target-specific or get in the way of inlining.
+/// Gives a module whose address spaces are SPIR's the triple and layout of spir64, and drops its debug information and
+/// module metadata.
+void retarget_to_spir(llvm::Module& module);
+
+/// Likewise, and gives it the portable form's calling convention. Drops attributes that are target-specific or get in
+/// the way of inlining.
 void retarget_to_portable(llvm::Module& module);
 
 /// Makes every definition internal.

@@ -13,16 +13,6 @@ using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-std::string build_error(const v1::ProgramSource& source) {
-  return error_of([&] { build_program(source); });
-}
-
-int value_of(const v1::ProgramSource& source) {
-  int value = 0;
-  Runnable(extract(source)).run(1, &value);
-  return value;
-}
-
 void add_include(v1::ProgramSource& source, const std::string& name, const std::string& content) {
   v1::SourceFile& file = *source.add_includes();
   file.set_name(name);
@@ -34,7 +24,7 @@ constexpr const char* store_value = "kernel void k(global int* out) { *out = VAL
 TEST(Build, DescribesParametersAtTheirNaturalAlignment) {
   const BuiltProgram program = build_program(opencl(R"(
     typedef struct { char tag; double weight; } Item;
-    __attribute__((reqd_work_group_size(8, 4, 1)))
+    __attribute__((reqd_work_group_size(8, 4, 1), vec_type_hint(ushort4)))
     kernel void k(char c, float3 v, global const float* restrict in, local int* scratch, constant int* table,
                   Item item) {
       local short own[10];
@@ -54,6 +44,7 @@ TEST(Build, DescribesParametersAtTheirNaturalAlignment) {
   EXPECT_EQ(kernel.argument_bytes(), 72);
   EXPECT_EQ(kernel.static_local_bytes(), 20);
   EXPECT_THAT(kernel.required_group_size(), ElementsAre(8, 4, 1));
+  EXPECT_EQ(kernel.attributes(), "reqd_work_group_size(8,4,1) vec_type_hint(ushort4)");
 }
 
 TEST(Build, LogsNameTheUsersLinesWhateverTheLineEndings) {
@@ -82,7 +73,7 @@ TEST(Build, TakesOnlyListedOptions) {
 TEST(Build, AdvertisesOnlyWhatWorks) {
   for (const char* standard : {"-cl-std=CL1.2", "-cl-std=CL3.0"}) {
     EXPECT_EQ(build_error(opencl(R"(
-      #if !cl_khr_fp64 || !cl_khr_int64_base_atomics || cl_khr_fp16 || cl_khr_subgroups
+      #if !cl_khr_fp64 || !cl_khr_int64_base_atomics || cl_khr_fp16 || cl_khr_subgroups != (__OPENCL_C_VERSION__ == 300)
       #error wrong extensions
       #elif __opencl_c_images || __IMAGE_SUPPORT__
       #error wrong features
@@ -106,13 +97,24 @@ TEST(Build, SeesOnlyTheFilesSent) {
   EXPECT_THAT(build_error(opencl("#include \"" + on_disk + "\"")), HasSubstr("file not found"));
 }
 
+TEST(Build, AsksForAllFilesOfOneLevelAtOnceAndOnlyWhereTheyWouldCount) {
+  v1::ProgramSource source = opencl("#include <a.h>\n#include \"/b.h\"\n#if 0\n#include <c.h>\n#endif", {"-Ix", "-Iy"});
+  const auto missing_files = [&] {
+    std::set<std::string> missing;
+    EXPECT_THROW(build_program(source, &missing), std::runtime_error);
+    return missing;
+  };
+  EXPECT_THAT(missing_files(), ElementsAre("/b.h", "a.h", "x/a.h", "y/a.h"));
+  add_include(source, "x/a.h", "#include \"d.h\"");
+  EXPECT_THAT(missing_files(), ElementsAre("/b.h", "a.h", "d.h", "x/d.h", "y/d.h"));
+}
+
 TEST(Build, RefusesByNameWhatKernelsCannotDo) {
   const std::pair<const char*, const char*> programs[] = {
       {"kernel void k() { __asm__(\"nop\"); }", "inline assembly"},
       {"__asm__(\"nop\"); kernel void k() {}", "inline assembly"},
       {"int f(int n) { return n ? f(n - 1) : 0; } kernel void k(global int* a) { *a = f(*a); }", "'f' is recursive"},
       {"int absent(int); kernel void k(global int* a) { *a = absent(1); }", "'absent' is used by a kernel"},
-      {"kernel void k() { printf(\"hello\"); }", "'printf' is used by a kernel"},
       {"kernel void k(image2d_t picture) {}", "type 'image2d_t', which is not supported"},
       {"typedef struct { int a[20000]; } Big; kernel void k(Big big) {}", "limit of 65536 bytes"},
       {"float __tandem_barrier(int); kernel void k() { __tandem_barrier(1); }", "wrong type"},

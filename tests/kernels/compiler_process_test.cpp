@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -74,8 +75,9 @@ CompileRequest build(const std::string& text, std::uint64_t id = 1, bool backgro
   return request;
 }
 
-/// Misbehaves as the source says, or else logs its process id and priority.
+/// Misbehaves as the source says, or else logs its process id, how many requests that has seen, and its priority.
 CompileResponse obey(const CompileRequest& request) {
+  static int requests = 0;
   const std::string& order = request.build().content();
   CompileResponse response;
   if (order == "crash") {
@@ -94,7 +96,8 @@ CompileResponse obey(const CompileRequest& request) {
     response.set_failure(limit.rlim_cur == RLIM_INFINITY ? "unlimited" : "limited");
     return response;
   }
-  response.mutable_program()->set_log(std::to_string(getpid()) + " at " + std::to_string(getpriority(PRIO_PROCESS, 0)));
+  response.mutable_program()->set_log(
+      fmt::format("{} no. {} at {}", getpid(), ++requests, getpriority(PRIO_PROCESS, 0)));
   return response;
 }
 
@@ -125,6 +128,14 @@ TEST_F(Server, ACrashOrAnEndlessCompileFailsOnlyItsOwnRequest) {
   EXPECT_THAT(compiler.ask(build("spin")).failure(), HasSubstr("time limit of 1 s"));
   EXPECT_EQ(compiler.ask(build("memory")).failure(), "limited");
   EXPECT_TRUE(compiler.ask(build("fine")).has_program());
+}
+
+TEST_F(Server, AProcessServesRequestsUntilOneFails) {
+  const Compiler compiler = start();
+  EXPECT_THAT(compiler.ask(build("first")).program().log(), HasSubstr("no. 1 "));
+  EXPECT_THAT(compiler.ask(build("second")).program().log(), HasSubstr("no. 2 "));
+  EXPECT_EQ(compiler.ask(build("memory")).failure(), "limited");
+  EXPECT_THAT(compiler.ask(build("third")).program().log(), HasSubstr("no. 1 "));
 }
 
 TEST_F(Server, BackgroundRequestsYieldAndNeverHoldUpOthers) {
@@ -254,7 +265,7 @@ TEST(DiskCache, EvictsWhatHasGoneUnusedLongest) {
   }
   ASSERT_TRUE(cache.find("a1"));
   cache.store("a4", content);
-  cache.make_room("a5");
+  cache.make_room("a4", content.size());
   cache.store("a5", std::string(4000, 'x'));
   EXPECT_TRUE(cache.find("a1") && cache.find("a3") && cache.find("a4"));
   EXPECT_FALSE(cache.find("a2") || cache.find("a5"));

@@ -91,6 +91,16 @@ std::string error_of(const std::function<void()>& action) {
   return {};
 }
 
+std::string build_error(const v1::ProgramSource& source) {
+  return error_of([&] { build_program(source); });
+}
+
+int value_of(const v1::ProgramSource& source) {
+  int value = 0;
+  Runnable(extract(source)).run(1, &value);
+  return value;
+}
+
 std::string output_of(const std::string& command, const std::string& input) {
   const ScratchFolder folder;
   support::replace_file(folder.path() / "in", input, 0600, false);

@@ -26,6 +26,12 @@ std::string text_of(const PortableKernel& kernel);
 /// The message that `action` throws, or nothing.
 std::string error_of(const std::function<void()>& action);
 
+/// Why the program does not build, or nothing.
+std::string build_error(const v1::ProgramSource& source);
+
+/// What one work-item of the program's first kernel leaves in its first argument, a pointer to an integer.
+int value_of(const v1::ProgramSource& source);
+
 /// Runs a command and returns its standard output. Throws if it fails.
 std::string output_of(const std::string& command, const std::string& input);
 

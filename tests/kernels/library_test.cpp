@@ -1,6 +1,6 @@
 #include "kernels/library/library.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <array>
@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "tests/kernels/harness.hpp"
+#include "wire/opencl_c.hpp"
 
 namespace tandem::kernels::testing {
 namespace {
@@ -18,21 +19,25 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
-TEST(Library, DefinesEveryBuiltInOfOpenCL12ButImagesAndPrintf) {
-  std::istringstream symbols(output_of(
-      TANDEM_DEVICE_CLANG " -cc1 -triple spir64 -xcl -cl-std=CL1.2 -isystem " TANDEM_CLANG_HEADERS
-                          " -cl-ext=-all,+cl_khr_fp64,+cl_khr_int64_base_atomics,+cl_khr_int64_extended_atomics"
-                          " -ast-dump=json - | grep -o '\"_Z.*\"' | tr -d '\"'",
-      "#include <opencl-c.h>"));
-  std::vector<std::string> missing;
-  int count = 0;
-  for (std::string symbol; symbols >> symbol; ++count) {
-    if (symbol.find("ocl_image") == std::string::npos && !library_defines(symbol)) {
-      missing.push_back(symbol);
+TEST(Library, DefinesEveryBuiltInOfWhatIsAdvertised) {
+  for (const char* version : {"1.2", "3.0"}) {
+    std::istringstream symbols(
+        output_of(fmt::format("{} -cc1 -triple spir64 -xcl -cl-std=CL{} -isystem {} "
+                              "-cl-ext=-all,+{},+{},+__opencl_c_images -ast-dump=json - | "
+                              "grep -o '\"_Z.*\"' | tr -d '\"'",
+                              TANDEM_DEVICE_CLANG, version, TANDEM_CLANG_HEADERS,
+                              fmt::join(wire::opencl_c_extensions, ",+"), fmt::join(wire::opencl_c_features, ",+")),
+                  "#include <opencl-c.h>"));
+    std::vector<std::string> missing;
+    int count = 0;
+    for (std::string symbol; symbols >> symbol; ++count) {
+      if (symbol.find("ocl_image") == std::string::npos && !library_defines(symbol)) {
+        missing.push_back(symbol);
+      }
     }
+    EXPECT_GT(count, 8000);
+    EXPECT_THAT(missing, IsEmpty());
   }
-  EXPECT_GT(count, 8000);
-  EXPECT_THAT(missing, IsEmpty());
 }
 
 TEST(Library, VectorsGiveWhatScalarsGive) {

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "client/cpp/cli/commands.hpp"
+#include "client/cpp/cli/compile.hpp"
 #include "support/error.hpp"
 
 int main(int argc, char** argv) {
@@ -50,6 +51,20 @@ int main(int argc, char** argv) {
       ->callback([&] { cli::log_in(file); })
       ->add_option("FILE", file, "A profile from `tandem user add`")
       ->required();
+
+  cli::Compilation compilation;
+  CLI::App* compile =
+      app.add_subcommand("compile", "Compile OpenCL C to a SPIR-V module, to ship without its source")->callback([&] {
+        cli::compile(compilation);
+      });
+  compile->add_option("FILE", compilation.source, "OpenCL C")->required();
+  compile->add_option("-o,--out", compilation.output, "The file to write")->type_name("FILE")->required();
+  compile->add_flag("--binary", compilation.as_binary, "Write a program binary for clCreateProgramWithBinary instead");
+  compile->add_option("-I", compilation.include_folders, "Where #include may look")
+      ->type_name("FOLDER")
+      ->allow_extra_args(false);
+  compile->add_option("-D", compilation.macros, "Define a macro")->type_name("NAME[=VALUE]")->allow_extra_args(false);
+  compile->add_option("--options", compilation.options, "Other OpenCL build options, as in --options=-cl-std=CL3.0");
 
   try {
     app.parse(argc, argv);

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <iomanip>
-#include <sstream>
+
+#include "client/cpp/core/program_source.hpp"
 
 namespace sycl {
 namespace detail {
@@ -12,6 +12,7 @@ namespace detail {
 /// Has a program once it is built.
 struct BundleState {
   context owner;
+  v1::ProgramFormat format;
   std::string source;
   BuildSettings settings;
   std::shared_ptr<client::Program> program;
@@ -21,10 +22,7 @@ namespace {
 
 void add_settings(v1::ProgramSource& source, const BuildSettings& settings) {
   for (const std::string& options : settings.options) {
-    std::istringstream words(options);
-    for (std::string word; words >> std::quoted(word);) {
-      source.add_options(word);
-    }
+    client::add_options(source, options);
   }
   for (const auto& [name, content] : settings.includes) {
     v1::SourceFile& file = *source.add_includes();
@@ -42,18 +40,21 @@ const v1::KernelSignature* find_signature(const BundleState& bundle, const std::
 
 }  // namespace
 
-std::shared_ptr<BundleState> make_bundle(const context& owner, const std::string& source, BuildSettings settings) {
-  return std::make_shared<BundleState>(BundleState{owner, source, std::move(settings), nullptr});
+std::shared_ptr<BundleState> make_bundle(const context& owner, ext::oneapi::experimental::source_language language,
+                                         const std::string& source, BuildSettings settings) {
+  const auto format = language == ext::oneapi::experimental::source_language::spirv ? v1::PROGRAM_FORMAT_SPIRV
+                                                                                    : v1::PROGRAM_FORMAT_OPENCL_C;
+  return std::make_shared<BundleState>(BundleState{owner, format, source, std::move(settings), nullptr});
 }
 
 std::shared_ptr<BundleState> build_bundle(const BundleState& source, const BuildSettings& settings) {
   v1::ProgramSource request;
-  request.set_format(v1::PROGRAM_FORMAT_OPENCL_C);
+  request.set_format(source.format);
   request.set_content(source.source);
   add_settings(request, source.settings);
   add_settings(request, settings);
   return translate_errors([&] {
-    const auto program = job().build(std::move(request));
+    const auto program = job().build_with_files(std::move(request));
     const v1::ProgramBuilt& built = program->built();
     if (settings.log != nullptr) {
       *settings.log = built.log();
@@ -61,7 +62,7 @@ std::shared_ptr<BundleState> build_bundle(const BundleState& source, const Build
     if (!built.succeeded()) {
       throw exception(source.owner, errc::build, built.log());
     }
-    return std::make_shared<BundleState>(BundleState{source.owner, {}, {}, program});
+    return std::make_shared<BundleState>(BundleState{source.owner, source.format, {}, {}, program});
   });
 }
 

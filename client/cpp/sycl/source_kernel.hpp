@@ -1,4 +1,4 @@
-// Kernels built from OpenCL C, and the arguments that a handler sets for them.
+// Kernels built from OpenCL C or SPIR-V, and the arguments that a handler sets for them.
 #pragma once
 
 #include <sycl/kernel_bundle.hpp>

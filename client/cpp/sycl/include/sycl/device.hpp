@@ -9,7 +9,7 @@
 namespace sycl {
 
 namespace ext::oneapi::experimental {
-enum class source_language { opencl };
+enum class source_language { opencl, spirv };
 }
 
 namespace detail {

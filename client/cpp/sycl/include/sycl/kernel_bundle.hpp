@@ -1,13 +1,17 @@
-// Kernels from OpenCL C source, under the names of sycl_ext_oneapi_kernel_compiler_opencl. Any C++ compiler will do.
+// Kernels from OpenCL C source or SPIR-V, under the names of sycl_ext_oneapi_kernel_compiler_opencl and _spirv. Any C++
+// compiler will do.
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <sycl/device.hpp>
+#include <sycl/exception.hpp>
 #include <utility>
 #include <vector>
 
 #define SYCL_EXT_ONEAPI_KERNEL_COMPILER 1
 #define SYCL_EXT_ONEAPI_KERNEL_COMPILER_OPENCL 1
+#define SYCL_EXT_ONEAPI_KERNEL_COMPILER_SPIRV 1
 
 namespace sycl {
 
@@ -24,7 +28,8 @@ struct BuildSettings {
   std::string* log = nullptr;
 };
 
-std::shared_ptr<BundleState> make_bundle(const context& owner, const std::string& source, BuildSettings settings);
+std::shared_ptr<BundleState> make_bundle(const context& owner, ext::oneapi::experimental::source_language language,
+                                         const std::string& source, BuildSettings settings);
 /// Waits for the build, and throws errc::build with the log if it fails.
 std::shared_ptr<BundleState> build_bundle(const BundleState& source, const BuildSettings& settings);
 context context_of(const BundleState& bundle);
@@ -102,10 +107,23 @@ struct properties {
 };
 
 inline kernel_bundle<bundle_state::ext_oneapi_source> create_kernel_bundle_from_source(const context& owner,
-                                                                                       source_language /*language*/,
+                                                                                       source_language language,
                                                                                        const std::string& source,
                                                                                        const properties& given = {}) {
-  return {detail::Internal{}, detail::make_bundle(owner, source, given.settings)};
+  if (language == source_language::spirv) {
+    throw exception(errc::invalid, "SPIR-V is given as a vector of bytes, not as a string");
+  }
+  return {detail::Internal{}, detail::make_bundle(owner, language, source, given.settings)};
+}
+
+inline kernel_bundle<bundle_state::ext_oneapi_source> create_kernel_bundle_from_source(
+    const context& owner, source_language language, const std::vector<std::byte>& bytes, const properties& given = {}) {
+  if (language != source_language::spirv) {
+    throw exception(errc::invalid, "OpenCL C is given as a string, not as a vector of bytes");
+  }
+  return {detail::Internal{},
+          detail::make_bundle(owner, language, {reinterpret_cast<const char*>(bytes.data()), bytes.size()},
+                              given.settings)};
 }
 
 inline kernel_bundle<bundle_state::executable> build(const kernel_bundle<bundle_state::ext_oneapi_source>& source,

@@ -1,4 +1,4 @@
-#include "daemon/compiler/compilation.hpp"
+#include "daemon/compiler/subprocess.hpp"
 
 #include <fmt/core.h>
 #include <sys/mman.h>
@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <ctime>
 
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -31,26 +32,35 @@ void set_limit(int resource, rlim_t soft) {
 void limit_this_process(const CompilationLimits& limits, bool background) {
   const std::uint64_t mapped_bytes = std::stoull(support::read_file("/proc/self/statm")) * wire::page_bytes;
   set_limit(RLIMIT_AS, mapped_bytes + limits.memory_bytes);
-  set_limit(RLIMIT_CPU, limits.processor_time.count());
   set_limit(RLIMIT_CORE, 0);
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
-  alarm(limits.processor_time.count() * elapsed_time_factor);
   if (background) {
     setpriority(PRIO_PROCESS, 0, PRIO_MAX);
   }
 }
 
-[[noreturn]] void run_child(CompileFunction compile, const kernels::CompileRequest& request,
-                            const CompilationLimits& limits, int answer, int messages) noexcept {
-  constexpr int answer_number = STDERR_FILENO + 1;
+kernels::CompileResponse compile_in_time(CompileFunction compile, const kernels::CompileRequest& request,
+                                         std::chrono::seconds limit) {
+  set_limit(RLIMIT_CPU, std::clock() / CLOCKS_PER_SEC + 1 + limit.count());
+  alarm(limit.count() * elapsed_time_factor);
+  kernels::CompileResponse response = compile(request);
+  alarm(0);
+  return response;
+}
+
+[[noreturn]] void run_child(CompileFunction compile, const CompilationLimits& limits, bool background, int socket,
+                            int messages) noexcept {
+  constexpr int socket_number = STDERR_FILENO + 1;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   dup2(messages, STDERR_FILENO);
-  dup2(answer, answer_number);
-  closefrom(answer_number + 1);
-  limit_this_process(limits, request.background());
-  support::send_message(answer_number, compile(request));
+  dup2(socket, socket_number);
+  closefrom(socket_number + 1);
+  limit_this_process(limits, background);
+  for (kernels::CompileRequest request; support::receive_message(socket_number, request, max_request_bytes);) {
+    support::send_message(socket_number, compile_in_time(compile, request, limits.processor_time));
+  }
   _exit(0);
 }
 
@@ -73,35 +83,41 @@ std::string short_and_printable(std::string text) {
 
 }  // namespace
 
-Compilation::Compilation(CompileFunction compile, const kernels::CompileRequest& request,
-                         const CompilationLimits& limits)
+Subprocess::Subprocess(CompileFunction compile, const CompilationLimits& limits, bool background)
     : limits_(limits), messages_(support::check_errno(memfd_create("messages", 0), "cannot start the compiler")) {
   auto [ours, theirs] = support::socket_pair();
   child_ = support::check_errno(fork(), "cannot start the compiler");
   if (child_ == 0) {
-    run_child(compile, request, limits, theirs.get(), messages_.get());
+    run_child(compile, limits, background, theirs.get(), messages_.get());
   }
-  answer_ = std::move(ours);
+  socket_ = std::move(ours);
 }
 
-Compilation::~Compilation() {
+Subprocess::~Subprocess() {
   if (child_ > 0) {
     kill(child_, SIGKILL);
     wait_for_child();
   }
 }
 
-int Compilation::wait_for_child() {
+int Subprocess::wait_for_child() {
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(child_, &status, 0));
   child_ = -1;
   return status;
 }
 
-kernels::CompileResponse Compilation::finish() {
+// If the child has gone, `finish` finds out.
+void Subprocess::start(const kernels::CompileRequest& request) {
+  ++requests_;
+  support::check_errno(ftruncate(messages_.get(), lseek(messages_.get(), 0, SEEK_SET)), "cannot start the compiler");
+  support::send_message(socket_.get(), request);
+}
+
+kernels::CompileResponse Subprocess::finish() {
   kernels::CompileResponse response;
   try {
-    const bool answered = support::receive_message(answer_.get(), response, wire::max_message_bytes);
+    const bool answered = support::receive_message(socket_.get(), response, wire::max_message_bytes);
     const std::string messages = support::read_file(fmt::format("/proc/self/fd/{}", messages_.get()));
     if (answered) {
       fmt::print(stderr, "{}", messages);

@@ -1,0 +1,18 @@
+// OpenCL C's printf, on values that a kernel recorded.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "kernels/compile.pb.h"
+
+namespace tandem::daemon {
+
+/// Appends what one call prints. `words` has an entry for each element of each of the call's values, and `strings` is
+/// KernelFacts.print_strings. A conversion that is malformed, wider than 4096 or lacks a fitting value prints as it is
+/// written.
+void format_call(const kernels::PrintCall& call, std::span<const std::uint64_t> words, const std::string& strings,
+                 std::string& text);
+
+}  // namespace tandem::daemon

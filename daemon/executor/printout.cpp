@@ -1,0 +1,73 @@
+#include "daemon/executor/printout.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "daemon/executor/print_format.hpp"
+#include "kernels/print_buffer.hpp"
+
+namespace tandem::daemon {
+
+using kernels::PrintBuffer;
+
+// Like an allocation, the buffer has an unused page on either side.
+Printout::Printout(KernelLaunch& launch, DeviceMemory* memory)
+    : kernel_(launch.kernel),
+      pages_(nullptr, sizeof(PrintBuffer) + 2 * wire::page_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS),
+      memory_(memory),
+      device_address_(memory != nullptr ? memory->allocate(sizeof(PrintBuffer))
+                                        : reinterpret_cast<DeviceAddress>(buffer())) {
+  const auto address = reinterpret_cast<std::uint64_t>(buffer());
+  launch.arguments.resize(kernel_->facts().argument_bytes() - sizeof address);
+  launch.arguments.append(reinterpret_cast<const char*>(&address), sizeof address);
+  launch.mappings.insert(std::ranges::lower_bound(launch.mappings, address, {}, &Mapping::address),
+                         {address, sizeof(PrintBuffer), device_address_});
+}
+
+Printout::~Printout() {
+  if (memory_ != nullptr) {
+    memory_->release(device_address_);
+  }
+}
+
+std::byte* Printout::buffer() const { return pages_.data() + wire::page_bytes; }
+
+void Printout::fetch(Outcome launched, Completion done) {
+  if (memory_ == nullptr || launched.error != v1::ERROR_CODE_UNSPECIFIED) {
+    return done(std::move(launched));
+  }
+  memory_->download(buffer(), device_address_, sizeof(PrintBuffer),
+                    [launched = std::move(launched), done = std::move(done)](const Outcome& fetched) {
+                      done(fetched.error == v1::ERROR_CODE_UNSPECIFIED ? launched : fetched);
+                    });
+}
+
+// The kernel may have written anything to its buffer, so nothing there is trusted.
+std::string Printout::text() const {
+  const kernels::KernelFacts& facts = kernel_->facts();
+  const auto& recorded = *reinterpret_cast<const PrintBuffer*>(buffer());
+  auto words = std::span(recorded.words).first(std::min(recorded.wanted_words, PrintBuffer::capacity));
+  std::string text;
+  while (!words.empty() && std::cmp_less(words.front() - 1, facts.print_calls_size()) &&
+         text.size() < most_text_bytes) {
+    const kernels::PrintCall& call = facts.print_calls(static_cast<int>(words.front() - 1));
+    std::size_t length = 1;
+    for (const kernels::PrintedValue& value : call.values()) {
+      length += value.elements();
+    }
+    if (length > words.size()) {
+      break;
+    }
+    format_call(call, words.subspan(1, length - 1), facts.print_strings(), text);
+    words = words.subspan(length);
+  }
+  if (!words.empty() || recorded.wanted_words > PrintBuffer::capacity) {
+    text += fmt::format("\ntandem: kernel '{}' printed more than one launch may, and the rest was dropped\n",
+                        facts.display_name());
+  }
+  return text;
+}
+
+}  // namespace tandem::daemon

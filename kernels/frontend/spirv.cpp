@@ -1,0 +1,202 @@
+#include "kernels/frontend/spirv.hpp"
+
+#include <fmt/core.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Support/Program.h>
+#include <llvm/Target/TargetMachine.h>
+#include <spirv/unified1/OpenCL.std.h>
+#include <sys/mman.h>
+
+#include <spirv-tools/libspirv.hpp>
+#include <stdexcept>
+
+#include "kernels/emit.hpp"
+#include "kernels/frontend/spir.hpp"
+#include "support/descriptor.hpp"
+#include "support/error.hpp"
+#include "support/files.hpp"
+#include "tandem/v1/commands.pb.h"
+#include "wire/opencl_c.hpp"
+#include "wire/spirv.hpp"
+
+namespace tandem::kernels {
+namespace {
+
+using wire::SpirvInstruction;
+using wire::SpirvModule;
+
+std::string bytes_of(const SpirvModule& module) {
+  const std::vector<std::uint32_t> words = module.words();
+  return {reinterpret_cast<const char*>(words.data()), words.size() * sizeof words.front()};
+}
+
+/// Gives a scalar constant a value, as the literal words after its type and id.
+void set_literal(SpirvInstruction& constant, std::string_view value) {
+  constant.operands.resize(2);
+  constant.operands.resize(2 + llvm::divideCeil(value.size(), sizeof(std::uint32_t)));
+  value.copy(reinterpret_cast<char*>(constant.operands.data() + 2), value.size());
+}
+
+void set_constants(SpirvModule& module, const v1::ProgramSource& source) {
+  std::map<std::uint32_t, std::string> values;
+  for (const v1::SpecialisationConstant& constant : source.constants()) {
+    values[constant.id()] = constant.value();
+  }
+  auto unused = values;
+  for (const auto& [id, bytes, definition] : module.specialisation_constants()) {
+    const auto value = values.find(id);
+    if (value == values.end()) {
+      continue;
+    }
+    if (value->second.size() != bytes) {
+      throw std::runtime_error(
+          fmt::format("specialisation constant {} has {} bytes, but {} were given", id, bytes, value->second.size()));
+    }
+    unused.erase(id);
+    if (SpirvInstruction& constant = module.instructions[definition]; constant.operation == spv::OpSpecConstant) {
+      set_literal(constant, value->second);
+    } else {
+      constant.operation = value->second.front() != 0 ? spv::OpSpecConstantTrue : spv::OpSpecConstantFalse;
+    }
+  }
+  if (!unused.empty()) {
+    throw std::runtime_error(fmt::format("the module has no specialisation constant {}", unused.begin()->first));
+  }
+}
+
+/// The translator takes OpConstantNull for no scalar type.
+void spell_out_zeros(SpirvModule& module) {
+  const std::map<std::uint32_t, std::size_t> scalars = module.scalar_types();
+  std::uint32_t boolean = 0;
+  for (SpirvInstruction& instruction : module.instructions) {
+    const std::uint32_t type = instruction.operand(0);
+    if (instruction.operation == spv::OpTypeBool) {
+      boolean = type;
+    } else if (instruction.operation == spv::OpConstantNull && type == boolean) {
+      instruction.operation = spv::OpConstantFalse;
+    } else if (instruction.operation == spv::OpConstantNull && scalars.contains(type)) {
+      instruction.operation = spv::OpConstant;
+      set_literal(instruction, std::string(scalars.at(type), '\0'));
+    }
+  }
+}
+
+/// LLVM gives printf a pointer to its whole format, where the validator and the translator want one to a character.
+void cast_formats(SpirvModule& module) {
+  constexpr std::size_t set_operand = 2;
+  constexpr std::size_t function_operand = 3;
+  constexpr std::size_t format_operand = 4;
+  const auto is_character = [](const SpirvInstruction& type) {
+    return type.operation == spv::OpTypeInt && type.operand(1) == 8;
+  };
+  std::uint32_t opencl_set = 0;
+  std::uint32_t text_type = 0;
+  std::vector<SpirvInstruction> result;
+  for (SpirvInstruction& instruction : module.instructions) {
+    const llvm::ArrayRef<std::uint32_t> operands = instruction.operands;
+    if (instruction.operation == spv::OpExtInstImport && !operands.empty() &&
+        llvm::StringRef(reinterpret_cast<const char*>(operands.data() + 1), (operands.size() - 1) * sizeof operands[0])
+            .starts_with("OpenCL.std")) {
+      opencl_set = operands[0];
+    } else if (instruction.operation == spv::OpExtInst && operands.size() > format_operand &&
+               operands[set_operand] == opencl_set && operands[function_operand] == OpenCLLIB::Printf) {
+      text_type = text_type != 0 ? text_type : module.header.bound++;
+      result.push_back({spv::OpBitcast, {text_type, module.header.bound, operands[format_operand]}});
+      instruction.operands[format_operand] = module.header.bound++;
+    }
+    result.push_back(std::move(instruction));
+  }
+  if (const auto character = llvm::find_if(result, is_character); text_type != 0 && character != result.end()) {
+    result.insert(character + 1,
+                  {spv::OpTypePointer, {text_type, spv::StorageClassUniformConstant, character->operand(0)}});
+  }
+  module.instructions = std::move(result);
+}
+
+void check_environment(const SpirvModule& module) {
+  const unsigned major = module.header.version >> 16;
+  const unsigned minor = module.header.version >> 8 & 0xff;
+  if (const auto [last_major, last_minor] = wire::spirv_versions.back(); major != last_major || minor > last_minor) {
+    throw std::runtime_error(fmt::format("the module is SPIR-V {}.{}, and the latest supported is {}.{}", major, minor,
+                                         last_major, last_minor));
+  }
+  const auto is_opencl_64 = [](const SpirvInstruction& model) {
+    return model.operation == spv::OpMemoryModel && model.operand(0) == spv::AddressingModelPhysical64 &&
+           model.operand(1) == spv::MemoryModelOpenCL;
+  };
+  if (llvm::none_of(module.instructions, is_opencl_64)) {
+    throw std::runtime_error("the SPIR-V module is not for OpenCL with 64-bit addresses");
+  }
+}
+
+void validate(const SpirvModule& module) {
+  std::string problems;
+  spvtools::SpirvTools tools(SPV_ENV_UNIVERSAL_1_4);
+  tools.SetMessageConsumer(
+      [&](spv_message_level_t, const char*, const spv_position_t&, const char* message) { problems += message; });
+  if (!tools.Validate(module.words())) {
+    throw std::runtime_error("the SPIR-V module is invalid: " + problems);
+  }
+}
+
+/// A file in memory that child processes inherit.
+struct SharedFile {
+  support::Descriptor descriptor{support::check_errno(memfd_create("spirv", 0), "cannot translate SPIR-V")};
+  std::string path = fmt::format("/proc/self/fd/{}", descriptor.get());
+};
+
+/// The translator is built on an older LLVM than this process has, so it runs as a program.
+std::string translate_to_bitcode(const SpirvModule& module) {
+  const SharedFile input;
+  const SharedFile output;
+  const SharedFile messages;
+  llvm::raw_fd_ostream(input.descriptor.get(), /*shouldClose=*/false) << bytes_of(module);
+  std::string problem;
+  const int status = llvm::sys::ExecuteAndWait(
+      TANDEM_SPIRV_TRANSLATOR,
+      {"llvm-spirv", "-r", "--spirv-target-env=CL2.0", "--spirv-gen-kernel-arg-name-md",
+       "--preserve-ocl-kernel-arg-type-metadata-through-string", input.path, "-o", output.path},
+      llvm::ArrayRef<llvm::StringRef>{"LLVM_DISABLE_SYMBOLIZATION=1"}, {"", messages.path, messages.path}, 0, 0,
+      &problem);
+  if (status != 0) {
+    const std::string said = support::read_file(messages.path);
+    throw std::runtime_error("cannot translate the SPIR-V module: " +
+                             (said.empty() ? problem : said.substr(0, said.find("PLEASE submit"))));
+  }
+  return support::read_file(output.path);
+}
+
+SpirvModule checked_module(std::string_view bytes) {
+  SpirvModule module(bytes);
+  check_environment(module);
+  spell_out_zeros(module);
+  cast_formats(module);
+  validate(module);
+  return module;
+}
+
+}  // namespace
+
+std::unique_ptr<llvm::Module> read_spirv(const v1::ProgramSource& source, llvm::LLVMContext& context) {
+  SpirvModule module = checked_module(source.content());
+  set_constants(module, source);
+  return read_spir(translate_to_bitcode(module), context);
+}
+
+std::string write_spirv(llvm::Module& module) {
+  for (llvm::Function& function : module) {
+    // The back end would take an inline function for a mere declaration.
+    if (function.hasAvailableExternallyLinkage()) {
+      function.setLinkage(llvm::GlobalValue::InternalLinkage);
+    }
+  }
+  run_passes(module, "function(lower-expect,sroa,early-cse,simplifycfg),globaldce", nullptr);
+  const auto machine = make_target_machine("spirv64v1.2-unknown-unknown", "generic", "");
+  module.setTargetTriple(machine->getTargetTriple());
+  module.setDataLayout(machine->createDataLayout());
+  const SpirvModule written = checked_module(emit_code(module, *machine));
+  translate_to_bitcode(written);
+  return bytes_of(written);
+}
+
+}  // namespace tandem::kernels
