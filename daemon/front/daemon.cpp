@@ -66,6 +66,11 @@ support::Descriptor catch_stop_signals() {
   return support::Descriptor(check_errno(signalfd(-1, &signals, SFD_CLOEXEC), "cannot watch signals"));
 }
 
+Config load_config(const Options& options) {
+  const auto file = options.config_file ? options.config_file : default_config_file();
+  return file ? read_config(*file) : Config();
+}
+
 std::list<LocalEntrance> open_entrances(const Options& options, const StateFolder& state) {
   std::list<LocalEntrance> entrances;
   for (const fs::path& socket : options.sockets) {
@@ -113,7 +118,7 @@ class Daemon {
  public:
   explicit Daemon(const Options& options)
       : options_(options),
-        config_(options.config_file ? read_config(*options.config_file) : Config()),
+        config_(load_config(options)),
         state_(options.state_folder ? *options.state_folder : default_state_folder()),
         entrances_(open_entrances(options, state_)),
         launcher_(launcher_settings(config_, state_, entrances_)),

@@ -5,7 +5,6 @@
 
 #include <chrono>
 #include <cstdlib>
-#include <optional>
 #include <thread>
 
 #include "support/error.hpp"
@@ -37,6 +36,11 @@ fs::path make_folder(const fs::path& path, fs::perms permissions) {
 }
 
 }  // namespace
+
+std::optional<fs::path> default_config_file() {
+  const fs::path file = "/etc/tandem/tandemd.toml";
+  return geteuid() == 0 && fs::exists(fs::symlink_status(file)) ? std::optional(file) : std::nullopt;
+}
 
 fs::path default_state_folder() {
   if (geteuid() == 0) {

@@ -1,11 +1,15 @@
-// Where the daemon keeps its state and its socket.
+// Where the daemon keeps its config, its state and its socket.
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
 #include "support/descriptor.hpp"
 
 namespace tandem::daemon {
+
+/// For root, /etc/tandem/tandemd.toml if it exists. That file also tells clients to use root's default socket.
+std::optional<std::filesystem::path> default_config_file();
 
 /// /var/lib/tandem for root, else tandem/ in the user's XDG state folder.
 std::filesystem::path default_state_folder();
