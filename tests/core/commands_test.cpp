@@ -76,6 +76,23 @@ TEST_P(Commands, ALaterEventImpliesThatADownloadHasLanded) {
   EXPECT_EQ(host.back(), 9);
 }
 
+TEST_P(Commands, DownloadsToTheSameBytesLandInOrder) {
+  const std::size_t count = 300'000;
+  Word* ones = allocate(count);
+  Word* twos = allocate(count);
+  fill(in_order, ones, count, 1);
+  fill(in_order, twos, count, 2);
+  for (int round = 0; round < 50; ++round) {
+    Words host(count);
+    copy(in_order, &host.front(), twos, 1);
+    copy(in_order, host.data(), ones, count);
+    copy(in_order, &host.back(), twos, 1);
+    job->wait(*queue);
+    ASSERT_EQ(host.front(), 1);
+    ASSERT_EQ(host.back(), 2);
+  }
+}
+
 TEST_P(Commands, AGateHoldsBackOnlyWhatFollowsIt) {
   const std::size_t count = word_counts.back();
   Words host(count);
@@ -258,9 +275,9 @@ TEST_P(Commands, ATimedQueueReportsTimes) {
 }
 
 TEST_P(Commands, ThreadsSubmitAndWaitAtOnce) {
-  std::vector<std::jthread> threads;
-  for (Word thread = 0; thread < 6; ++thread) {
-    threads.emplace_back([this, thread] {
+  std::array<std::jthread, 6> threads;
+  for (Word thread = 0; thread < threads.size(); ++thread) {
+    threads[thread] = std::jthread([this, thread] {
       const auto own = job->make_queue({.in_order = true});
       const Placement placement{.queue = own.get()};
       for (Word round = 0; round < 100; ++round) {

@@ -39,6 +39,12 @@ class LedgerTest : public testing::Test {
     lanes.replies().write_message(reply);
   }
 
+  void open(std::uint64_t node) {
+    v1::Reply reply;
+    reply.mutable_opened()->set_node(node);
+    lanes.replies().write_message(reply);
+  }
+
   void send_chunk(std::uint64_t node, std::size_t bytes) {
     const wire::ChunkHeader header{.node = node, .bytes = bytes};
     lanes.downloads().write(std::as_bytes(std::span(&header, 1)));
@@ -65,6 +71,22 @@ TEST_F(LedgerTest, NothingEndsBeforeAnEarlierDownloadHasLanded) {
   ledger.wait(*behind);
   EXPECT_FALSE(copy->failure());
   EXPECT_EQ(std::count(memory.begin(), memory.begin() + 2 * large, 7), large);
+}
+
+TEST_F(LedgerTest, ChunksDoNotOvertakeEarlierInlineDataForTheSameBytes) {
+  download(0, 1);
+  const EventPtr later = download(0, large);
+  send_chunk(2, large);
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  v1::Reply reply;
+  reply.mutable_downloaded()->set_node(1);
+  reply.mutable_downloaded()->set_data("x");
+  lanes.replies().write_message(reply);
+  complete(1, 1);
+  open(2);
+  complete(2, 2);
+  ledger.wait(*later);
+  EXPECT_EQ(memory[0], 7);
 }
 
 TEST_F(LedgerTest, BytesThatADownloadMayChangeAreReadOnRequest) {
@@ -121,9 +143,7 @@ TEST_F(LedgerTest, ResultsThatArrivedBeforeTheEndCount) {
 TEST_F(LedgerTest, ARunningHostTaskOutlastsTheJob) {
   std::promise<void> started;
   const EventPtr task = enter(GateDuty{.task = [&](std::uint64_t) { started.set_value(); }});
-  v1::Reply reply;
-  reply.mutable_opened()->set_node(1);
-  lanes.replies().write_message(reply);
+  open(1);
   started.get_future().wait();
   ledger.end("a power cut");
   EXPECT_FALSE(task->ended());

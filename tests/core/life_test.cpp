@@ -25,10 +25,10 @@ TEST_P(Life, ACrashFailsEveryEventWithItsReason) {
   fill(in_order, pointer, 2, 0);
   const Arguments arguments{nullptr, pointer, 0};
   const EventPtr crash = job->launch(in_order, launch_of(*job->kernel(program, "crash"), arguments, 1));
-  for (const EventPtr& event : {crash, unrelated.closed, job->marker({})}) {
-    EXPECT_THAT(outcome(event), IsError(ended, "kernel crash"));
+  for (const EventPtr& event : {crash, unrelated.closed, job->marker(in_order)}) {
+    EXPECT_THAT(outcome(event), IsError(ended, "kernel 'crash'"));
   }
-  EXPECT_THAT(error_of([&] { job->build(opencl_source(""))->built(); }), IsError(ended, "kernel crash"));
+  EXPECT_THAT(error_of([&] { job->build(opencl_source(""))->built(); }), IsError(ended, "kernel 'crash'"));
 }
 
 TEST_P(Life, CancellingFailsEveryEventWithItsReason) {

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "client/cpp/core/kernel.hpp"
+#include "client/cpp/core/program_source.hpp"
 #include "client/cpp/core/refuse.hpp"
 #include "client/cpp/core/session.hpp"
 #include "wire/limits.hpp"
@@ -90,10 +91,11 @@ Job::Job(const Server& server, const std::string& name) : session_(std::make_sha
 
 Job::~Job() {
   if (session_->ledger().inherited()) {
-    // Its threads do not exist in this process, so it cannot be taken apart.
-    [[maybe_unused]] const auto* kept = new std::shared_ptr(session_);
+    // Its threads do not exist in this process, so it cannot be taken apart: forget the reference instead.
+    std::construct_at(&session_);
+  } else {
+    session_->close();
   }
-  session_->close();
 }
 
 std::shared_ptr<Job> Job::shared() {
@@ -154,6 +156,15 @@ std::optional<Allocation> Job::find_allocation(const void* address) const {
 
 std::shared_ptr<Program> Job::build(v1::ProgramSource source) {
   return std::make_shared<Program>(session_, std::move(source));
+}
+
+std::shared_ptr<Program> Job::build_with_files(v1::ProgramSource source) {
+  for (;;) {
+    std::shared_ptr<Program> program = build(source);
+    if (!add_included_files(source, program->built())) {
+      return program;
+    }
+  }
 }
 
 std::shared_ptr<Kernel> Job::kernel(const std::shared_ptr<Program>& program, const std::string& name) {

@@ -56,10 +56,18 @@ using EventPtr = std::shared_ptr<Event>;
 /// An ordering domain on one device. Made by Job::make_queue.
 class Queue;
 
+/// A run of the CPU device's compute units.
+struct ComputeUnits {
+  std::uint32_t first = 0;
+  std::uint32_t count = 0;
+};
+
 struct QueueOptions {
   std::uint32_t device = 0;
   bool in_order = false;
   bool timed = false;
+  /// Unless empty, the queue's kernels run on these only.
+  ComputeUnits units = {};
 };
 
 struct Access {
@@ -74,6 +82,10 @@ struct Placement {
   Queue* queue = nullptr;
   std::span<const EventPtr> after = {};
   std::span<const Access> accesses = {};
+  /// For a queue that is not in order: whether the node runs behind all its earlier nodes, and whether all later ones
+  /// run behind the node.
+  bool behind_queue = false;
+  bool holds_queue = false;
 };
 
 /// A program on the server, released with its last reference.
@@ -168,6 +180,9 @@ class Job {
   [[nodiscard]] std::optional<Allocation> find_allocation(const void* address) const;
 
   std::shared_ptr<Program> build(v1::ProgramSource source);
+  /// Builds a program whose #include lines may also name files under its -I folders and the working directory, and no
+  /// others. Waits, once more for each level of inclusion.
+  std::shared_ptr<Program> build_with_files(v1::ProgramSource source);
   std::shared_ptr<Kernel> kernel(const std::shared_ptr<Program>& program, const std::string& name);
 
   std::shared_ptr<Queue> make_queue(QueueOptions options);

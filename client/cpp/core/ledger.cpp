@@ -1,6 +1,7 @@
 #include "client/cpp/core/ledger.hpp"
 
 #include <algorithm>
+#include <cstdio>
 
 #include "client/cpp/core/refuse.hpp"
 #include "wire/limits.hpp"
@@ -11,7 +12,7 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-constexpr std::size_t max_unfinished_nodes = 65536;
+constexpr std::size_t max_unfinished_nodes = 8192;
 constexpr std::uint64_t nodes_between_polls = 64;
 constexpr auto time_between_polls = 20ms;
 constexpr int replies_at_a_time = 1024;
@@ -25,6 +26,8 @@ Error inherited_error() {
 std::pair<const std::byte*, const std::byte*> extent_of(const Region& region) {
   return {region.start, region.start + region.extent().size()};
 }
+
+bool is_chunked(const DownloadDuty& download) { return download.transfer->region().bytes() > wire::max_inline_bytes; }
 
 }  // namespace
 
@@ -105,11 +108,14 @@ void Ledger::begin_duty(std::uint64_t node, Entry& entry) {
     }
   } else if (const auto* download = std::get_if<DownloadDuty>(&entry.duty)) {
     const Region& region = download->transfer->region();
-    download_extents_.insert(extent_of(region));
-    longest_download_ = std::max(longest_download_, region.extent().size());
-    if (region.bytes() > wire::max_inline_bytes && !end_) {
+    if (is_chunked(*download) && !end_) {
+      // An earlier download's inline data may still be in the reply lane when these chunks arrive.
+      entry.awaits_opening = may_be_downloading_to(region);
+      download->transfer->hold_writing(entry.awaits_opening);
       transfers_.expect_download(node, download->transfer);
     }
+    download_extents_.insert(extent_of(region));
+    longest_download_ = std::max(longest_download_, region.extent().size());
   } else if (const auto* gate = std::get_if<GateDuty>(&entry.duty)) {
     ++unclosed_gates_;
     ++eager_blockers_;
@@ -222,14 +228,24 @@ bool Ledger::apply(v1::Reply& reply) {
       }
       break;
     case v1::Reply::kDownloaded:
-      if (const auto* download = std::get_if<DownloadDuty>(&entry_of(reply.downloaded().node()).duty)) {
-        download->transfer->write_next(std::as_bytes(std::span(reply.downloaded().data())));
-      }
+      store(reply.downloaded());
+      break;
+    case v1::Reply::kPrinted:
+      std::fwrite(reply.printed().text().data(), 1, reply.printed().text().size(), stdout);
+      std::fflush(stdout);
       break;
     case v1::Reply::REPLY_NOT_SET:
       break;
   }
   return true;
+}
+
+void Ledger::store(const v1::Downloaded& reply) {
+  const auto* download = std::get_if<DownloadDuty>(&entry_of(reply.node()).duty);
+  if (download == nullptr || is_chunked(*download)) {
+    throw std::runtime_error(fmt::format("the server sent inline data for node {}, which expects none", reply.node()));
+  }
+  download->transfer->write_next(std::as_bytes(std::span(reply.data())));
 }
 
 bool Ledger::complete(v1::Completed& range) {
@@ -251,6 +267,8 @@ void Ledger::open(std::uint64_t node) {
     if (gate != nullptr) {
       gate->running = true;
       pool_.post(std::bind_front(std::exchange(gate->task, nullptr), node));
+    } else if (const auto* download = std::get_if<DownloadDuty>(&entry.duty)) {
+      download->transfer->hold_writing(false);
     } else {
       transfers_.upload(node, std::get<UploadDuty>(entry.duty).transfer);
     }
@@ -365,7 +383,7 @@ EventPtr Ledger::inherited_event() {
 // --------------------------------------------------------------------------------------------------------- Waiting
 
 template <typename Condition>
-bool Ledger::wait_until(Lock& lock, Condition condition, Deadline deadline) {
+bool Ledger::wait_until(Lock& lock, const Condition& condition, Deadline deadline) {
   while (!condition()) {
     if (take_replies()) {
       continue;

@@ -6,7 +6,8 @@
 // then.
 //
 // Replies take effect strictly in order, and a download's Completed holds up all later ones until its data has landed.
-// So whatever followed the download on the server follows it in the client's memory too.
+// Chunks bound for bytes that an earlier download may write wait for their Opened. So whatever followed a download on
+// the server follows it in the client's memory too.
 #pragma once
 
 #include <chrono>
@@ -125,10 +126,11 @@ class Ledger {
 
   // All of these need the lock.
   template <typename Condition>
-  bool wait_until(Lock& lock, Condition condition, Deadline deadline = {});
+  bool wait_until(Lock& lock, const Condition& condition, Deadline deadline = {});
   void listen(Lock& lock, Deadline deadline);
   bool take_replies();
   bool apply(v1::Reply& reply);
+  void store(const v1::Downloaded& reply);
   bool complete(v1::Completed& range);
   void open(std::uint64_t node);
   Entry& entry_of(std::uint64_t node);

@@ -25,7 +25,8 @@ void Transfer::read_next(std::span<std::byte> packed) {
 }
 
 void Transfer::write_next(std::span<const std::byte> packed) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
+  released_.wait(lock, [this] { return !held_ || abandoned_; });
   if (packed.size() > remaining_) {
     throw std::runtime_error("the server sent more data than a copy asked for");
   }
@@ -35,9 +36,16 @@ void Transfer::write_next(std::span<const std::byte> packed) {
   remaining_ -= packed.size();
 }
 
+void Transfer::hold_writing(bool held) {
+  const std::scoped_lock lock(mutex_);
+  held_ = held;
+  released_.notify_one();
+}
+
 void Transfer::abandon() {
   const std::scoped_lock lock(mutex_);
   abandoned_ = true;
+  released_.notify_one();
 }
 
 Transfers::Transfers(wire::Lanes& lanes, std::function<void()> on_arrival,

@@ -25,8 +25,9 @@ class Transfer {
   [[nodiscard]] std::size_t remaining() const { return remaining_; }
 
   void read_next(std::span<std::byte> packed);
-  /// Throws if that is more than remains.
+  /// Waits while writing is held. Throws if that is more than remains.
   void write_next(std::span<const std::byte> packed);
+  void hold_writing(bool held);
   /// After this the memory, which its owner may now free, is never touched: reads give zeros and writes are dropped.
   void abandon();
 
@@ -34,6 +35,8 @@ class Transfer {
   const Region region_;
   std::atomic<std::size_t> remaining_;
   std::mutex mutex_;
+  std::condition_variable released_;
+  bool held_ = false;
   bool abandoned_ = false;
 };
 
