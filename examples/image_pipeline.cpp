@@ -73,8 +73,9 @@ class Pipeline {
 /// One ray through a scene of five balls on a chequered floor.
 uchar4 trace_scene(sycl::item<2> at) {
   const float height = at.get_range(0);
-  const float3 eye(0, 1.6F, -6);
-  const float3 ray = sycl::fast_normalize(float3((at[1] - 0.5F * at.get_range(1)) / height, 0.36F - at[0] / height, 1));
+  const float3 eye(0, 2.4F, -11);
+  const float3 ray =
+      sycl::fast_normalize(float3((at[1] - 0.5F * at.get_range(1)) / height, 0.26F - at[0] / height, 1.75F));
   const float3 sun = sycl::fast_normalize(float3(-0.6F, 0.8F, -0.5F));
   constexpr int balls = 5;
   constexpr float radius = 0.8F;
@@ -108,8 +109,8 @@ uchar4 trace_scene(sycl::item<2> at) {
   }
   const float gleam = sycl::pown(sycl::fmax(sycl::dot(normal, sycl::fast_normalize(sun - ray)), 0.0F), 80);
   const float3 sky =
-      sycl::mix(float3(0.95F, 0.9F, 0.8F), float3(0.3F, 0.55F, 0.95F), sycl::clamp(3 * ray.y(), 0.0F, 1.0F));
-  return to_pixel(sycl::mix(paint * (0.4F + 0.7F * light) + gleam * light, sky, sycl::smoothstep(8.0F, 40.0F, depth)),
+      sycl::mix(float3(0.95F, 0.9F, 0.8F), float3(0.3F, 0.55F, 0.95F), sycl::clamp(7 * ray.y(), 0.0F, 1.0F));
+  return to_pixel(sycl::mix(paint * (0.4F + 0.7F * light) + gleam * light, sky, sycl::smoothstep(15.0F, 50.0F, depth)),
                   255);
 }
 

@@ -137,6 +137,8 @@ TEST_F(Driver, ErrorsAreReportedOnceAndLeaveNoObject) {
   EXPECT_FALSE(exists("both.o") || exists("device.o") || exists("global.o"));
 
   EXPECT_THAT(errors_of("$CXX -DVALUE=1 -c global.cpp"), HasSubstr("tandem-c++ -fsycl"));
+  write("wide.cpp", "#include <sycl/sycl.hpp>\n[[sycl::reqd_sub_group_size(8)]] void f();");
+  EXPECT_THAT(errors_of("$CXX -fsycl -c wide.cpp"), HasSubstr("reqd_sub_group_size is not supported"));
   EXPECT_THAT(errors_of("$CXX -fsycl -c absent.cpp"), HasSubstr("absent.cpp"));
   EXPECT_THAT(errors_of("$CXX -fsycl -c both.cpp device.cpp -o one.o"), HasSubstr("multiple output files"));
   EXPECT_THAT(errors_of("$CXX -fsycl -c -emit-llvm both.cpp"), HasSubstr("-emit-llvm cannot be used with -fsycl"));
@@ -149,6 +151,7 @@ TEST_F(Driver, WorksAsCMakesCompiler) {
   write("CMakeLists.txt", R"(cmake_minimum_required(VERSION 3.20)
     project(User CXX)
     add_executable(user main.cpp)
+    target_precompile_headers(user PRIVATE <sycl/sycl.hpp>)
     target_compile_options(user PRIVATE -fsycl -DVALUE=42))");
   EXPECT_EQ(output_of(R"(cmake -G Ninja -B out -DCMAKE_CXX_COMPILER="$CXX" -DCMAKE_BUILD_TYPE=RelWithDebInfo >log
                          cmake --build out >log && out/user)"),

@@ -1,6 +1,8 @@
 // Buffers, accessors and USM.
+#include <atomic>
 #include <list>
 #include <numeric>
+#include <thread>
 
 #include "tests/sycl/on_device.hpp"
 
@@ -78,6 +80,28 @@ TEST_P(OnDevice, AHostAccessorHoldsBackLaterCommands) {
     std::iota(values.begin(), values.end(), -1);
   }
   EXPECT_EQ(content(data), counting(100'000));
+}
+
+TEST_P(OnDevice, AHostTaskMayHoldTheLastReferenceToItsBuffer) {
+  const auto value = std::make_shared<int>(1);
+  std::atomic<bool> is_last = false;
+  {
+    sycl::buffer<int> data(value, 1);
+    add(unordered, data, 1);
+    unordered.submit([&](sycl::handler& group) {
+      group.host_task([&is_last, data, values = data.get_host_access(group, sycl::read_write_host_task)] {
+        is_last.wait(false);
+        values[0] *= 10;
+      });
+    });
+  }
+  is_last = true;
+  is_last.notify_one();
+  unordered.wait_and_throw();
+  while (value.use_count() > 1) {
+    std::this_thread::yield();
+  }
+  EXPECT_EQ(*value, 20);
 }
 
 TEST_P(OnDevice, RangedAccessorsIndexFromTheirOffsetAndKeepTheRest) {

@@ -23,12 +23,21 @@ template <typename T, typename Operation>
 void fold_group(T* scratch, size_t index, size_t size, const T& value, const Operation& operation) {
   scratch[index] = value;
   __tandem_barrier();
-  const size_t greatest_power_below_size = (size_t{1} << (63 - __builtin_clzl(2 * size - 1))) / 2;
-  for (size_t width = greatest_power_below_size; width > 0; width /= 2) {
-    if (index < width && index + width < size) {
-      scratch[index] = operation(scratch[index], scratch[index + width]);
+  // A wide tree, because a barrier costs more than the operations between two.
+  constexpr size_t branches = 8;
+  for (size_t live = size; live > 1;) {
+    const size_t width = (live + branches - 1) / branches;
+    if (index < width) {
+      T total = scratch[index];
+      for_each_index<branches - 1>([&](size_t branch) {
+        if (const size_t other = index + (branch + 1) * width; other < live) {
+          total = operation(total, scratch[other]);
+        }
+      });
+      scratch[index] = total;
     }
     __tandem_barrier();
+    live = width;
   }
 }
 

@@ -92,6 +92,11 @@ class group {
   friend bool operator!=(const group& /*a*/, const group& /*b*/) { return false; }
 };
 
+// clang would ignore this attribute, and a kernel that relies on it would compute something else.
+#ifdef __SYCL_DEVICE_ONLY__
+#define reqd_sub_group_size(size) _Pragma("GCC error \"reqd_sub_group_size is not supported: sub-groups have size 1\"")
+#endif
+
 /// Every work-item is a sub-group of its own.
 class sub_group {
  public:
