@@ -1,4 +1,5 @@
 add_subdirectory(core)
 add_subdirectory(sycl)
+add_subdirectory(opencl)
 add_subdirectory(driver)
 add_subdirectory(cli)

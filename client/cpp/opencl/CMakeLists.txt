@@ -1,0 +1,26 @@
+find_package(OpenCL REQUIRED)
+
+add_library(tandem_opencl_headers INTERFACE)
+target_include_directories(tandem_opencl_headers SYSTEM INTERFACE ${OpenCL_INCLUDE_DIRS})
+target_compile_definitions(tandem_opencl_headers INTERFACE CL_TARGET_OPENCL_VERSION=300)
+target_compile_options(tandem_opencl_headers INTERFACE -Wno-deprecated-declarations)
+
+add_library(tandem_opencl SHARED
+  absent.cpp arguments.cpp buffer.cpp context.cpp device.cpp device_info.cpp entry.cpp event.cpp host_mirror.cpp
+  kernel.cpp launch.cpp platform.cpp program.cpp program_calls.cpp queue.cpp transfers.cpp)
+set_target_properties(tandem_opencl PROPERTIES
+  OUTPUT_NAME tandem-opencl
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+# The library is loaded into programs that have a gRPC of their own, so it carries its copy inside and shows only its
+# entry points. The archives come first, which leaves their shared twins unneeded. Debian's archives of protobuf, Abseil
+# and RE2 cannot go into a shared library, so those stay dependencies, which the loader keeps in this library's scope.
+set(grpc_archives grpc++ grpc gpr upb address_sorting)
+list(TRANSFORM grpc_archives REPLACE "(.+)" "-l:lib\\1.a")
+target_link_libraries(tandem_opencl PRIVATE ${grpc_archives} tandem_client_core tandem_opencl_headers
+  ${grpc_STATIC_LIBRARIES})
+# Its threads outlive any dlclose.
+target_link_options(tandem_opencl PRIVATE
+  -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map -Wl,--gc-sections -Wl,-z,nodelete)
+
+file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/etc/OpenCL/vendors/tandem.icd CONTENT "$<TARGET_FILE:tandem_opencl>\n")

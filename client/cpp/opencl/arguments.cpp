@@ -1,0 +1,77 @@
+#include <algorithm>
+#include <cstring>
+
+#include "client/cpp/opencl/buffer.hpp"
+#include "client/cpp/opencl/kernel.hpp"
+
+namespace tandem::opencl {
+namespace {
+
+/// More than any device has, and little enough that sums cannot overflow.
+constexpr std::size_t excessive_local_bytes = std::size_t{1} << 32;
+
+}  // namespace
+
+Arguments::Arguments(const v1::KernelSignature& signature)
+    : block_(signature.argument_bytes()), unset_(signature.parameters_size()) {
+  for (const v1::Parameter& parameter : signature.parameters()) {
+    slots_.push_back({.parameter = &parameter});
+  }
+}
+
+void Arguments::set(cl_uint index, std::size_t size, const void* value) {
+  require(index < slots_.size(), CL_INVALID_ARG_INDEX);
+  Slot& slot = slots_[index];
+  switch (slot.parameter->kind()) {
+    case v1::PARAMETER_KIND_GLOBAL_POINTER:
+    case v1::PARAMETER_KIND_CONSTANT_POINTER: {
+      require(size == sizeof(cl_mem), CL_INVALID_ARG_SIZE);
+      cl_mem handle = nullptr;
+      if (value != nullptr) {
+        std::memcpy(static_cast<void*>(&handle), value, size);
+      }
+      set_buffer(slot, handle);
+      break;
+    }
+    case v1::PARAMETER_KIND_LOCAL_POINTER:
+      require(value == nullptr, CL_INVALID_ARG_VALUE);
+      require(size > 0, CL_INVALID_ARG_SIZE);
+      slot.local_bytes = std::min(size, excessive_local_bytes);
+      lay_out_local_memory();
+      break;
+    default:
+      require(value != nullptr, CL_INVALID_ARG_VALUE);
+      require(size == slot.parameter->bytes(), CL_INVALID_ARG_SIZE);
+      std::memcpy(block_.data() + slot.parameter->offset(), value, size);
+  }
+  unset_ -= std::exchange(slot.is_set, true) ? 0 : 1;
+}
+
+void Arguments::set_buffer(Slot& slot, cl_mem handle) {
+  const Buffer* buffer = handle != nullptr ? &Buffer::from(handle) : nullptr;
+  store(slot, buffer != nullptr ? reinterpret_cast<std::uintptr_t>(buffer->address) : 0);
+  slot.mirror = buffer != nullptr ? buffer->mirror : nullptr;
+  if (slot.mirror) {
+    has_had_mirror_ = true;
+    slot.may_write = (buffer->flags & CL_MEM_READ_ONLY) == 0 &&
+                     slot.parameter->kind() == v1::PARAMETER_KIND_GLOBAL_POINTER &&
+                     slot.parameter->type_qualifiers().find("const") == std::string::npos;
+  }
+}
+
+void Arguments::lay_out_local_memory() {
+  local_bytes_ = 0;
+  for (const Slot& slot : slots_) {
+    if (slot.local_bytes > 0) {
+      const std::size_t offset = (local_bytes_ + base_alignment - 1) / base_alignment * base_alignment;
+      store(slot, offset);
+      local_bytes_ = offset + slot.local_bytes;
+    }
+  }
+}
+
+void Arguments::store(const Slot& slot, std::uint64_t word) {
+  std::memcpy(block_.data() + slot.parameter->offset(), &word, sizeof word);
+}
+
+}  // namespace tandem::opencl

@@ -1,0 +1,89 @@
+// The commands that run kernels.
+#include <algorithm>
+
+#include "client/cpp/opencl/kernel.hpp"
+#include "client/cpp/opencl/queue.hpp"
+
+namespace tandem::opencl {
+namespace {
+
+using std::size_t;
+
+/// The core checks the rest: whatever it finds wrong with the range is then the group's size.
+void set_range(client::Launch& launch, const v1::Device& device, const size_t* offset, const size_t* global_size,
+               const size_t* group_size) {
+  if (group_size != nullptr) {
+    launch.group_size = {1, 1, 1};
+  } else if (const auto& required = launch.kernel->signature()->required_group_size(); !required.empty()) {
+    launch.group_size = {required[0], required[1], required[2]};
+  }
+  size_t items = 1;
+  for (unsigned dimension = 0; dimension < launch.dimensions; ++dimension) {
+    const size_t size = launch.global_size[dimension] = global_size != nullptr ? global_size[dimension] : 0;
+    require(!__builtin_mul_overflow(items, size, &items), CL_INVALID_GLOBAL_WORK_SIZE);
+    if (offset != nullptr) {
+      require(offset[dimension] <= SIZE_MAX - size, CL_INVALID_GLOBAL_OFFSET);
+      launch.global_offset[dimension] = offset[dimension];
+    }
+    if (group_size != nullptr) {
+      require(group_size[dimension] <= device.max_group_extent(static_cast<int>(dimension)), CL_INVALID_WORK_ITEM_SIZE);
+      (*launch.group_size)[dimension] = group_size[dimension];
+    }
+  }
+}
+
+client::EventPtr submit(const Command& command, const client::Launch& launch) try {
+  const bool empty = std::ranges::count(launch.global_size, 0) > 0;
+  return empty ? job().marker(command.placement()) : job().launch(command.placement(), launch);
+} catch (const client::Error& error) {
+  // Tuners try sizes until one is refused, so a wrong size is not worth a message.
+  require(error.code() != v1::ERROR_CODE_INVALID_RANGE, CL_INVALID_WORK_GROUP_SIZE);
+  command.queue().context->notify(error);
+  throw Refusal(CL_OUT_OF_RESOURCES);
+}
+
+void run(const Command& command, cl_kernel handle, cl_uint dimensions, const size_t* offset, const size_t* global_size,
+         const size_t* group_size) {
+  Kernel& kernel = Kernel::from(handle);
+  command.require_context(*kernel.program().context);
+  const Device& device = *command.queue().device;
+  const Arguments& arguments = kernel.arguments();
+  client::Launch launch{.kernel = &kernel.on(device.handle(), CL_INVALID_PROGRAM_EXECUTABLE),
+                        .arguments = arguments.block(),
+                        .dimensions = dimensions,
+                        .local_bytes = arguments.local_bytes()};
+  require(arguments.complete(), CL_INVALID_KERNEL_ARGS);
+  require(dimensions >= 1 && dimensions <= 3, CL_INVALID_WORK_DIMENSION);
+  set_range(launch, device.listed, offset, global_size, group_size);
+
+  arguments.visit_mirrors([](HostMirror& mirror, bool /*may_write*/) { mirror.before_use(); });
+  client::EventPtr node = submit(command, launch);
+  arguments.visit_mirrors([&](HostMirror& mirror, bool may_write) {
+    if (may_write) {
+      mirror.written_by(node);
+    }
+  });
+  command.conclude(std::move(node));
+}
+
+void enqueue_range(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t* offset,
+                   const size_t* global_size, const size_t* group_size, cl_uint wait_count, const cl_event* wait_list,
+                   cl_event* event) {
+  run(Command(queue, CL_COMMAND_NDRANGE_KERNEL, wait_count, wait_list, event), kernel, dimensions, offset, global_size,
+      group_size);
+}
+
+void enqueue_task(cl_command_queue queue, cl_kernel kernel, cl_uint wait_count, const cl_event* wait_list,
+                  cl_event* event) {
+  const size_t one = 1;
+  run(Command(queue, CL_COMMAND_TASK, wait_count, wait_list, event), kernel, 1, nullptr, &one, &one);
+}
+
+}  // namespace
+
+void add_launch_calls(cl_icd_dispatch& table) {
+  table.clEnqueueNDRangeKernel = entry<enqueue_range>;
+  table.clEnqueueTask = entry<enqueue_task>;
+}
+
+}  // namespace tandem::opencl
