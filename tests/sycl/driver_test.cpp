@@ -90,7 +90,13 @@ TEST_F(Driver, EachFileRunsItsOwnKernelsHoweverItIsLinked) {
 
 TEST_F(Driver, TheLinkerFindsSyclExternalFunctions) {
   write("shared.hpp", shared_header);
-  write("twice.cpp", "#include \"shared.hpp\"\nint twice(int value) { return 2 * value; }");
+  // Host code in virtual functions stays out of the image, although clang's device pass emits it.
+  write("twice.cpp", R"(#include "shared.hpp"
+    int twice(int value) { return 2 * value; }
+    template <typename T> struct Printer { virtual void print() { std::cout << own() << this; print(); } };
+    template struct Printer<int>;
+    struct Keyed { virtual void run(); };
+    void Keyed::run() { static int calls; std::cout << ++calls; })");
   write("four.cpp", "#include \"shared.hpp\"\nint four_times(int value) { return twice(twice(value)); }");
   write("main.cpp", "#include \"shared.hpp\"\nint main() { std::cout << on_device([] { return four_times(5); }); }");
   output_of("$CXX -fsycl -fPIC -DVALUE=0 -c twice.cpp four.cpp main.cpp");
@@ -184,6 +190,27 @@ TEST_F(Driver, OpenClKernelsNeedOnlyGccAndTheLibrary) {
                          g++ -std=c++17 -Wall -Wextra -Wpedantic -I"$ROOT/include" main.cpp -L"$ROOT/lib" -ltandem-sycl
                          LD_LIBRARY_PATH="$ROOT/lib" ./a.out)sh"),
             "3 8.5 0.5");
+}
+
+TEST_F(Driver, KernelsMayBeShippedAsSpirv) {
+  write("k.cl", R"(kernel void greet(int times) { printf("hello %d\n", times); })");
+  write("main.cpp", R"(#include <sycl/sycl.hpp>
+    namespace experimental = sycl::ext::oneapi::experimental;
+    int main() {
+      std::vector<std::byte> module;
+      for (char byte; std::cin.get(byte);) module.push_back(std::byte(byte));
+      sycl::queue queue;
+      const auto source = experimental::create_kernel_bundle_from_source(queue.get_context(),
+          experimental::source_language::spirv, module);
+      const sycl::kernel greet = experimental::build(source).ext_oneapi_get_kernel("greet");
+      queue.submit([&](sycl::handler& group) {
+        group.set_args(3);
+        group.parallel_for(sycl::range(1), greet);
+      }).wait();
+      std::cout << "done";
+    })");
+  EXPECT_EQ(output_of(R"("$ROOT/bin/tandem" compile k.cl -o k.spv && $CXX -fsycl main.cpp && ./a.out <k.spv)"),
+            "hello 3\ndone");
 }
 
 }  // namespace

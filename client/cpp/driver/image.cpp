@@ -1,8 +1,12 @@
 #include "client/cpp/driver/image.hpp"
 
 #include <fmt/core.h>
+#include <llvm/ADT/SetVector.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Bitcode/BitcodeWriter.h>
 #include <llvm/Demangle/Demangle.h>
+#include <llvm/IR/Constants.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IRReader/IRReader.h>
 #include <llvm/Support/SourceMgr.h>
@@ -31,22 +35,48 @@ std::string image_symbol(const llvm::Function& function) {
   return in_quotes(function.getName().str() + ".sycl_external");
 }
 
-bool is_root(const llvm::GlobalValue& value) {
-  return llvm::isa<llvm::Function>(value) && !value.isDeclaration() && !value.isDiscardableIfUnused();
-}
-
-void strip(llvm::Module& module) {
-  module.setSourceFileName("");
-  for (bool shrank = true; shrank;) {
-    shrank = false;
-    for (llvm::GlobalValue& value : llvm::make_early_inc_range(module.global_values())) {
-      value.removeDeadConstantUsers();
-      if (value.use_empty() && !is_root(value)) {
-        value.eraseFromParent();
-        shrank = true;
+/// The SYCL_EXTERNAL functions that the module defines for other files to call.
+std::vector<llvm::Function*> exported_functions(llvm::Module& module) {
+  std::vector<llvm::Function*> exported;
+  if (const llvm::GlobalVariable* annotations = module.getNamedGlobal("llvm.global.annotations")) {
+    for (llvm::Value* entry : annotations->getInitializer()->operands()) {
+      const auto* fields = llvm::cast<llvm::Constant>(entry);
+      auto* function = llvm::dyn_cast<llvm::Function>(fields->getOperand(0)->stripPointerCasts());
+      llvm::StringRef text;
+      if (function != nullptr && !function->isDeclaration() && !function->isDiscardableIfUnused() &&
+          llvm::getConstantStringInfo(fields->getOperand(1), text) && text == "sycl_external" &&
+          !llvm::is_contained(exported, function)) {
+        exported.push_back(function);
       }
     }
   }
+  return exported;
+}
+
+/// Keeps what kernels and exported functions reach.
+void strip(llvm::Module& module, const std::vector<llvm::Function*>& exported) {
+  llvm::SetVector<llvm::Value*> reached(exported.begin(), exported.end());
+  for (llvm::Function& function : module) {
+    if (function.getCallingConv() == llvm::CallingConv::SPIR_KERNEL) {
+      reached.insert(&function);
+    }
+  }
+  const auto reach_operands = [&](llvm::User& user) {
+    reached.insert_range(llvm::make_filter_range(user.operand_values(), llvm::IsaPred<llvm::Constant>));
+  };
+  for (size_t next = 0; next < reached.size(); ++next) {  // NOLINT(modernize-loop-convert): it grows.
+    reach_operands(*llvm::cast<llvm::User>(reached[next]));
+    if (auto* function = llvm::dyn_cast<llvm::Function>(reached[next])) {
+      llvm::for_each(llvm::instructions(*function), reach_operands);
+    }
+  }
+  for (llvm::GlobalValue& value : llvm::make_early_inc_range(module.global_values())) {
+    if (!reached.contains(&value)) {
+      value.replaceAllUsesWith(llvm::PoisonValue::get(value.getType()));
+      value.eraseFromParent();
+    }
+  }
+  module.setSourceFileName("");
 }
 
 void check_variables(const llvm::Module& module) {
@@ -81,7 +111,8 @@ std::string image_assembly(const std::filesystem::path& bitcode) {
   if (!module) {
     throw std::runtime_error("cannot read the device code: " + problem.getMessage().str());
   }
-  strip(*module);
+  const std::vector<llvm::Function*> exported = exported_functions(*module);
+  strip(*module, exported);
   check_variables(*module);
   std::string bytes;
   llvm::raw_string_ostream stream(bytes);
@@ -92,7 +123,7 @@ std::string image_assembly(const std::filesystem::path& bitcode) {
   std::string imports;
   size_t import_count = 0;
   for (const llvm::Function& function : *module) {
-    if (is_root(function) && function.getCallingConv() != llvm::CallingConv::SPIR_KERNEL) {
+    if (llvm::is_contained(exported, &function)) {
       exports += fmt::format(".weak {0}\n.type {0}, @object\n{0}:\n", image_symbol(function));
     } else if (function.isDeclaration() && !function.isIntrinsic() && !function.getName().starts_with("__tandem_")) {
       imports +=

@@ -29,11 +29,11 @@ void fold_group(T* scratch, size_t index, size_t size, const T& value, const Ope
     const size_t width = (live + branches - 1) / branches;
     if (index < width) {
       T total = scratch[index];
-      for_each_index<branches - 1>([&](size_t branch) {
-        if (const size_t other = index + (branch + 1) * width; other < live) {
-          total = operation(total, scratch[other]);
+      for (size_t distance = width; distance < live; distance += width) {
+        if (index + distance < live) {
+          total = operation(total, scratch[index + distance]);
         }
-      });
+      }
       scratch[index] = total;
     }
     __tandem_barrier();

@@ -6,7 +6,8 @@
 #include <cstdint>
 
 #ifdef __SYCL_DEVICE_ONLY__
-#define SYCL_EXTERNAL [[clang::sycl_external]]
+// The annotation tells tandem-c++ these from the virtual functions that clang also emits.
+#define SYCL_EXTERNAL [[clang::sycl_external, clang::annotate("sycl_external")]]
 #define TANDEM_LOCAL __attribute__((opencl_local))
 #define TANDEM_PURE_BUILTIN SYCL_EXTERNAL __attribute__((const))
 #else
