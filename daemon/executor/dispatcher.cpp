@@ -38,7 +38,9 @@ void Dispatcher::prepare(const Node& node, KernelWork& work) {
     return;
   }
   for (Launch* launch : {&work.launch, work.combine.get()}) {
-    if (launch != nullptr && !launch->empty() && !std::exchange(launch->kernel->prepared, true)) {
+    // The arguments of a kernel that prints are not complete until it is launched.
+    if (launch != nullptr && !launch->empty() && !std::exchange(launch->kernel->prepared, true) &&
+        launch->call.kernel->facts().print_calls().empty()) {
       launch->call.mappings = mappings(node);
       fleet_.cpu().prepare(launch->call);
     }
@@ -228,8 +230,9 @@ void Dispatcher::run(Node& node, KernelWork& work) {
   // The CPU is the last resort, so it need not leave the launch intact for another device.
   KernelLaunch call = node.device == cpu_device ? std::move(launch.call) : launch.call;
   call.mappings = mappings(node);
+  call.timed = node.timed;
   work.work_items = work_items(call);
-  work.ticket = running_[number(node.device)].add(launch.kernel->display_name());
+  work.ticket = running_[number(node.device)].add(launch.kernel->display_name);
   if (call.kernel->facts().print_calls().empty()) {
     fleet_.device(node.device)->launch(std::move(call), completion(node));
   } else {

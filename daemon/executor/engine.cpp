@@ -46,7 +46,8 @@ bool is_urgent(const Node& node) {
 
 Engine::Engine(const ExecutorSetup& setup, wire::Lanes& lanes, support::Descriptor shared_heap, StatusPage& status,
                support::Descriptor compiler_socket)
-    : status_(status),
+    : lanes_(lanes),
+      status_(status),
       monitor_([this] { follow_up(); }),
       compiler_(std::move(compiler_socket), status),
       replies_(lanes.replies()),
@@ -221,6 +222,10 @@ void Engine::follow_up() {
   while (advance()) {
   }
   congested_.store(weight_ > comfortable_weight && unclosed_gates_ == 0, std::memory_order_relaxed);
+  if (const bool crowded = pool().saturated(); std::exchange(crowded_, crowded) != crowded) {
+    lanes_.commands().set_crowded(crowded);
+    lanes_.replies().set_crowded(crowded);
+  }
   if (!pool().has_kept_task()) {
     replies_.flush();
   }

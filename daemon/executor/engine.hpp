@@ -62,6 +62,7 @@ class Engine {
   void finish(Node& node);
   void reply(const Node& node);
 
+  wire::Lanes& lanes_;
   StatusPage& status_;
   Monitor monitor_;
   CompilerClient compiler_;
@@ -81,6 +82,8 @@ class Engine {
   std::size_t unclosed_gates_ = 0;
   std::size_t weight_ = 0;
   std::atomic<bool> congested_{false};
+  /// What the lanes were last told.
+  bool crowded_ = false;
   /// Kept only for its capacity.
   Ordering ordering_;
 

@@ -25,7 +25,7 @@ void Node::fail(v1::ErrorCode code, std::string_view message, scheduler::NodeId 
   }
   std::string subject = fmt::format("node {}", number(id));
   if (auto* kernel = std::get_if<KernelWork>(&work); kernel != nullptr && kernel->current().kernel) {
-    subject += fmt::format(", kernel '{}'", shortened(kernel->current().kernel->display_name()));
+    subject += fmt::format(", kernel '{}'", shortened(kernel->current().kernel->display_name));
   }
   failure = std::make_unique<Failure>(
       Failure{code, fmt::format("{}: {}", subject, shortened(message)), cause == scheduler::no_node ? id : cause});

@@ -1,11 +1,26 @@
 #include "daemon/executor/programs.hpp"
 
+#include <cxxabi.h>
+
 #include <algorithm>
+#include <cstdlib>
 
 #include "daemon/executor/broken_stream.hpp"
 #include "scheduler/queue.hpp"
 
 namespace tandem::daemon {
+namespace {
+
+/// A SYCL kernel's symbol is "_ZTS" and then a mangled type. This serves until the compiler has given a shorter name.
+std::string demangled(const std::string& symbol) {
+  constexpr std::string_view prefix = "_ZTS";
+  const std::unique_ptr<char, decltype(&std::free)> type(
+      symbol.starts_with(prefix) ? abi::__cxa_demangle(&symbol[prefix.size()], nullptr, nullptr, nullptr) : nullptr,
+      std::free);
+  return type ? type.get() : symbol;
+}
+
+}  // namespace
 
 struct Program {
   /// Set once the build has ended.
@@ -69,6 +84,7 @@ void Programs::define(const v1::DefineKernel& command) {
   if (!kernel) {
     kernel = std::make_shared<Kernel>();
     kernel->name = command.name();
+    kernel->display_name = demangled(command.name());
     kernel->program = owner.program;
   }
   kernels_.emplace(command.kernel(), kernel);
@@ -123,6 +139,7 @@ void Programs::extract(const std::shared_ptr<Kernel>& kernel) {
         return;
       }
       kernel->portable = std::make_shared<kernels::PortableKernel>(std::move(*response.mutable_kernel()));
+      kernel->display_name = kernel->portable->facts().display_name();
       kernel->costs.instructions = std::max(1.0, static_cast<double>(kernel->portable->facts().instructions()));
       settle(*kernel, v1::ERROR_CODE_UNSPECIFIED, {});
     });

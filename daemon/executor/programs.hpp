@@ -40,7 +40,8 @@ struct Kernel {
   /// A bit for each device that has refused it.
   std::uint64_t refused_by = 0;
 
-  [[nodiscard]] const std::string& display_name() const { return portable ? portable->facts().display_name() : name; }
+  /// For messages.
+  std::string display_name;
 };
 
 /// The job's programs and kernels. A kernel is extracted and analysed when it is first launched. Used inside the

@@ -99,9 +99,10 @@ void Ring::await(Progress& progress, std::uint64_t target, Side& side, Patience 
   const auto start = Clock::now();
   const auto limit = patience.value_or(Clock::duration::max());
   for (auto waited = 0ns; waited < limit && !over(); waited = Clock::now() - start) {
-    if (waited < yield_after) {
+    const bool may_spin = control_.published.crowded.load(std::memory_order_relaxed) == 0;
+    if (may_spin && waited < yield_after) {
       _mm_pause();
-    } else if (waited < sleep_after) {
+    } else if (may_spin && waited < sleep_after) {
       sched_yield();
     } else {
       progress.awaited = target;

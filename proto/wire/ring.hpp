@@ -39,6 +39,8 @@ struct Progress {
   std::atomic<std::uint32_t> sleeping;
   /// Used in `published` only: set when either side closes the ring.
   std::atomic<std::uint32_t> closed;
+  /// Used in `published` only: set while kernels occupy every processor, so that waits sleep without spinning.
+  std::atomic<std::uint32_t> crowded;
 };
 
 struct RingControl {
@@ -82,6 +84,9 @@ class Ring {
   /// that copy bytes or messages carry on.
   void interrupt_writer();
   void interrupt_reader();
+
+  /// Tells both sides whether spinning would take time from kernels.
+  void set_crowded(bool crowded) { control_.published.crowded.store(crowded ? 1 : 0, std::memory_order_relaxed); }
 
   /// Wakes both sides, for good. What was published can still be read.
   void close();

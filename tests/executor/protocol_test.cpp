@@ -122,7 +122,7 @@ TEST_F(Executor, WorkOfNoSizeSucceeds) {
 }
 
 TEST_F(Executor, DataLargerThanTheLanesTravelsInBothUploadModes) {
-  const std::string sent = counting(5'000'000, 3);
+  const std::string sent = counting(9'000'001, 3);
   const auto first = allocate(sent.size());
   const auto second = allocate(sent.size());
   send_chunks(submit(Step::upload(first, sent.size(), v1::UPLOAD_MODE_EAGER)), sent);

@@ -247,6 +247,7 @@ void Pool::share_out(std::unique_ptr<Task> task, std::uint32_t first_piece, std:
   for (std::size_t share = 0; share < workers; ++share) {
     run.shares[share].set({border(share), border(share + 1)});
   }
+  unfinished_shares_ += workers;
   ++news_;
   recruit_and_unlock(held);
 }
@@ -331,6 +332,7 @@ void Pool::attend(Worker& worker, std::list<Run>::iterator run, Lock& held) {
   if (!run->open && run->attending == 0) {
     std::list<Run> finished;
     finished.splice(finished.end(), closing_, run);
+    unfinished_shares_ -= run->shares.size();
     held.unlock();
     run->task->finish(run->times);
     finished.clear();

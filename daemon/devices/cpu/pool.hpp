@@ -28,6 +28,8 @@ class Pool {
 
   void set_processors(std::vector<Processor> processors);
   [[nodiscard]] std::size_t size() const { return size_.load(std::memory_order_relaxed); }
+  /// Whether the unfinished tasks have work for every worker.
+  [[nodiscard]] bool saturated() const { return unfinished_shares_.load(std::memory_order_relaxed) >= size(); }
   void submit(std::unique_ptr<Task> task);
 
   // Waking a worker takes longer than a brief task does. So one thread, the keeper, may keep the brief tasks that it
@@ -74,6 +76,7 @@ class Pool {
 
   alignas(64) std::atomic<std::thread::id> keeper_;
   std::atomic<std::size_t> size_{0};
+  std::atomic<std::size_t> unfinished_shares_{0};
   std::mutex kept_mutex_;
   std::deque<Kept> kept_;
   /// The sum of the kept tasks' predicted times, each at least 1.
