@@ -114,6 +114,20 @@ TEST_P(Commands, AGateHoldsBackOnlyWhatFollowsIt) {
   EXPECT_THAT(read(held + count - 1, 1), ElementsAre(4));
 }
 
+TEST_P(Commands, ABarrierOrdersAnOutOfOrderQueue) {
+  const auto unordered = job->make_queue({});
+  const Placement plain{.queue = unordered.get()};
+  const Gate gate = job->gate(plain);
+  expect_success(job->marker(plain));
+  const EventPtr barrier = job->marker({.queue = unordered.get(), .behind_queue = true, .holds_queue = true});
+  const EventPtr held = job->marker(plain);
+  expect_success(job->marker({}));
+  EXPECT_FALSE(barrier->ended());
+  EXPECT_FALSE(held->ended());
+  job->close_gate(gate);
+  expect_success(held);
+}
+
 TEST_P(Commands, AGateMayBeClosedBeforeItsTurn) {
   const Gate first = job->gate(in_order);
   const Gate second = job->gate(in_order);
@@ -355,6 +369,7 @@ TEST_P(LargeWork, ACopyOfMoreThanFourGibibytesNeedsNoMemoryOfItsOwn) {
   for (std::size_t offset = 0; offset < bytes; offset += period) {
     array.share(offset, period, file.get(), offset + period == bytes ? period : 0);
   }
+  madvise(array.data(), bytes, MADV_POPULATE_READ);
   constexpr std::size_t count = bytes / sizeof(Word);
   Word* host = reinterpret_cast<Word*>(array.data());
   host[0] = 1;

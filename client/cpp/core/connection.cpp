@@ -1,5 +1,6 @@
 #include "client/cpp/core/connection.hpp"
 
+#include <grpc/grpc.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 #include <openssl/crypto.h>
@@ -48,6 +49,8 @@ grpc::ChannelArguments channel_arguments() {
 }  // namespace
 
 Channel::Channel(const Server& server) {
+  // Never undone: shutting gRPC down with its last channel can take ten seconds once a write has had to wait.
+  [[maybe_unused]] static const bool started = (grpc_init(), true);
   grpc::ChannelArguments arguments = channel_arguments();
   if (server.profile) {
     // Static destructors may still use the connection after OpenSSL's own exit handler would have run.

@@ -114,6 +114,8 @@ std::uint64_t Job::id() const { return session_->grant().job(); }
 
 const v1::NodeInfo& Job::node() const { return session_->grant().node(); }
 
+std::uint64_t Job::memory_credit() const { return session_->grant().memory_credit(); }
+
 bool Job::shares_memory() const { return session_->shares_memory(); }
 
 void* Job::allocate(std::size_t bytes, v1::MemoryKind kind, std::size_t alignment) {
@@ -142,8 +144,8 @@ void* Job::allocate(std::size_t bytes, v1::MemoryKind kind, std::size_t alignmen
   return address;
 }
 
-void Job::release(void* address) {
-  session_->submit({}, [&](v1::GraphNode& node) {
+EventPtr Job::release(void* address) {
+  return session_->submit({}, [&](v1::GraphNode& node) {
     node.mutable_release()->set_address(reinterpret_cast<std::uintptr_t>(address));
     return ReleaseDuty{session_->addresses().retire(address)};
   });
@@ -185,6 +187,9 @@ EventPtr Job::launch(const Placement& placement, const Launch& launch, const Red
     check_launch(launch, device);
     v1::Kernel& kernel = *graph_node.mutable_kernel();
     describe(*kernel.mutable_launch(), launch);
+    const ComputeUnits units = placement.queue != nullptr ? placement.queue->options().units : ComputeUnits();
+    kernel.set_first_unit(units.first);
+    kernel.set_unit_count(units.count);
     kernel.clear_reductions();
     if (reductions != nullptr) {
       check_launch(reductions->combine, device);

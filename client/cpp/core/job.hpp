@@ -168,6 +168,8 @@ class Job {
 
   [[nodiscard]] std::uint64_t id() const;
   [[nodiscard]] const v1::NodeInfo& node() const;
+  /// How many bytes may be allocated at once.
+  [[nodiscard]] std::uint64_t memory_credit() const;
   /// Whether MEMORY_KIND_SHARED can be allocated.
   [[nodiscard]] bool shares_memory() const;
 
@@ -175,7 +177,7 @@ class Job {
   /// there is no room even then.
   void* allocate(std::size_t bytes, v1::MemoryKind kind, std::size_t alignment = 0);
   /// Frees an allocation once the nodes submitted so far are done with it.
-  void release(void* address);
+  EventPtr release(void* address);
   /// The live allocation that holds `address`.
   [[nodiscard]] std::optional<Allocation> find_allocation(const void* address) const;
 

@@ -75,9 +75,7 @@ EventPtr Ledger::enter(v1::GraphNode& node, const Placement& placement, Duty dut
   entry.event = event;
   entry.duty = std::move(duty);
   if (Queue* queue = placement.queue) {
-    if (queue->options_.in_order && !queue->unfinished_.empty()) {
-      node.add_behind(queue->unfinished_.back());
-    }
+    order_in_queue(node, placement);
     entry.queue = queue->shared_from_this();
     entry.place_in_queue = queue->unfinished_.insert(queue->unfinished_.end(), last_node_);
   }
@@ -88,6 +86,28 @@ EventPtr Ledger::enter(v1::GraphNode& node, const Placement& placement, Duty dut
   crowded_.store(unfinished_.size() >= max_unfinished_nodes, std::memory_order_relaxed);
   rouse_watcher();
   return event;
+}
+
+void Ledger::order_in_queue(v1::GraphNode& node, const Placement& placement) {
+  Queue& queue = *placement.queue;
+  const std::list<std::uint64_t>& earlier = queue.unfinished_;
+  if (queue.options_.in_order) {
+    if (!earlier.empty()) {
+      node.add_behind(earlier.back());
+    }
+    return;
+  }
+  if (placement.behind_queue) {
+    for (auto other = earlier.rbegin(); other != earlier.rend() && *other >= queue.last_join_; ++other) {
+      node.add_behind(*other);
+    }
+    queue.last_join_ = node.id();
+  } else if (unfinished_.contains(queue.last_holder_)) {
+    node.add_behind(queue.last_holder_);
+  }
+  if (placement.holds_queue) {
+    queue.last_holder_ = node.id();
+  }
 }
 
 void Ledger::enter_build(std::uint64_t program, std::shared_ptr<Build> build) {

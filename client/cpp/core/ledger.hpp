@@ -37,6 +37,9 @@ class Queue : public std::enable_shared_from_this<Queue> {
 
   const QueueOptions options_;
   std::list<std::uint64_t> unfinished_;
+  /// The latest node that held the queue, and the latest that ran behind all of it. They may have ended.
+  std::uint64_t last_holder_ = 0;
+  std::uint64_t last_join_ = 0;
   std::vector<EventPtr> failures_;
 };
 
@@ -134,6 +137,7 @@ class Ledger {
   bool complete(v1::Completed& range);
   void open(std::uint64_t node);
   Entry& entry_of(std::uint64_t node);
+  void order_in_queue(v1::GraphNode& node, const Placement& placement);
   void begin_duty(std::uint64_t node, Entry& entry);
   void end_duty(std::uint64_t node, Entry& entry, const std::optional<Error>& failure);
   void finish(std::uint64_t node, const std::optional<Error>& failure);
