@@ -16,7 +16,6 @@
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "tandem/v1/commands.pb.h"
-#include "wire/opencl_c.hpp"
 #include "wire/spirv.hpp"
 
 namespace tandem::kernels {
@@ -81,6 +80,24 @@ void spell_out_zeros(SpirvModule& module) {
   }
 }
 
+/// The translator would make a global variable of a function's own one that has an initial value.
+void store_initial_values(SpirvModule& module) {
+  constexpr std::size_t value_operand = 3;
+  std::vector<SpirvInstruction> result;
+  std::vector<SpirvInstruction> stores;
+  for (SpirvInstruction& instruction : module.instructions) {
+    if (!llvm::is_contained({spv::OpVariable, spv::OpLine, spv::OpNoLine}, instruction.operation)) {
+      llvm::append_range(result, std::exchange(stores, {}));
+    } else if (instruction.operation == spv::OpVariable && instruction.operand(2) == spv::StorageClassFunction &&
+               instruction.operands.size() > value_operand) {
+      stores.push_back({spv::OpStore, {instruction.operand(1), instruction.operand(value_operand)}});
+      instruction.operands.resize(value_operand);
+    }
+    result.push_back(std::move(instruction));
+  }
+  module.instructions = std::move(result);
+}
+
 /// LLVM gives printf a pointer to its whole format, where the validator and the translator want one to a character.
 void cast_formats(SpirvModule& module) {
   constexpr std::size_t set_operand = 2;
@@ -114,11 +131,12 @@ void cast_formats(SpirvModule& module) {
 }
 
 void check_environment(const SpirvModule& module) {
-  const unsigned major = module.header.version >> 16;
-  const unsigned minor = module.header.version >> 8 & 0xff;
-  if (const auto [last_major, last_minor] = wire::spirv_versions.back(); major != last_major || minor > last_minor) {
-    throw std::runtime_error(fmt::format("the module is SPIR-V {}.{}, and the latest supported is {}.{}", major, minor,
-                                         last_major, last_minor));
+  // The translator lacks a few instructions of 1.4, so that is not advertised. Most compilers' modules use none of
+  // them.
+  constexpr std::uint32_t newest_version = 0x1'04'00;
+  if (const std::uint32_t version = module.header.version; version > newest_version) {
+    throw std::runtime_error(
+        fmt::format("the module is SPIR-V {}.{}, and none after 1.4 can be read", version >> 16, version >> 8 & 0xff));
   }
   const auto is_opencl_64 = [](const SpirvInstruction& model) {
     return model.operation == spv::OpMemoryModel && model.operand(0) == spv::AddressingModelPhysical64 &&
@@ -166,10 +184,10 @@ std::string translate_to_bitcode(const SpirvModule& module) {
   return support::read_file(output.path);
 }
 
-SpirvModule checked_module(std::string_view bytes) {
-  SpirvModule module(bytes);
+SpirvModule checked(SpirvModule module) {
   check_environment(module);
   spell_out_zeros(module);
+  store_initial_values(module);
   cast_formats(module);
   validate(module);
   return module;
@@ -178,7 +196,7 @@ SpirvModule checked_module(std::string_view bytes) {
 }  // namespace
 
 std::unique_ptr<llvm::Module> read_spirv(const v1::ProgramSource& source, llvm::LLVMContext& context) {
-  SpirvModule module = checked_module(source.content());
+  SpirvModule module = checked(SpirvModule(source.content()));
   set_constants(module, source);
   return read_spir(translate_to_bitcode(module), context);
 }
@@ -194,7 +212,14 @@ std::string write_spirv(llvm::Module& module) {
   const auto machine = make_target_machine("spirv64v1.2-unknown-unknown", "generic", "");
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
-  const SpirvModule written = checked_module(emit_code(module, *machine));
+  SpirvModule written(emit_code(module, *machine));
+  for (SpirvInstruction& instruction : written.instructions) {
+    // The back end gives a null event one operand too many.
+    if (instruction.operation == spv::OpConstantNull) {
+      instruction.operands.resize(2);
+    }
+  }
+  written = checked(std::move(written));
   translate_to_bitcode(written);
   return bytes_of(written);
 }

@@ -18,7 +18,6 @@ inline constexpr auto opencl_c_extensions = std::to_array<std::string_view>({
     "cl_khr_local_int32_base_atomics",
     "cl_khr_local_int32_extended_atomics",
     "cl_khr_spir",
-    "cl_khr_subgroups",
 });
 
 /// The optional parts of OpenCL C 3.0. Each is at version 3.0.0.
@@ -40,10 +39,10 @@ struct Version {
 
 /// -cl-std=CL2.0 is taken too, but that version is not listed, since it has more than these features.
 inline constexpr auto opencl_c_versions = std::to_array<Version>({{1, 0}, {1, 1}, {1, 2}, {3, 0}});
-inline constexpr auto spirv_versions = std::to_array<Version>({{1, 0}, {1, 1}, {1, 2}, {1, 3}, {1, 4}});
+inline constexpr auto spirv_versions = std::to_array<Version>({{1, 0}, {1, 1}, {1, 2}, {1, 3}});
 inline constexpr Version spir_version{1, 2};
 
-/// Each work-item is a sub-group of its own, and these make no progress independently of each other.
+/// Each work-item is a sub-group of its own. They make no progress independently, which cl_khr_subgroups would promise.
 inline constexpr unsigned sub_group_size = 1;
 
 }  // namespace tandem::wire

@@ -73,7 +73,7 @@ TEST(Build, TakesOnlyListedOptions) {
 TEST(Build, AdvertisesOnlyWhatWorks) {
   for (const char* standard : {"-cl-std=CL1.2", "-cl-std=CL3.0"}) {
     EXPECT_EQ(build_error(opencl(R"(
-      #if !cl_khr_fp64 || !cl_khr_int64_base_atomics || cl_khr_fp16 || cl_khr_subgroups != (__OPENCL_C_VERSION__ == 300)
+      #if !cl_khr_fp64 || !cl_khr_int64_base_atomics || cl_khr_fp16 || cl_khr_subgroups
       #error wrong extensions
       #elif __opencl_c_images || __IMAGE_SUPPORT__
       #error wrong features

@@ -127,9 +127,11 @@ constexpr const char* choosing = R"(
   OpDecorate %chosen SpecId 7 OpDecorate %number SpecId 9
   %void = OpTypeVoid %bool = OpTypeBool %long = OpTypeInt 64 0
   %pointer = OpTypePointer CrossWorkgroup %long %type = OpTypeFunction %void %pointer
+  %own_pointer = OpTypePointer Function %long
   %chosen = OpSpecConstantTrue %bool %number = OpSpecConstant %long 5 %zero = OpConstantNull %long
   %k = OpFunction %void None %type %out = OpFunctionParameter %pointer %start = OpLabel
-  %value = OpSelect %long %chosen %number %zero
+  %variable = OpVariable %own_pointer Function %number %loaded = OpLoad %long %variable
+  %value = OpSelect %long %chosen %loaded %zero
   OpStore %out %value OpReturn OpFunctionEnd)";
 
 TEST(Spirv, SpecialisationConstantsTakeTheLastValueGiven) {

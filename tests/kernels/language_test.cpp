@@ -211,7 +211,9 @@ TEST_P(Kernels, GenericPointersKnowWhereTheyLead) {
 TEST_P(Kernels, AsynchronousCopiesMayKeepTheirEventsInAnArray) {
   EXPECT_THAT(run(program(R"(
     kernel void k(global int* a, local int* tile) {
-      event_t events[2] = {0, 0};
+      event_t events[2];
+      const event_t none = 0;
+      events[0] = events[1] = none;
       for (int n = 0; n < a[0] + 1; ++n) {
         events[n % 2] = async_work_group_strided_copy(tile + 2 * n, a + n, 2, 2, events[n % 2]);
       }

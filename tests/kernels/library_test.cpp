@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
+#include <llvm/ADT/StringRef.h>
+#include <llvm/Support/Regex.h>
 
 #include <array>
 #include <climits>
@@ -20,6 +22,8 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
 TEST(Library, DefinesEveryBuiltInOfWhatIsAdvertised) {
+  // Where there are generic pointers, programs see C11's atomics on those alone.
+  const llvm::Regex not_offered("ocl_image|AS[13]VU7_Atomic");
   for (const char* version : {"1.2", "3.0"}) {
     std::istringstream symbols(
         output_of(fmt::format("{} -cc1 -triple spir64 -xcl -cl-std=CL{} -isystem {} "
@@ -31,7 +35,7 @@ TEST(Library, DefinesEveryBuiltInOfWhatIsAdvertised) {
     std::vector<std::string> missing;
     int count = 0;
     for (std::string symbol; symbols >> symbol; ++count) {
-      if (symbol.find("ocl_image") == std::string::npos && !library_defines(symbol)) {
+      if (!not_offered.match(symbol) && !library_defines(symbol)) {
         missing.push_back(symbol);
       }
     }
