@@ -2,6 +2,19 @@
 
 namespace bench {
 
+namespace {
+
+/// `count` numbers that rise from 0 in steps of `step`.
+Buffer rising(Setup& s, std::size_t count, std::uint32_t step) {
+  std::vector<std::uint32_t> numbers(count);
+  for (std::size_t index = 0; index < count; ++index) {
+    numbers[index] = index * step;
+  }
+  return s.upload(numbers);
+}
+
+}  // namespace
+
 std::vector<Suite> batches() {
   using Byte = std::uint8_t;
   using Word = std::uint32_t;
@@ -28,6 +41,27 @@ std::vector<Suite> batches() {
         {{"monte_carlo", {65536}, {}, {s.zeros(65536), 200}}}); }},
       {"matrix_vector", [](Setup& s) { return s.trial(4000,
         {{"matrix_vector", {4000}, {}, {s.zeros(4000), s.random(4000 * 3000), s.random(3000), 3000}}}); }}}},
+    {"batch2", "batch2.cl", {
+      {"global_histogram", [](Setup& s) { return s.trial<Word>(256,
+        {{"global_histogram", {3'000'000}, {}, {s.zeros(256), s.random<Byte>(3'000'000)}}}); }},
+      {"apply_curve", [](Setup& s) { return s.trial<Byte>(4 * 1920 * 1080,
+        {{"apply_curve", {1920 * 1080}, {}, {s.zeros(1920 * 1080), s.random<Byte>(4 * 1920 * 1080), s.random<Byte>(256)}}}); }},
+      {"rotate_image", [](Setup& s) { return s.trial(1999 * 1501,
+        {{"rotate_image", {1999, 1501}, {}, {s.zeros(1999 * 1501), s.random(1999 * 1501), 1999, 1501, 0.3F}}}); }},
+      {"sha1_blocks", [](Setup& s) { return s.trial<Word>(500'000,
+        {{"sha1_blocks", {500'000}, {}, {s.zeros(500'000), s.random<Word>(8'000'000)}}}); }},
+      {"lower_bound", [](Setup& s) { return s.trial<int>(1'000'000,
+        {{"lower_bound", {1'000'000}, {}, {s.zeros(1'000'000), s.random<Word>(1'000'000), rising(s, 100'000, 167), 100'000}}}); }},
+      {"dot_product", [](Setup& s) { return s.trial<double>(256,
+        {{"dot_product", {256 * 128}, {128}, {s.zeros<double>(256), s.random<double>(10'000'000), s.random<double>(10'000'000), 10'000'000}}}); }},
+      {"lennard_jones", [](Setup& s) { return s.trial(4 * 50'000,
+        {{"lennard_jones", {50'000}, {}, {s.zeros(4 * 50'000), s.random(4 * 50'000), s.random<int>(100 * 50'000, 50'000), 100, 50'000}}}); }},
+      {"softmax_rows", [](Setup& s) { return s.trial(4096 * 1000,
+        {{"softmax_rows", {4096}, {}, {s.zeros(4096 * 1000), s.random(4096 * 1000), 1000}}}); }},
+      {"game_of_life", [](Setup& s) { return s.trial<Byte>(3000 * 2000,
+        {{"game_of_life", {3000 * 2000}, {}, {s.zeros<Byte>(3000 * 2000), s.random<Byte>(3000 * 2000, 2), 3000, 2000}}}); }},
+      {"fft_pass", [](Setup& s) { return s.trial(4 * mebi,
+        {{"fft_pass", {mebi}, {}, {s.zeros(4 * mebi), s.random(4 * mebi), 1024}}}); }}}},
   };
   // clang-format on
 }

@@ -112,7 +112,7 @@ struct Suite {
   std::vector<Workload> workloads;
 };
 
-/// Kernels of many kinds. Each batch was written, and first timed, before any tuning for it.
+/// Kernels of many kinds.
 std::vector<Suite> batches();
 
 std::vector<Suite> suites();

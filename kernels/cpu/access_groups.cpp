@@ -1,14 +1,14 @@
 #include "kernels/cpu/access_groups.hpp"
 
 #include <llvm/Analysis/AliasAnalysis.h>
-#include <llvm/Analysis/AssumptionCache.h>
 #include <llvm/Analysis/BasicAliasAnalysis.h>
-#include <llvm/Analysis/ScalarEvolution.h>
+#include <llvm/Analysis/ScalarEvolutionExpressions.h>
 #include <llvm/Analysis/ScopedNoAliasAA.h>
-#include <llvm/Analysis/TargetLibraryInfo.h>
-#include <llvm/IR/Module.h>
 
 #include <map>
+
+#include "kernels/cpu/evolution.hpp"
+#include "kernels/portable/form.hpp"
 
 namespace tandem::kernels::cpu {
 namespace {
@@ -19,23 +19,24 @@ constexpr std::int64_t max_fields = 16;
 /// A wide access moves every field, so it pays only if one in this many is wanted.
 constexpr std::size_t max_fields_per_access = 4;
 constexpr std::size_t max_instructions_searched = 512;
+constexpr std::uint64_t min_column_step = 256;
 
 class NeighbourFinder {
  public:
   NeighbourFinder(Flow& flow, const Shapes& shapes)
       : shapes_(shapes),
-        known_functions_(flow.function().getParent()->getTargetTriple()),
-        library_(known_functions_),
-        assumptions_(flow.function()),
-        evolution_(flow.function(), library_, assumptions_, flow.dominators(), flow.loops()),
-        basic_(flow.function().getDataLayout(), flow.function(), library_, assumptions_),
-        aliases_(library_) {
+        evolution_(flow),
+        basic_(flow.function().getDataLayout(), flow.function(), evolution_.library, evolution_.assumptions),
+        aliases_(evolution_.library) {
     aliases_.addAAResult(basic_);
     aliases_.addAAResult(scoped_);
   }
 
-  /// `first` and the later accesses that can join it, by their distance from it in elements.
-  std::map<std::int64_t, Instruction*> neighbours(Instruction& first, function_ref<bool(Instruction*)> is_free) {
+  ScalarEvolution& scalars() { return evolution_.scalars; }
+
+  /// `first` and the later accesses that can join it within `window` elements, by their distance from it.
+  std::map<std::int64_t, Instruction*> neighbours(Instruction& first, std::int64_t window,
+                                                  function_ref<bool(Instruction*)> is_free) {
     const Shape shape = shapes_.of(getLoadStorePointerOperand(&first));
     const std::int64_t bytes = access_bytes(first);
     std::map<std::int64_t, Instruction*> members{{0, &first}};
@@ -51,8 +52,7 @@ class NeighbourFinder {
           shapes_.of(next).by_row == shapes_.of(&first).by_row) {
         const std::optional<std::int64_t> position = distance(first, *next);
         if (position && !members.contains(*position) &&
-            (std::max(*position, members.rbegin()->first) - std::min(*position, members.begin()->first)) * bytes <
-                shape.stride &&
+            std::max(*position, members.rbegin()->first) - std::min(*position, members.begin()->first) < window &&
             none_of(passed_writes, [&](Instruction* write) { return conflict(*write, *next); })) {
           members[*position] = next;
           continue;
@@ -78,7 +78,7 @@ class NeighbourFinder {
       return std::nullopt;
     }
     const auto bytes =
-        evolution_.computeConstantDifference(evolution_.getSCEV(to_pointer), evolution_.getSCEV(from_pointer));
+        scalars().computeConstantDifference(scalars().getSCEV(to_pointer), scalars().getSCEV(from_pointer));
     if (!bytes || !bytes->isSignedIntN(32) || bytes->getSExtValue() % access_bytes(from) != 0) {
       return std::nullopt;
     }
@@ -90,21 +90,40 @@ class NeighbourFinder {
   }
 
   const Shapes& shapes_;
-  TargetLibraryInfoImpl known_functions_;
-  TargetLibraryInfo library_;
-  AssumptionCache assumptions_;
-  ScalarEvolution evolution_;
+  Evolution evolution_;
   BasicAAResult basic_;
   ScopedNoAliasAAResult scoped_;
   AAResults aliases_;
 };
 
-std::int64_t stride_in_elements(const Instruction& access, const Shapes& shapes) {
-  if (!is_plain_access(access) || getLoadStoreType(&access)->isPointerTy()) {
-    return 0;
-  }
+/// How many fields a group around the access has, if it has a short stride; 0 if it could only join a run.
+std::int64_t short_stride(const Instruction& access, const Shapes& shapes) {
   const std::int64_t stride = shapes.of(getLoadStorePointerOperand(&access)).stride;
-  return stride % access_bytes(access) == 0 ? stride / access_bytes(access) : 0;
+  const std::int64_t elements = stride / access_bytes(access);
+  return stride % access_bytes(access) == 0 && elements > 0 && elements <= max_fields ? elements : 0;
+}
+
+bool is_scattered(const Instruction& access, const Shapes& shapes) {
+  if (!is_plain_access(access) || getLoadStoreType(&access)->isPointerTy()) {
+    return false;
+  }
+  const Shape address = shapes.of(getLoadStorePointerOperand(&access));
+  return address.varying() || std::abs(address.stride) > access_bytes(access);
+}
+
+bool strides_far_in_every_loop(const SCEV* address, const Loop* loop, ScalarEvolution& evolution) {
+  for (; loop != nullptr; loop = loop->getParentLoop()) {
+    const auto* walk = dyn_cast<SCEVAddRecExpr>(address);
+    if (walk == nullptr || walk->getLoop() != loop) {
+      return false;
+    }
+    const auto* step = dyn_cast<SCEVConstant>(walk->getStepRecurrence(evolution));
+    if (step != nullptr && step->getAPInt().abs().ult(min_column_step)) {
+      return false;
+    }
+    address = walk->getStart();
+  }
+  return true;
 }
 
 }  // namespace
@@ -123,24 +142,30 @@ std::int64_t access_bytes(const Instruction& access) {
 }
 
 AccessGroups::AccessGroups(Flow& flow, const Shapes& shapes) {
-  std::optional<NeighbourFinder> finder;
-  const auto is_free = [&](Instruction* access) {
-    return of(access) == nullptr && stride_in_elements(*access, shapes) > 1;
-  };
+  NeighbourFinder finder(flow, shapes);
+  const auto is_free = [&](Instruction* access) { return of(access) == nullptr && is_scattered(*access, shapes); };
   for (BasicBlock& block : flow.function()) {
+    const Loop* loop = flow.loops().getLoopFor(&block);
     for (Instruction& first : block) {
-      const std::int64_t field_count = stride_in_elements(first, shapes);
-      if (!is_free(&first) || field_count > max_fields) {
+      if (auto* load = dyn_cast<LoadInst>(&first);
+          load != nullptr && loop != nullptr && load->getPointerAddressSpace() == address_space::global &&
+          strides_far_in_every_loop(finder.scalars().getSCEV(load->getPointerOperand()), loop, finder.scalars())) {
+        column_walks_.insert(load);
+      }
+      if (!is_free(&first)) {
         continue;
       }
-      if (!finder) {
-        finder.emplace(flow, shapes);
+      std::size_t field_count = short_stride(first, shapes);
+      auto members = finder.neighbours(first, field_count, is_free);
+      const bool is_run = field_count == 0 || members.size() * max_fields_per_access < field_count;
+      if (is_run) {
+        members = finder.neighbours(first, max_run_fields, is_free);
+        field_count = members.rbegin()->first - members.begin()->first + 1;
+        if (members.size() == 1 || members.size() != field_count) {
+          continue;
+        }
       }
-      const auto members = finder->neighbours(first, is_free);
-      if (members.size() * max_fields_per_access < static_cast<std::size_t>(field_count)) {
-        continue;
-      }
-      AccessGroup& group = groups_.emplace_back(AccessGroup{SmallVector<Instruction*, 4>(field_count), &first});
+      AccessGroup& group = groups_.emplace_back(AccessGroup{SmallVector<Instruction*, 4>(field_count), &first, is_run});
       for (const auto& [position, access] : members) {
         group.fields[position - members.begin()->first] = access;
         group_of_[access] = &group;

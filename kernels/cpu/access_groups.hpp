@@ -9,23 +9,32 @@
 
 namespace tandem::kernels::cpu {
 
-/// Accesses of one size in one block, whose addresses have one stride and lie within one stride of each other.
+inline constexpr unsigned max_run_fields = 4;
+
+/// Accesses of one size in one block, at constant distances from each other.
 struct AccessGroup {
-  /// By position within the stride, starting with the lowest address; null where no access is. The size of this list is
-  /// the stride in elements.
+  /// By position, starting with the lowest address; null where no access is.
   llvm::SmallVector<llvm::Instruction*, 4> fields;
   /// Where the whole group is done: the first load, or the last store.
   llvm::Instruction* leader;
+  /// If set, the lanes' addresses are far apart or unknown, and the fields are a run without gaps that each lane moves
+  /// at once. Otherwise the fields are as many as the stride has elements.
+  bool is_run = false;
 };
 
 class AccessGroups {
  public:
   AccessGroups(Flow& flow, const Shapes& shapes);
 
-  /// Null unless the access has a short stride of several elements.
+  /// Null if the access is best done alone.
   [[nodiscard]] const AccessGroup* of(const llvm::Instruction* access) const { return group_of_.lookup(access); }
 
+  /// Whether a load strides through memory from one round of its loop to the next, too far for the processor to
+  /// foresee, and meets each address once.
+  [[nodiscard]] bool walks_down_column(const llvm::Instruction* load) const { return column_walks_.contains(load); }
+
  private:
+  llvm::DenseSet<const llvm::Instruction*> column_walks_;
   std::deque<AccessGroup> groups_;
   llvm::DenseMap<const llvm::Instruction*, const AccessGroup*> group_of_;
 };

@@ -176,7 +176,7 @@ class Splitter {
       for (const unsigned barrier : across.set_bits()) {
         Builder builder(resumptions_[barrier]->getSinglePredecessor()->getTerminator());
         Value* current = builder.CreateZExt(builder.CreateLoad(type, variable), store.type);
-        saves_.emplace_back(
+        saves_[barrier].emplace_back(
             builder.CreateAlignedStore(current, address(builder, store, Parameter::uniforms_out), Align(1)), index);
         builder.SetInsertPoint(resumptions_[barrier]->getFirstInsertionPt());
         LoadInst* restored =
@@ -204,15 +204,44 @@ class Splitter {
     terminator->eraseFromParent();
   }
 
-  void enter_at(Function& function, BasicBlock* start, unsigned index) {
-    BasicBlock* old_entry = &function.getEntryBlock();
-    Builder builder(BasicBlock::Create(function.getContext(), "entry", &function, old_entry));
-    for (Instruction& instruction : make_early_inc_range(*old_entry)) {
-      if (isa<AllocaInst>(instruction)) {
-        instruction.moveBefore(*builder.GetInsertBlock(), builder.GetInsertPoint());
+  /// Copies the blocks that can run from `start` until a barrier or the end.
+  void copy_blocks(BasicBlock* start, Region& region, ValueToValueMapTy& copies) {
+    Function& function = *region.function;
+    Builder entry(BasicBlock::Create(function.getContext(), "entry", &function));
+    for (auto [original, copy] : zip_equal(body_.args(), function.args())) {
+      copies[&original] = &copy;
+    }
+    SmallSetVector<BasicBlock*, 16> blocks;
+    blocks.insert(start);
+    for (std::size_t index = 0; index < blocks.size(); ++index) {  // NOLINT(modernize-loop-convert): it grows.
+      BasicBlock* block = blocks[index];
+      BasicBlock* copy = CloneBasicBlock(block, copies, "", &function);
+      copies[block] = copy;
+      if (const auto* barrier = find(resumptions_, block->getSingleSuccessor()); barrier != resumptions_.end()) {
+        replace_with_exit(copy->getTerminator(), region.successors.emplace_back(barrier - resumptions_.begin() + 1));
+      } else if (isa<ReturnInst>(block->getTerminator())) {
+        region.can_return = true;
+        replace_with_exit(copy->getTerminator(), 0);
+      } else {
+        blocks.insert_range(successors(block));
       }
     }
-    if (!waiting_at_) {
+    for (Instruction& instruction : instructions(function)) {
+      if (auto* phi = dyn_cast<PHINode>(&instruction)) {
+        phi->removeIncomingValueIf([&](unsigned edge) { return !blocks.contains(phi->getIncomingBlock(edge)); }, false);
+      }
+      Value* pointer = getLoadStorePointerOperand(&instruction);
+      if (const auto* variable = dyn_cast_or_null<AllocaInst>(pointer);
+          variable != nullptr && copies.count(variable) == 0) {
+        copies[variable] = entry.CreateAlloca(variable->getAllocatedType());
+      }
+      RemapInstruction(&instruction, copies, RF_NoModuleLevelChanges | RF_IgnoreMissingLocals);
+    }
+  }
+
+  void enter_at(Function& function, BasicBlock* start, unsigned index) {
+    Builder builder(&function.getEntryBlock());
+    if (!waiting_at_ || index == 0) {
       builder.CreateBr(start);
       return;
     }
@@ -223,36 +252,15 @@ class Splitter {
   }
 
   Region extract_region(unsigned index) {
-    ValueToValueMapTy copies;
-    Region region{.function = CloneFunction(&body_, copies), .can_return = false};
+    Region region{.function = declare_like(body_, "region"), .can_return = false};
     Function& function = *region.function;
-    DenseMap<BasicBlock*, unsigned> next_region;
-    for (BasicBlock& block : function) {
-      if (isa<ReturnInst>(block.getTerminator())) {
-        next_region[&block] = 0;
-      }
-    }
-    for (auto [barrier, resumption] : enumerate(resumptions_)) {
-      next_region[cast<BasicBlock>(copies[resumption])->getSinglePredecessor()] = barrier + 1;
-    }
-    for (const auto& [block, next] : next_region) {
-      replace_with_exit(block->getTerminator(), next);
-    }
-    BasicBlock* start = index == 0 ? &function.getEntryBlock() : cast<BasicBlock>(copies[resumptions_[index - 1]]);
-    for (BasicBlock* block : depth_first(start)) {
-      if (const auto exit = next_region.find(block); exit != next_region.end() && exit->second == 0) {
-        region.can_return = true;
-      } else if (exit != next_region.end()) {
-        region.successors.push_back(exit->second);
-      }
-    }
-    if (index != 0) {
-      enter_at(function, start, index);
-    }
-    removeUnreachableBlocks(function);
+    BasicBlock* start = index == 0 ? &body_.getEntryBlock() : resumptions_[index - 1];
+    ValueToValueMapTy copies;
+    copy_blocks(start, region, copies);
+    enter_at(function, cast<BasicBlock>(copies[start]), index);
 
     SmallVector<AllocaInst*> variables;
-    for (Instruction& instruction : function.getEntryBlock()) {
+    for (Instruction& instruction : instructions(function)) {
       if (auto* variable = dyn_cast<AllocaInst>(&instruction)) {
         variables.push_back(variable);
       }
@@ -261,11 +269,13 @@ class Splitter {
     PromoteMemToReg(variables, dominators);
 
     // A value that only passes through the region is still in its store.
-    for (const auto& [original, store] : saves_) {
-      auto* save = dyn_cast_or_null<StoreInst>(copies.lookup(original));
-      const LoadInst* restore = index == 0 ? nullptr : restores_.lookup({index - 1, store});
-      if (save != nullptr && restore != nullptr && save->getValueOperand() == copies.lookup(restore)) {
-        save->eraseFromParent();
+    for (const unsigned successor : region.successors) {
+      for (const auto& [original, store] : saves_[successor - 1]) {
+        auto* save = cast<StoreInst>(copies[original]);
+        const LoadInst* restore = index == 0 ? nullptr : restores_.lookup({index - 1, store});
+        if (restore != nullptr && save->getValueOperand() == copies.lookup(restore)) {
+          save->eraseFromParent();
+        }
       }
     }
     return region;
@@ -281,7 +291,8 @@ class Splitter {
   std::optional<std::uint64_t> waiting_at_;
   std::vector<Store> stores_;
   DenseMap<Value*, unsigned> store_of_;
-  SmallVector<std::pair<StoreInst*, unsigned>> saves_;
+  /// For each barrier, the instructions that save a value, and their stores.
+  DenseMap<unsigned, SmallVector<std::pair<StoreInst*, unsigned>>> saves_;
   /// By barrier and store.
   DenseMap<std::pair<unsigned, unsigned>, LoadInst*> restores_;
 };

@@ -1,10 +1,13 @@
 #include "kernels/cpu/building.hpp"
 
 #include <llvm/IR/MDBuilder.h>
+#include <llvm/IR/Module.h>
 
 namespace tandem::kernels::cpu {
 
 using namespace llvm;
+
+constexpr StringLiteral hidden_prefix = "tandem.hidden.";
 
 BasicBlock* new_block(Builder& builder, const Twine& name) {
   return BasicBlock::Create(builder.getContext(), name, builder.GetInsertBlock()->getParent());
@@ -72,6 +75,28 @@ void emit_for(Builder& builder, Value* begin, Value* end, std::int64_t step, fun
     builder.CreateCondBr(builder.CreateICmpSLT(next, end), loop, after);
     builder.SetInsertPoint(after);
   });
+}
+
+Value* emit_hidden(Builder& builder, Value* value) {
+  std::string name(hidden_prefix);
+  raw_string_ostream(name) << *value->getType();
+  Module& module = *builder.GetInsertBlock()->getModule();
+  auto* identity = cast<Function>(module.getOrInsertFunction(name, value->getType(), value->getType()).getCallee());
+  identity->setDoesNotAccessMemory();
+  identity->setDoesNotThrow();
+  identity->setWillReturn();
+  return builder.CreateCall(identity, value);
+}
+
+void reveal_hidden(Module& module) {
+  for (Function& function : module) {
+    if (function.getName().starts_with(hidden_prefix)) {
+      for (User* call : make_early_inc_range(function.users())) {
+        call->replaceAllUsesWith(call->getOperand(0));
+        cast<CallInst>(call)->eraseFromParent();
+      }
+    }
+  }
 }
 
 Instruction* emit_copy(Builder& builder, const Instruction& original, function_ref<Value*(Value*)> operand) {

@@ -28,6 +28,10 @@ void emit_if(Builder& builder, llvm::Value* condition, llvm::function_ref<void()
 void emit_for(Builder& builder, llvm::Value* begin, llvm::Value* end, std::int64_t step,
               llvm::function_ref<void(llvm::Value*)> body);
 
+/// The same value, with its origin hidden from LLVM's passes until reveal_hidden.
+llvm::Value* emit_hidden(Builder& builder, llvm::Value* value);
+void reveal_hidden(llvm::Module& module);
+
 /// Inserts a copy of `original` whose operands are what `operand` makes of them.
 llvm::Instruction* emit_copy(Builder& builder, const llvm::Instruction& original,
                              llvm::function_ref<llvm::Value*(llvm::Value*)> operand);

@@ -1,15 +1,27 @@
 #include "kernels/cpu/entry.hpp"
 
+#include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/Analysis/InstructionSimplify.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+#include <llvm/Transforms/Utils/Local.h>
 
 #include "kernels/abi.hpp"
 #include "kernels/cpu/body.hpp"
 #include "kernels/cpu/building.hpp"
+#include "kernels/cpu/outputs.hpp"
+#include "kernels/cpu/per_lane.hpp"
 
 namespace tandem::kernels::cpu {
 namespace {
 
 using namespace llvm;
+
+/// A call with fewer work-items than this is over before a large table of deferred updates has paid for itself.
+constexpr std::uint64_t long_call_items = 8192;
+constexpr std::uint64_t max_unrolled_tiles = 16;
+constexpr unsigned max_unrolled_region_instructions = 64;
 
 using Triple = std::array<Value*, 3>;
 
@@ -40,12 +52,19 @@ class EntryBuilder {
     argument(Parameter::slot_count) = builder_.getInt64(parts.scratch.slot_count);
   }
 
-  void build() {
+  /// Returns the test of whether the call is a long one.
+  Instruction* build() {
     Bounds box{};
     for (unsigned dimension = 0; dimension < 3; ++dimension) {
       box.begin[dimension] = load_box(offsetof(Box, begin), dimension);
       box.end[dimension] = load_box(offsetof(Box, end), dimension);
     }
+    Value* items = builder_.getInt64(1);
+    for (unsigned dimension = 0; dimension < 3; ++dimension) {
+      items = builder_.CreateMul(builder_.CreateSub(box.end[dimension], box.begin[dimension]), items);
+      items = builder_.CreateMul(items, builder_.getInt64(parts_.group_size ? (*parts_.group_size)[dimension] : 1));
+    }
+    auto* is_long = cast<Instruction>(builder_.CreateICmpUGE(items, builder_.getInt64(long_call_items)));
     if (parts_.group_size) {
       loop(box, Parameter::group_0, 2,
            [&] { loop(box, Parameter::group_0, 1, [&] { loop(box, Parameter::group_0, 0, [&] { run_group(); }); }); });
@@ -53,6 +72,7 @@ class EntryBuilder {
       run_tiles(parts_.regions.front(), box);
     }
     builder_.CreateRetVoid();
+    return is_long;
   }
 
  private:
@@ -98,7 +118,7 @@ class EntryBuilder {
     builder_.SetInsertPoint(done);
   }
 
-  void call(const TileCode& code) {
+  Value* call(Function* function) {
     Value* slot = builder_.getInt64(0);
     for (unsigned dimension = 0; dimension < 3; ++dimension) {
       if (const std::uint64_t step = parts_.slot_steps[dimension]) {
@@ -107,56 +127,94 @@ class EntryBuilder {
       }
     }
     argument(Parameter::slot) = slot;
-    code.function->setLinkage(Function::InternalLinkage);
-    code.function->addFnAttr(Attribute::AlwaysInline);
-    builder_.CreateCall(code.function, arguments_);
+    return builder_.CreateCall(function, arguments_);
   }
 
-  /// Whole tiles cover the corner of `bounds` that they can; single vectors cover the rest.
+  /// Runs one tile's worth of ids a vector at a time.
+  void run_vectors(const RegionCode& code, const Bounds& bounds, unsigned row_axis) {
+    const Tile& tile = code.whole.tile;
+    const auto saved = arguments_;
+    Bounds inside = bounds;
+    for (const auto& [axis, size] : {std::pair(tile.axes.lanes, tile.width()), std::pair(row_axis, tile.rows)}) {
+      inside.begin[axis] = argument(Parameter::id_0 + axis);
+      inside.end[axis] = builder_.CreateBinaryIntrinsic(
+          Intrinsic::smin, bounds.end[axis], builder_.CreateNSWAdd(inside.begin[axis], builder_.getInt64(size)));
+    }
+    const auto run_vector = [&] {
+      Value* left = builder_.CreateSub(bounds.end[tile.axes.lanes], argument(Parameter::id_0 + tile.axes.lanes));
+      Value* lanes = builder_.getInt64(tile.lanes);
+      argument(Parameter::active_lanes) = divides(bounds, tile.axes.lanes, tile.lanes)
+                                              ? lanes
+                                              : builder_.CreateBinaryIntrinsic(Intrinsic::smin, left, lanes);
+      call(code.rest->function);
+    };
+    const auto run_row = [&] {
+      tile.parts == 1 ? run_vector() : loop(inside, Parameter::id_0, tile.axes.lanes, run_vector, tile.lanes);
+    };
+    tile.rows == 1 ? run_row() : loop(inside, Parameter::id_0, row_axis, run_row);
+    arguments_ = saved;
+  }
+
+  static bool divides(const Bounds& bounds, unsigned axis, unsigned step) {
+    const auto* end = dyn_cast<ConstantInt>(bounds.end[axis]);
+    return step == 1 || (end != nullptr && end->getZExtValue() % step == 0);
+  }
+
+  void run_tile(const RegionCode& code, const Bounds& bounds, unsigned row_axis) {
+    const Tile& tile = code.whole.tile;
+    Value* fits = builder_.getTrue();
+    for (const auto& [axis, size] : {std::pair(tile.axes.lanes, tile.width()), std::pair(row_axis, tile.rows)}) {
+      if (!divides(bounds, axis, size)) {
+        Value* last_start = builder_.CreateNSWSub(bounds.end[axis], builder_.getInt64(size));
+        fits = builder_.CreateAnd(builder_.CreateICmpSLE(argument(Parameter::id_0 + axis), last_start), fits);
+      }
+    }
+    if (code.interior.function != nullptr) {
+      fits = emit_choice(
+                 builder_, fits, Odds::likely, [&] { return ValueList{call(code.interior.function)}; },
+                 [&] { return ValueList{builder_.getFalse()}; })
+                 .front();
+    }
+    emit_choice(
+        builder_, fits, Odds::likely,
+        [&] {
+          call(code.whole.function);
+          return ValueList{};
+        },
+        [&] {
+          run_vectors(code, bounds, row_axis);
+          return ValueList{};
+        });
+  }
+
+  /// Guards on local ids, as in a reduction tree, cost nothing once each tile of the group has code of its own.
+  [[nodiscard]] bool unrolls(const RegionCode& code) const {
+    if (!parts_.group_size || !code.interior.needs_only_ids ||
+        code.region.function->getInstructionCount() > max_unrolled_region_instructions) {
+      return false;
+    }
+    const Extent& size = *parts_.group_size;
+    const unsigned axis = code.whole.tile.axes.lanes;
+    return divideCeil(size[axis], code.whole.tile.width()) * size[(axis + 1) % 3] * size[(axis + 2) % 3] <=
+           max_unrolled_tiles;
+  }
+
   void run_tiles(const RegionCode& code, const Bounds& bounds) {
     const Tile& tile = code.whole.tile;
-    const unsigned lane_axis = tile.axes.lanes;
-    const unsigned row_axis = tile.axes.rows.value_or(lane_axis == 0 ? 1 : 0);
-    const auto end_of_whole = [&](unsigned axis, unsigned step) {
-      Value* items = builder_.CreateSub(bounds.end[axis], bounds.begin[axis]);
-      return builder_.CreateSub(bounds.end[axis], builder_.CreateURem(items, builder_.getInt64(step)));
-    };
-    Bounds whole = bounds;
-    whole.end[lane_axis] = end_of_whole(lane_axis, tile.width());
-    whole.end[row_axis] = end_of_whole(row_axis, tile.rows);
-    const auto run_whole_row = [&] {
-      loop(whole, Parameter::id_0, lane_axis, [&] { call(code.whole); }, tile.width());
-    };
-    const auto run_rest_of_row = [&] {
-      Bounds rest = bounds;
-      Value* has_whole_tiles = builder_.CreateICmpSLT(argument(Parameter::id_0 + row_axis), whole.end[row_axis]);
-      rest.begin[lane_axis] = builder_.CreateSelect(has_whole_tiles, whole.end[lane_axis], bounds.begin[lane_axis]);
-      loop(
-          rest, Parameter::id_0, lane_axis,
-          [&] {
-            Value* left = builder_.CreateSub(bounds.end[lane_axis], argument(Parameter::id_0 + lane_axis));
-            argument(Parameter::active_lanes) =
-                builder_.CreateBinaryIntrinsic(Intrinsic::smin, left, builder_.getInt64(tile.lanes));
-            call(*code.rest);
-            argument(Parameter::active_lanes) = builder_.getInt64(0);
-          },
-          tile.lanes);
-    };
-    loop(bounds, Parameter::id_0, 3 - lane_axis - row_axis, [&] {
-      if (tile.rows == 1) {
-        // The rest of each row follows while the row is in the cache.
-        loop(bounds, Parameter::id_0, row_axis, [&] {
-          run_whole_row();
-          if (code.rest) {
-            run_rest_of_row();
-          }
-        });
+    const unsigned row_axis = tile.axes.rows.value_or(tile.axes.lanes == 0 ? 1 : 0);
+    const auto each = [&](unsigned axis, unsigned step, function_ref<void()> body) {
+      if (!unrolls(code)) {
+        loop(bounds, Parameter::id_0, axis, body, step);
         return;
       }
-      loop(whole, Parameter::id_0, row_axis, run_whole_row, tile.rows);
-      if (code.rest) {
-        loop(bounds, Parameter::id_0, row_axis, run_rest_of_row);
+      for (std::uint64_t id = 0; id < (*parts_.group_size)[axis]; id += step) {
+        argument(Parameter::id_0 + axis) = builder_.getInt64(id);
+        body();
       }
+    };
+    each(3 - tile.axes.lanes - row_axis, 1, [&] {
+      each(row_axis, tile.rows,
+           [&] { each(tile.axes.lanes, tile.width(), [&] { run_tile(code, bounds, row_axis); }); });
     });
   }
 
@@ -165,6 +223,20 @@ class EntryBuilder {
   Builder builder_;
   std::array<Value*, static_cast<unsigned>(Parameter::count)> arguments_{};
 };
+
+void inline_calls(Function& entry, function_ref<bool(const Function&)> wanted) {
+  SmallVector<CallInst*> calls;
+  for (Instruction& instruction : instructions(entry)) {
+    auto* call = dyn_cast<CallInst>(&instruction);
+    if (call != nullptr && !call->getCalledFunction()->isDeclaration() && wanted(*call->getCalledFunction())) {
+      calls.push_back(call);
+    }
+  }
+  for (CallInst* call : calls) {
+    InlineFunctionInfo info;
+    InlineFunction(*call, info);
+  }
+}
 
 }  // namespace
 
@@ -187,7 +259,26 @@ Function* build_entry(const EntryParts& parts) {
   entry->addParamAttr(1, Attribute::getWithAlignment(context, Align(alignof(Geometry))));
   entry->addParamAttr(3, Attribute::getWithAlignment(context, Align(block_alignment)));
   entry->addFnAttr(Attribute::NoUnwind);
-  EntryBuilder(parts, *entry).build();
+  Instruction* is_long = EntryBuilder(parts, *entry).build();
+
+  // Tests that turn out constant go first, so that code which no tile needs is never copied.
+  inline_calls(*entry, [](const Function& callee) { return !callee.getReturnType()->isVoidTy(); });
+  for (BasicBlock* block : ReversePostOrderTraversal<Function*>(entry)) {
+    for (Instruction& instruction : make_early_inc_range(*block)) {
+      if (Value* simpler = simplifyInstruction(&instruction, entry->getDataLayout())) {
+        instruction.replaceAllUsesWith(simpler);
+      }
+    }
+  }
+  removeUnreachableBlocks(*entry);
+  inline_calls(*entry, [](const Function& /*callee*/) { return true; });
+  for (Function& function : make_early_inc_range(*entry->getParent())) {
+    if (&function != entry && !function.isDeclaration()) {
+      function.deleteBody();
+    }
+  }
+  demote_local_atomics(*entry);
+  finish_outputs(*entry, *is_long);
   return entry;
 }
 

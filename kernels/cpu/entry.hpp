@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "kernels/cpu/barriers.hpp"
-#include "kernels/cpu/tile.hpp"
+#include "kernels/cpu/interior.hpp"
 
 namespace tandem::kernels::cpu {
 
@@ -18,7 +18,8 @@ struct TileCode {
 struct RegionCode {
   Region region;
   TileCode whole;
-  /// One masked vector, for what whole tiles leave over. Absent if they leave nothing.
+  InteriorTest interior;
+  /// One masked vector, for what is no whole tile in the interior. Absent if there is nothing else.
   std::optional<TileCode> rest;
 };
 
@@ -41,7 +42,7 @@ struct EntryParts {
   std::uint64_t uniform_bytes;
 };
 
-/// Builds the CpuEntry, and marks the tile functions for inlining into it.
+/// Builds the CpuEntry with all the tile functions inlined. The module holds no other function afterwards.
 llvm::Function* build_entry(const EntryParts& parts);
 
 }  // namespace tandem::kernels::cpu

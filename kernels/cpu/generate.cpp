@@ -7,14 +7,18 @@
 #include "kernels/abi.hpp"
 #include "kernels/compile.pb.h"
 #include "kernels/cpu/body.hpp"
+#include "kernels/cpu/building.hpp"
 #include "kernels/cpu/entry.hpp"
-#include "kernels/cpu/per_lane.hpp"
+#include "kernels/cpu/narrow.hpp"
+#include "kernels/cpu/outputs.hpp"
 #include "kernels/cpu/plan.hpp"
 #include "kernels/cpu/prepare.hpp"
 #include "kernels/cpu/private_arrays.hpp"
 #include "kernels/cpu/processor.hpp"
+#include "kernels/cpu/unroll.hpp"
 #include "kernels/cpu/vectorise.hpp"
 #include "kernels/cpu/wide_indices.hpp"
+#include "kernels/cpu/wide_masks.hpp"
 #include "kernels/emit.hpp"
 #include "kernels/gpu/translation.hpp"
 #include "kernels/portable/specialise.hpp"
@@ -42,15 +46,15 @@ std::array<std::uint64_t, 3> slot_steps_for(const Extent& group_size, unsigned l
 RegionCode generate_region(const Region& region, Flow& flow, Tile tile, const EntryParts& parts,
                            const Processor& processor) {
   if (tile.lanes == 1) {
-    return {region, {tile, region.function}, std::nullopt};
+    return {region, {tile, region.function}, {}, std::nullopt};
   }
   if (tile.axes.rows) {
     const std::uint64_t step = parts.slot_steps[*tile.axes.rows];
     tile.row_slots = step != 0 ? step : tile.width();
   }
-  RegionCode code{region, {tile, vectorise(flow, tile, processor)}, std::nullopt};
+  RegionCode code{region, {tile, vectorise(flow, tile, processor)}, build_interior_test(flow, tile), std::nullopt};
   const auto& group = parts.group_size;
-  if (!group || (*group)[tile.axes.lanes] % tile.width() != 0 ||
+  if (!group || !tile.assumptions.empty() || (*group)[tile.axes.lanes] % tile.width() != 0 ||
       (*group)[tile.axes.rows.value_or(0)] % tile.rows != 0) {
     const Tile single{.axes = {tile.axes.lanes}, .lanes = tile.lanes, .masked = true};
     code.rest = TileCode{single, vectorise(flow, single, processor)};
@@ -67,7 +71,7 @@ EntryParts generate_regions(const Body& body, const Regions& regions, const Slot
   }
   const KnownExtent group_size = as_extent(request.specialisation().group_size());
   const PlanningFacts facts{group_size ? group_size : as_extent(request.specialisation().global_size()),
-                            memory.bytes_per_slot()};
+                            group_size.has_value(), memory.bytes_per_slot()};
   const Plan plan =
       request.target().unvectorised()
           ? Plan{.regions = std::vector<RegionPlan>(flows.size(), {{}, "scalar: vectorising is switched off"})}
@@ -90,21 +94,21 @@ EntryParts generate_regions(const Body& body, const Regions& regions, const Slot
 
 void optimise_entry(llvm::Function& entry, const Processor& processor) {
   llvm::Module& module = *entry.getParent();
-  for (llvm::Function& function : module) {
-    if (!function.isDeclaration() && &function != &entry) {
-      function.setLinkage(llvm::Function::InternalLinkage);
-    }
-  }
   // By default LLVM keeps to 256-bit vectors on some processors that have more.
   entry.addFnAttr("prefer-vector-width", std::to_string(processor.vector_bytes * 8));
-  run_passes(module, "globaldce,function(mem2reg,simplifycfg),always-inline", processor.machine.get());
-  demote_local_atomics(entry);
+
   run_passes(
       module,
-      "globaldce,function(sroa,early-cse<memssa>,instcombine,jump-threading,correlated-propagation,simplifycfg,"
+      "globaldce,function(sroa,simplifycfg,early-cse<memssa>,instcombine,jump-threading,correlated-propagation,"
+      "simplifycfg,"
       "loop-mssa(licm),loop(indvars,loop-deletion),loop-unroll<O2;no-partial;no-runtime;no-upperbound;no-peeling>,"
       "early-cse<memssa>,instcombine,simplifycfg,loop-mssa(licm),dse,adce,simplifycfg)",
       processor.machine.get());
+  reveal_hidden(module);
+  if (!processor.has_mask_registers) {
+    widen_masks(entry, processor.vector_bytes);
+    run_passes(module, "function(adce)", nullptr);
+  }
 }
 
 }  // namespace
@@ -127,15 +131,24 @@ MachineCode generate_cpu_code(llvm::Module& module, const CodeRequest& request) 
   // While local variables are still separate objects, LLVM can tell their accesses apart.
   simplify(kernel, processor);
 
-  const Body body = make_body(kernel, request.specialisation());
-  SlotMemory memory;
   if (vectorising) {
-    scalarise(*body.function, processor);
+    scalarise(kernel, processor);
+    mark_outputs(kernel, request);
   }
+
+  const Body body = make_body(kernel, request.specialisation());
+  run_passes(module, "function(instcombine)", processor.machine.get());
+  if (vectorising) {
+    narrow_integers(*body.function);
+  }
+  SlotMemory memory;
   place_private_arrays(*body.function, memory, vectorising);
   normalise(module);
   if (vectorising) {
     widen_indices(*body.function);
+    if (unroll_row_walks(*body.function)) {
+      normalise(module);
+    }
     // After widening, since the shared offset could overflow a narrow type where the variable itself does not.
     share_loop_offsets(*body.function);
   }

@@ -29,6 +29,11 @@ Value* moving_operand(const Instruction& instruction, const Shapes& shapes) {
   return moving;
 }
 
+Intrinsic::ID intrinsic_of(const Instruction& instruction) {
+  const auto* call = dyn_cast<IntrinsicInst>(&instruction);
+  return call != nullptr ? call->getIntrinsicID() : Intrinsic::not_intrinsic;
+}
+
 bool is_signed(const Instruction& instruction) {
   if (const auto* compare = dyn_cast<ICmpInst>(&instruction)) {
     return compare->isSigned();
@@ -36,7 +41,7 @@ bool is_signed(const Instruction& instruction) {
   if (const auto* bound = dyn_cast<MinMaxIntrinsic>(&instruction)) {
     return bound->isSigned();
   }
-  return isa<SExtInst>(instruction) ||
+  return isa<SExtInst>(instruction) || intrinsic_of(instruction) == Intrinsic::abs ||
          is_contained({Instruction::AShr, Instruction::SDiv, Instruction::SRem}, instruction.getOpcode());
 }
 
@@ -64,7 +69,9 @@ std::optional<std::int64_t> likely_stride(const Instruction& instruction, const 
       instruction.getType()->getScalarSizeInBits() > 64) {
     return std::nullopt;
   }
-  if (isa<SExtInst, ZExtInst, MinMaxIntrinsic>(instruction)) {
+  const bool saturates = intrinsic_of(instruction) == Intrinsic::usub_sat && moving == instruction.getOperand(0);
+  if (isa<SExtInst, ZExtInst, MinMaxIntrinsic>(instruction) || saturates ||
+      intrinsic_of(instruction) == Intrinsic::abs) {
     return stride;
   }
   if (isa<ICmpInst>(instruction)) {
@@ -124,8 +131,9 @@ Guess emit_first_lane(Builder& builder, const Instruction& instruction, const Sh
   };
 
   Value* first = moving != nullptr ? first_lane_of(moving) : nullptr;
-  Value* result = evaluate(first);
-  if (!shapes.of(&instruction).likely() || !likely_stride(instruction, shapes)) {
+  const bool in_pieces = likely_stride(instruction, shapes).has_value();
+  Value* result = in_pieces && isa<SelectInst, MinMaxIntrinsic>(instruction) ? first : evaluate(first);
+  if (!in_pieces || !shapes.of(&instruction).likely()) {
     return {result, holds};
   }
   if (const auto* select = dyn_cast<SelectInst>(&instruction)) {
@@ -153,7 +161,10 @@ Guess emit_first_lane(Builder& builder, const Instruction& instruction, const Sh
   }
   // If the operand does not wrap, each of these operations is linear between two points that are far enough apart.
   require(is_signed(instruction) ? builder.CreateICmpSLT(low, high) : builder.CreateICmpULT(low, high));
-  if (!isa<CastInst>(instruction)) {
+  if (const auto* bound = dyn_cast<MinMaxIntrinsic>(&instruction)) {
+    const auto keeps = ICmpInst::getNonStrictPredicate(bound->getPredicate());
+    require(builder.CreateICmp(keeps, ICmpInst::isLE(keeps) ? high : low, fixed_operand()));
+  } else if (!isa<CastInst>(instruction)) {
     require(builder.CreateICmpEQ(builder.CreateSub(evaluate(last), result), span_of(&instruction)));
   }
   return {result, holds};

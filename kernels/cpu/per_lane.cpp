@@ -5,6 +5,7 @@
 #include <llvm/Transforms/Utils/LoopUtils.h>
 #include <llvm/Transforms/Utils/LowerAtomic.h>
 
+#include "kernels/cpu/access_groups.hpp"
 #include "kernels/portable/form.hpp"
 
 namespace tandem::kernels::cpu {
@@ -95,38 +96,42 @@ bool combines_across_lanes(const Instruction& instruction, const Shapes& shapes)
          reduction_for(update->getOperation());
 }
 
+Value* emit_lane_by_lane(TileValues& values, Instruction& instruction, Place place, Value* active) {
+  Builder& builder = values.builder;
+  Type* type = values.vector_type(instruction.getType());
+  AllocaInst* vector = instruction.use_empty() ? nullptr : new_variable(builder, type);
+  if (vector != nullptr) {
+    builder.CreateStore(PoisonValue::get(type), vector);
+  }
+  LaneReader reader(values, place, ValueList(instruction.operands()));
+  const auto run_lane = [&](Value* index) {
+    Value* scalar = emit_copy(builder, instruction, [&](Value* operand) { return reader.read(operand, index); });
+    if (vector != nullptr && !isa<Constant>(index) && is_plain_access(instruction)) {
+      builder.CreateStore(scalar, builder.CreateInBoundsGEP(scalar->getType(), vector, index));
+    } else if (vector != nullptr) {
+      builder.CreateStore(insert_lane(builder, builder.CreateLoad(type, vector), scalar, index), vector);
+    }
+  };
+  if (active != nullptr) {
+    Value* bits = builder.CreateBitCast(active, builder.getIntNTy(values.tile.lanes));
+    for_each_set_bit(builder, builder.CreateZExt(bits, builder.getInt64Ty()), run_lane);
+  } else {
+    for (unsigned index = 0; index < values.tile.lanes; ++index) {
+      run_lane(builder.getInt64(index));
+    }
+  }
+  return vector != nullptr ? builder.CreateLoad(type, vector) : nullptr;
+}
+
 TileValue emit_per_lane(TileValues& values, Instruction& instruction, const Mask& mask) {
   if (combines_across_lanes(instruction, values.shapes)) {
     emit_combined(values, cast<AtomicRMWInst>(instruction), mask);
     return {};
   }
-  Builder& builder = values.builder;
   const unsigned rows = values.rows_of(&instruction);
-  Type* type = values.vector_type(instruction.getType());
   TileValue result;
   for (const Place place : values.places(rows)) {
-    AllocaInst* vector = instruction.use_empty() ? nullptr : new_variable(builder, type);
-    if (vector != nullptr) {
-      builder.CreateStore(PoisonValue::get(type), vector);
-    }
-    const auto run_lane = [&](Value* index) {
-      Value* scalar =
-          emit_copy(builder, instruction, [&](Value* operand) { return values.lane(operand, place, index); });
-      if (vector != nullptr) {
-        builder.CreateStore(insert_lane(builder, builder.CreateLoad(type, vector), scalar, index), vector);
-      }
-    };
-    if (Value* active = values.active(mask, place, rows)) {
-      Value* bits = builder.CreateBitCast(active, builder.getIntNTy(values.tile.lanes));
-      for_each_set_bit(builder, builder.CreateZExt(bits, builder.getInt64Ty()), run_lane);
-    } else {
-      for (unsigned index = 0; index < values.tile.lanes; ++index) {
-        run_lane(builder.getInt64(index));
-      }
-    }
-    if (vector != nullptr) {
-      result.vectors.push_back(builder.CreateLoad(type, vector));
-    }
+    result.vectors.push_back(emit_lane_by_lane(values, instruction, place, values.active(mask, place, rows)));
   }
   return result;
 }

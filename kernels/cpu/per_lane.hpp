@@ -5,6 +5,10 @@
 
 namespace tandem::kernels::cpu {
 
+/// Runs the instruction for each lane of one vector that is set in `active`, in a loop; or, if that is null, for all
+/// lanes in straight code. Returns the vector of results, if they are used.
+llvm::Value* emit_lane_by_lane(TileValues& values, llvm::Instruction& instruction, Place place, llvm::Value* active);
+
 /// Runs the instruction for each active lane in turn, except that relaxed updates of one address whose results are
 /// unused are combined first.
 TileValue emit_per_lane(TileValues& values, llvm::Instruction& instruction, const Mask& mask);

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "kernels/cpu/body.hpp"
+#include "kernels/cpu/interior.hpp"
 #include "kernels/cpu/per_lane.hpp"
 #include "kernels/cpu/processor.hpp"
 #include "kernels/cpu/vector_memory.hpp"
@@ -27,6 +28,8 @@ constexpr double divergent_loop_waste = 1.5;
 constexpr double other_axis_handicap = 1.25;
 
 constexpr std::size_t max_tile_instructions = 3000;
+/// Larger kernels would take seconds to compile with several copies of everything.
+constexpr std::size_t max_generous_instructions = 2000;
 constexpr std::uint64_t max_tile_slot_bytes = 256 << 10;
 
 /// What a region would cost with its lanes along one axis.
@@ -34,6 +37,7 @@ struct Estimate {
   double scalar_cost = 0;
   /// For one work-item.
   double vector_cost = 0;
+  unsigned accesses = 0;
   unsigned gathers = 0;
   unsigned guesses = 0;
   unsigned per_lane = 0;
@@ -82,11 +86,19 @@ class Planner {
     return reason_for_scalar_.empty() ? estimate_.vector_cost : estimate_.scalar_cost;
   }
 
-  RegionPlan finish() {
+  /// With `lean`, code size comes first, except in loops.
+  RegionPlan finish(bool lean) {
     if (!reason_for_scalar_.empty()) {
       return {{.axes = tile_.axes}, "scalar: " + reason_for_scalar_};
     }
-    choose_parts_and_rows();
+    const bool in_loop = flow_.loops().getLoopFor(estimate_.hottest) != nullptr;
+    if (!lean || in_loop) {
+      choose_parts_and_rows();
+    }
+    if (!lean || !facts_.in_groups) {
+      const bool precious = tile_.vectors() > 1 && (tile_.rows > 1 || in_loop);
+      tile_.assumptions = choose_assumptions(flow_, tile_.axes, precious ? estimate_.hottest : nullptr);
+    }
     return {tile_, fmt::format("{} lanes x {} along dimension {}, {} rows; {} gathers or scatters, {} accesses checked "
                                "for edges, {} steps done lane by lane",
                                tile_.lanes, tile_.parts, tile_.axes.lanes, tile_.rows, estimate_.gathers,
@@ -98,18 +110,28 @@ class Planner {
     return facts_.extent ? std::optional((*facts_.extent)[axis]) : std::nullopt;
   }
 
-  /// A register's worth of the elements that the region mostly works on, taking narrow ones as 32 bits.
+  /// A register's worth of the elements that the region mostly works on. Integer code that keeps to bytes and shorts in
+  /// memory counts as 16 bits wide, since LLVM narrows most of it.
   [[nodiscard]] unsigned choose_lanes() const {
+    bool small_integers = true;
     double wide = 0;
     double narrow = 0;
     for (const BasicBlock& block : flow_.function()) {
       for (const Instruction& instruction : block) {
+        if (shapes_.of(&instruction).varying()) {
+          small_integers &=
+              !instruction.getType()->isFloatingPointTy() && !runs_per_work_item(instruction) &&
+              flow_.loops().empty() &&
+              (!is_plain_access(instruction) ||
+               (access_bytes(instruction) <= 2 && !shapes_.of(getLoadStorePointerOperand(&instruction)).varying()));
+        }
         if (shapes_.of(&instruction).varying() && isa<BinaryOperator, LoadInst, CallInst>(instruction)) {
           (instruction.getType()->getScalarSizeInBits() == 64 ? wide : narrow) += frequency(flow_, block);
         }
       }
     }
-    const unsigned lanes = processor_.vector_bytes / (wide > narrow ? 8 : 4);
+    const unsigned narrow_bytes = small_integers && narrow > 0 ? 2 : 4;
+    const unsigned lanes = processor_.vector_bytes / (wide > narrow ? 8 : narrow_bytes);
     return std::min<std::uint64_t>(lanes,
                                    std::max<std::uint64_t>(std::bit_ceil(extent(tile_.axes.lanes).value_or(lanes)), 2));
   }
@@ -124,12 +146,16 @@ class Planner {
       return 4;
     }
     if (is_plain_access(instruction)) {
+      ++estimate_.accesses;
       const AccessForm form = access_form(instruction, shapes_, groups, processor_);
       if (form == AccessForm::gather) {
         ++estimate_.gathers;
         return tile_.lanes * (isa<LoadInst>(instruction) ? gather_cost_per_lane : scatter_cost_per_lane);
       }
       estimate_.guesses += shapes_.of(getLoadStorePointerOperand(&instruction)).likely() ? 1 : 0;
+      if (form == AccessForm::runs) {
+        return 0.75 * tile_.lanes;
+      }
       return form == AccessForm::fields ? 4 : 1.5;
     }
     if (!works_lanewise(instruction, shapes_)) {
@@ -169,6 +195,23 @@ class Planner {
     }
   }
 
+  /// The most varying values that the hottest block holds at once, of those it both makes and uses.
+  [[nodiscard]] unsigned most_temporaries() const {
+    SmallPtrSet<const Value*, 32> live;
+    unsigned most = 0;
+    for (const Instruction& instruction : reverse(*estimate_.hottest)) {
+      live.erase(&instruction);
+      for (const Value* operand : instruction.operand_values()) {
+        const auto* source = dyn_cast<Instruction>(operand);
+        if (source != nullptr && source->getParent() == estimate_.hottest && shapes_.of(source).varying()) {
+          live.insert(source);
+        }
+      }
+      most = std::max(most, live.size());
+    }
+    return most;
+  }
+
   /// How many vectors of work-items fit in the registers while the hottest code runs.
   [[nodiscard]] unsigned vectors_that_fit() const {
     const Loop* loop = flow_.loops().getLoopFor(estimate_.hottest);
@@ -176,11 +219,18 @@ class Planner {
     for (; loop != nullptr && carried == 0; loop = loop->getParentLoop()) {
       carried = count_if(loop->getHeader()->phis(), [&](const PHINode& phi) { return shapes_.of(&phi).varying(); });
     }
-    const std::uint64_t by_registers = processor_.vector_registers / (2 * std::max(carried, 1U));
+    const std::uint64_t by_registers =
+        processor_.vector_registers / std::max({2 * carried, most_temporaries() / 2, 2U});
     const std::uint64_t by_code = max_tile_instructions / std::max<std::size_t>(estimate_.instructions, 1);
     const std::uint64_t by_memory =
         max_tile_slot_bytes / std::max<std::uint64_t>(facts_.bytes_per_slot * tile_.lanes, 1);
     return std::bit_floor(std::max<std::uint64_t>(std::min({by_registers, by_code, by_memory}), 1));
+  }
+
+  [[nodiscard]] bool keeps_loops_uniform(const Shapes& with_rows) const {
+    return can_vectorise(flow_, with_rows) && all_of(flow_.loops().getLoopsInPreorder(), [&](const Loop* loop) {
+             return with_rows.diverges(loop) == shapes_.diverges(loop);
+           });
   }
 
   /// An axis along which work-items share the vectors that the hottest block loads, as in a matrix product.
@@ -198,8 +248,7 @@ class Planner {
         }
       }
       const Loop* loop = flow_.loops().getLoopFor(estimate_.hottest);
-      if (shared > own && (loop != nullptr || shared >= 4) && with_rows.diverges(loop) == shapes_.diverges(loop) &&
-          can_vectorise(flow_, with_rows)) {
+      if (shared > own && (loop != nullptr || shared >= 4) && keeps_loops_uniform(with_rows)) {
         return axis;
       }
     }
@@ -219,17 +268,27 @@ class Planner {
     const unsigned vectors = vectors_that_fit();
     const Loop* loop = flow_.loops().getLoopFor(estimate_.hottest);
     // Out-of-order execution overlaps short straight code by itself.
-    unsigned wanted = estimate_.instructions > 40 || estimate_.guesses > 0 ? 2 : 1;
-    if (loop != nullptr) {
+    unsigned wanted =
+        std::max(estimate_.instructions > 30 || estimate_.guesses > 0 ? 2U : 1U, 64 / processor_.vector_bytes);
+    if (loop != nullptr || (estimate_.instructions > 80 && estimate_.accesses * 10 < estimate_.instructions)) {
       wanted = 4;
     }
-    if (estimate_.per_lane > 0 || (estimate_.gathers > 0 && shapes_.diverges(loop))) {
+    if (estimate_.per_lane > 0) {
       wanted = 1;
     }
-    const std::optional<unsigned> row_axis = vectors >= 4 ? sharing_axis() : std::nullopt;
+    std::optional<unsigned> row_axis = vectors >= 4 ? sharing_axis() : std::nullopt;
     tile_.parts = fitting(std::min(wanted, row_axis ? vectors / 4 : vectors), tile_.axes.lanes, tile_.lanes);
+    unsigned rows = std::min(vectors / tile_.parts, 8U);
+    if (!row_axis && facts_.extent) {
+      // Where a group is too narrow for several vectors, its rows hide the latency.
+      rows = std::min(wanted, vectors) / tile_.parts;
+      const unsigned next_axis = tile_.axes.lanes == 0 ? 1 : 0;
+      if (rows > 1 && wanted == 4 && keeps_loops_uniform(Shapes(flow_, {tile_.axes.lanes, next_axis}))) {
+        row_axis = next_axis;
+      }
+    }
     if (row_axis) {
-      tile_.rows = fitting(std::min(vectors / tile_.parts, 8U), *row_axis, 1);
+      tile_.rows = fitting(rows, *row_axis, 1);
       tile_.axes.rows = tile_.rows > 1 ? row_axis : std::nullopt;
     }
   }
@@ -267,8 +326,12 @@ Plan plan_regions(std::span<Flow* const> regions, const PlanningFacts& facts, co
       plan.lane_axis = axis;
     }
   }
+  std::size_t instructions = 0;
+  for (const Flow* flow : regions) {
+    instructions += flow->function().getInstructionCount();
+  }
   for (Planner& planner : best) {
-    plan.regions.push_back(planner.finish());
+    plan.regions.push_back(planner.finish(instructions > max_generous_instructions));
   }
   return plan;
 }

@@ -30,6 +30,7 @@ struct Plan {
 
 struct PlanningFacts {
   KnownExtent extent;
+  bool in_groups;
   std::uint64_t bytes_per_slot;
 };
 

@@ -5,6 +5,7 @@
 
 #include "kernels/cpu/building.hpp"
 #include "kernels/cpu/processor.hpp"
+#include "kernels/cpu/unroll.hpp"
 #include "kernels/emit.hpp"
 
 namespace tandem::kernels::cpu {
@@ -13,6 +14,7 @@ namespace {
 using namespace llvm;
 
 constexpr std::uint64_t max_expanded_copy_bytes = 64;
+constexpr int max_loop_nest = 3;
 
 void expand_small_copy(MemIntrinsic& copy) {
   auto* length = dyn_cast<ConstantInt>(copy.getLength());
@@ -100,6 +102,12 @@ void simplify(Function& kernel, const Processor& processor) {
              "loop-mssa(loop-rotate,licm),loop-unroll<O3;no-partial;no-runtime;no-upperbound;no-peeling>,"
              "sroa,early-cse<memssa>,simplifycfg,instcombine,loop-mssa(licm))",
              processor.machine.get());
+  for (int round = 0; round < max_loop_nest && mark_private_array_loops(kernel); ++round) {
+    run_passes(*kernel.getParent(),
+               "function(loop-unroll<O3;no-partial;no-runtime;no-upperbound;no-peeling>,sroa,early-cse,simplifycfg,"
+               "instcombine)",
+               processor.machine.get());
+  }
   drop_hints(kernel);
 }
 

@@ -21,6 +21,8 @@ Processor describe_processor(const Target& target) {
       features.AddFeature(feature.first(), feature.second);
     }
   }
+  // LLVM would spell gathers out on Zen. The instruction is no slower, and far smaller under a mask.
+  features.AddFeature("fast-gather");
   std::shared_ptr machine = make_target_machine("x86_64-unknown-linux-gnu", name, features.getString());
   const llvm::MCSubtargetInfo& subtarget = *machine->getMCSubtargetInfo();
   const bool avx512 = subtarget.checkFeatures("+avx512f,+avx512bw,+avx512vl,+avx512dq");
@@ -29,6 +31,7 @@ Processor describe_processor(const Target& target) {
           .vector_bytes = avx512 ? 64 : narrower_bytes,
           .vector_registers = avx512 ? 32U : 16U,
           .has_fma = subtarget.checkFeatures("+fma"),
+          .has_gather = subtarget.checkFeatures("+avx2"),
           .has_mask_registers = avx512};
 }
 

@@ -86,14 +86,15 @@ bool runs_per_work_item(const Instruction& instruction) {
   return isa<CallInst>(instruction) && !isa<MemIntrinsic>(instruction) && instruction.mayHaveSideEffects();
 }
 
-Shapes::Shapes(const Flow& flow, Axes axes) : flow_(&flow), has_rows_(axes.rows.has_value()) {
+Shapes::Shapes(const Flow& flow, Axes axes, const Assumptions& assumptions)
+    : flow_(&flow), has_rows_(axes.rows.has_value()) {
   const Function& body = flow.function();
   shapes_[parameter(body, Parameter::id_0 + axes.lanes)] = {Kind::linear, 1, false};
   shapes_[parameter(body, Parameter::slot)] = {Kind::linear, 1, has_rows_};
   if (axes.rows) {
     shapes_[parameter(body, Parameter::id_0 + *axes.rows)] = {Kind::linear, 0, true};
   }
-  solve();
+  solve(assumptions);
 }
 
 Shapes Shapes::across_group(const Flow& flow) {
@@ -101,7 +102,7 @@ Shapes Shapes::across_group(const Flow& flow) {
   for (const Parameter which : {Parameter::id_0, Parameter::id_1, Parameter::id_2, Parameter::slot}) {
     shapes.shapes_[parameter(flow.function(), which)] = {Kind::varying};
   }
-  shapes.solve();
+  shapes.solve({});
   return shapes;
 }
 
@@ -125,13 +126,17 @@ bool Shapes::is_masked(const BasicBlock* block) const {
 }
 
 // Starts from the most hopeful shapes and only ever lowers them, so it ends.
-void Shapes::solve() {
+void Shapes::solve(const Assumptions& assumptions) {
   for (bool changed = true; changed;) {
     changed = false;
     for (const FlowNode& node : flow_->nodes()) {
       if (node.loop == nullptr) {
         for (const Instruction& instruction : *node.block) {
-          const Shape derived = derive(instruction);
+          Shape derived = derive(instruction);
+          if (assumptions.contains(&instruction)) {
+            derived.kind = Kind::linear;
+            derived.by_row &= !instruction.getType()->isIntegerTy(1) || derived.stride != 0;
+          }
           Shape& shape = shapes_[&instruction];
           const Shape lowered = join(shape, derived);
           changed |= std::exchange(shape, lowered) != lowered;

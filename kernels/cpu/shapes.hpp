@@ -40,10 +40,13 @@ struct Axes {
   std::optional<unsigned> rows = {};
 };
 
+/// Values taken to be linear though they are only likely to be, and conditions taken to be the same in all rows.
+using Assumptions = llvm::DenseSet<const llvm::Instruction*>;
+
 class Shapes {
  public:
   /// For a tile of a body.
-  Shapes(const Flow& flow, Axes axes);
+  Shapes(const Flow& flow, Axes axes, const Assumptions& assumptions = {});
   /// For a whole group: only `uniform` is then meaningful.
   static Shapes across_group(const Flow& flow);
 
@@ -60,7 +63,7 @@ class Shapes {
 
  private:
   explicit Shapes(const Flow& flow) : flow_(&flow) {}
-  void solve();
+  void solve(const Assumptions& assumptions);
   [[nodiscard]] bool splits_lanes(const FlowNode& node) const;
   void spread_divergence(const FlowNode& branch);
   [[nodiscard]] Shape derive(const llvm::Instruction& instruction) const;

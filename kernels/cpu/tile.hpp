@@ -18,6 +18,8 @@ struct Tile {
   bool masked = false;
   /// How many slots apart the rows are.
   std::uint64_t row_slots = 0;
+  /// Tested before the tile runs. See interior.hpp.
+  Assumptions assumptions = {};
 
   [[nodiscard]] unsigned width() const { return lanes * parts; }
   [[nodiscard]] unsigned vectors() const { return rows * parts; }

@@ -4,6 +4,8 @@
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/VectorTypeUtils.h>
 
+#include "kernels/cpu/body.hpp"
+
 namespace tandem::kernels::cpu {
 namespace {
 
@@ -113,16 +115,16 @@ Value* TileValues::vector(Value* value, Place place) {
   return made;
 }
 
-Value* TileValues::lane(Value* value, Place place, Value* index) {
-  if (shapes.of(value).same_in_row()) {
-    return first_lane(value, place.row);
+void TileValues::define_parameters(const Function& body) {
+  for (const Argument& original : body.args()) {
+    Value* first = builder.GetInsertBlock()->getParent()->getArg(original.getArgNo());
+    const std::uint64_t step = &original == parameter(body, Parameter::slot) ? tile.row_slots : 1;
+    TileValue rows{{first}};
+    for (unsigned row = 1; row < rows_of(&original); ++row) {
+      rows.first_lanes.push_back(builder.CreateNSWAdd(first, builder.getInt64(row * step)));
+    }
+    define(&original, rows);
   }
-  // A vector of addresses is twice the size of its indices, and scalar code adds them for free.
-  auto* address = dyn_cast<GetElementPtrInst>(value);
-  if (isa<SExtInst, ZExtInst, AddrSpaceCastInst>(value) || (address != nullptr && !shapes.of(value).linear())) {
-    return emit_copy(builder, *cast<Instruction>(value), [&](Value* operand) { return lane(operand, place, index); });
-  }
-  return builder.CreateExtractElement(vector(value, place), index);
 }
 
 Value* TileValues::compute_vector(Instruction& instruction, Place place) {
@@ -148,6 +150,10 @@ Value* TileValues::compute_vector(Instruction& instruction, Place place) {
   for (Use& use : copy->operands()) {
     const bool may_be_scalar = isa<GetElementPtrInst>(copy) || (isa<SelectInst>(copy) && use.getOperandNo() == 0);
     use.set(may_be_scalar ? as_is(use) : as_vector(use));
+    // LLVM 22's InstCombine corrupts the scalar base of two vectors of pointers that are compared or subtracted.
+    if (isa<ICmpInst, PtrToIntInst>(copy) && use->getType()->isPtrOrPtrVectorTy()) {
+      use.set(emit_hidden(builder, use));
+    }
   }
   copy->mutateType(type);
   copy->dropUnknownNonDebugMetadata();
@@ -186,6 +192,54 @@ Value* TileValues::any(ArrayRef<Value*> vectors) {
 Value* TileValues::all(ArrayRef<Value*> vectors) {
   Value* bits = mask_bits(builder, Instruction::And, vectors);
   return builder.CreateICmpEQ(bits, Constant::getAllOnesValue(bits->getType()));
+}
+
+LaneReader::LaneReader(TileValues& values, Place place, ArrayRef<Value*> wanted) : values_(values), place_(place) {
+  for_each(wanted, [&](Value* value) { prepare(value); });
+}
+
+void LaneReader::prepare(Value* value) {
+  if (values_.shapes.of(value).linear() || prepared_.contains(value)) {
+    return;
+  }
+  // A vector of addresses is twice the size of its indices, and scalar code adds them for free.
+  if (isa<GetElementPtrInst, SExtInst, ZExtInst, AddrSpaceCastInst>(value)) {
+    for_each(cast<User>(value)->operands(), [&](Value* operand) { prepare(operand); });
+    return;
+  }
+  Value* vector = values_.vector(value, place_);
+  const DataLayout& layout = values_.builder.GetInsertBlock()->getDataLayout();
+  if (layout.getTypeSizeInBits(value->getType()) == layout.getTypeAllocSizeInBits(value->getType())) {
+    AllocaInst* spill = new_variable(values_.builder, vector->getType());
+    values_.builder.CreateStore(std::exchange(vector, spill), spill);
+  }
+  prepared_[value] = vector;
+}
+
+Value* LaneReader::read(Value* value, Value* index) {
+  Builder& builder = values_.builder;
+  if (const Shape shape = values_.shapes.of(value); shape.linear()) {
+    Value* first = values_.first_lane(value, place_.row);
+    if (shape.stride == 0) {
+      return first;
+    }
+    Value* lane = builder.CreateAdd(index, builder.getInt64(place_.part * values_.tile.lanes));
+    Value* offset = builder.CreateMul(lane, builder.getInt64(shape.stride));
+    return first->getType()->isPointerTy() ? builder.CreatePtrAdd(first, offset)
+                                           : builder.CreateAdd(first, builder.CreateTrunc(offset, first->getType()));
+  }
+  Value* source = prepared_.lookup(value);
+  if (source == nullptr) {
+    Instruction* copy =
+        emit_copy(builder, *cast<Instruction>(value), [&](Value* operand) { return read(operand, index); });
+    copy->dropPoisonGeneratingFlags();
+    return copy;
+  }
+  if (!isa<AllocaInst>(source)) {
+    return builder.CreateExtractElement(source, index);
+  }
+  // Volatile, or LLVM would turn it back into an extraction.
+  return builder.CreateLoad(value->getType(), builder.CreateInBoundsGEP(value->getType(), source, index), true);
 }
 
 }  // namespace tandem::kernels::cpu

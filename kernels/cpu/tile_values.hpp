@@ -28,10 +28,13 @@ class TileValues {
 
   void define(const llvm::Value* value, TileValue meaning) { values_[value] = std::move(meaning); }
 
+  /// Makes the parameters of the function that is being built stand for those of `body` in the first work-item.
+  void define_parameters(const llvm::Function& body);
+
   llvm::Value* first_lane(llvm::Value* value, unsigned row);
   llvm::Value* holds(llvm::Value* value, unsigned row);
   llvm::Value* vector(llvm::Value* value, Place place);
-  llvm::Value* lane(llvm::Value* value, Place place, llvm::Value* index);
+
   /// Computes an instruction for which `works_lanewise` from the vectors of its operands.
   llvm::Value* compute_vector(llvm::Instruction& instruction, Place place);
 
@@ -59,6 +62,23 @@ class TileValues {
   /// Vectors of likely values, kept only while one request lasts, since the next may come from another branch.
   llvm::DenseMap<const llvm::Value*, llvm::Value*> made_on_demand_;
   unsigned demand_depth_ = 0;
+};
+
+/// Reads single lanes of one vector's values. It goes through the stack, which is faster than extracting them all.
+class LaneReader {
+ public:
+  /// Only these values can be read.
+  LaneReader(TileValues& values, Place place, llvm::ArrayRef<llvm::Value*> wanted);
+
+  /// `index` has 64 bits.
+  llvm::Value* read(llvm::Value* value, llvm::Value* index);
+
+ private:
+  void prepare(llvm::Value* value);
+
+  TileValues& values_;
+  Place place_;
+  llvm::SmallDenseMap<const llvm::Value*, llvm::Value*> prepared_;
 };
 
 /// Whether one vector instruction, which cannot trap, does the instruction for all lanes.

@@ -59,14 +59,18 @@ TileValue emit_vectors(TileValues& values, Instruction& instruction) {
 
 }  // namespace
 
+void emit_scalars(TileValues& values, Instruction& instruction, const Mask& mask) {
+  const bool same_in_row = all_of(instruction.operand_values(),
+                                  [&](const Value* operand) { return values.shapes.of(operand).same_in_row(); });
+  values.define(&instruction,
+                same_in_row ? emit_once_per_row(values, instruction, mask) : emit_first_lanes(values, instruction));
+}
+
 void emit_instructions(TileValues& values, BasicBlock& block, const Mask& mask, const AccessGroups& groups,
                        const Processor& processor) {
   for (Instruction& instruction : make_range(block.getFirstNonPHIIt(), block.getTerminator()->getIterator())) {
-    const Shape shape = values.shapes.of(&instruction);
-    if (shape.same_in_row()) {
-      values.define(&instruction, emit_once_per_row(values, instruction, mask));
-    } else if (!shape.varying()) {
-      values.define(&instruction, emit_first_lanes(values, instruction));
+    if (!values.shapes.of(&instruction).varying()) {
+      emit_scalars(values, instruction, mask);
     } else if (is_plain_access(instruction)) {
       emit_access(values, instruction, mask, groups, processor);
     } else if (works_lanewise(instruction, values.shapes)) {

@@ -7,6 +7,9 @@ namespace tandem::kernels::cpu {
 
 struct Processor;
 
+/// Emits an instruction whose shape is not varying.
+void emit_scalars(TileValues& values, llvm::Instruction& instruction, const Mask& mask);
+
 /// Emits, for a whole tile, all instructions of a block but its phis and its terminator.
 void emit_instructions(TileValues& values, llvm::BasicBlock& block, const Mask& mask, const AccessGroups& groups,
                        const Processor& processor);

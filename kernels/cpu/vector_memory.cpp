@@ -2,12 +2,37 @@
 
 #include <llvm/Analysis/VectorUtils.h>
 
+#include "kernels/cpu/outputs.hpp"
+#include "kernels/cpu/per_lane.hpp"
 #include "kernels/cpu/processor.hpp"
 
 namespace tandem::kernels::cpu {
 namespace {
 
 using namespace llvm;
+
+constexpr unsigned line_bytes = 64;
+
+/// Splits a vector of `count` interleaved fields. Halving takes far fewer shuffles than picking each field at once.
+ValueList deinterleave(Builder& builder, Value* wide, unsigned count, unsigned lanes) {
+  if (count == 1) {
+    return {wide};
+  }
+  ValueList columns(count);
+  if (count % 2 != 0) {
+    for (unsigned field = 0; field < count; ++field) {
+      columns[field] = builder.CreateShuffleVector(wide, createStrideMask(field, count, lanes));
+    }
+    return columns;
+  }
+  for (unsigned parity = 0; parity < 2; ++parity) {
+    Value* half = builder.CreateShuffleVector(wide, createStrideMask(parity, 2, lanes * count / 2));
+    for (auto [index, column] : enumerate(deinterleave(builder, half, count / 2, lanes))) {
+      columns[(2 * index) + parity] = column;
+    }
+  }
+  return columns;
+}
 
 /// Emits one access, or one group of them, for one row. Loads give their vectors field by field, then part by part.
 class RowAccess {
@@ -29,6 +54,9 @@ class RowAccess {
     if (form == AccessForm::gather) {
       return gather();
     }
+    if (form == AccessForm::runs) {
+      return where_all_active([&] { return runs(); }, [&] { return gather(); });
+    }
     Value* linear = values_.holds(pointer_, row_);
     if (form == AccessForm::one_address) {
       linear = builder_.CreateAnd(values_.any_active_in_row(mask_, row_, rows_), linear);
@@ -39,7 +67,70 @@ class RowAccess {
         [&] { return gather(); });
   }
 
+  /// Asks for what the next tile will load in this round of the loop.
+  void prefetch_next_tile() {
+    const std::int64_t bytes = values_.shapes.of(pointer_).stride * values_.tile.width();
+    for (std::int64_t offset = 0; offset < bytes; offset += line_bytes) {
+      Value* address = builder_.CreatePtrAdd(values_.first_lane(pointer_, row_), builder_.getInt64(bytes + offset));
+      builder_.CreateIntrinsic(
+          Intrinsic::prefetch, address->getType(),
+          {address, /*write*/ builder_.getInt32(0), /*into L2*/ builder_.getInt32(2), /*data*/ builder_.getInt32(1)});
+    }
+  }
+
  private:
+  ValueList where_all_active(function_ref<ValueList()> then, function_ref<ValueList()> otherwise) {
+    if (mask_.empty()) {
+      return then();
+    }
+    ValueList lanes;
+    for (unsigned part = 0; part < values_.tile.parts; ++part) {
+      lanes.push_back(active(part));
+    }
+    return emit_choice(builder_, values_.all(lanes), Odds::even, then, otherwise);
+  }
+
+  ValueList empty_results() const {
+    return ValueList(isa<LoadInst>(leader_) ? (fields_.size() - count(fields_, nullptr)) * values_.tile.parts : 0);
+  }
+
+  void distribute(Value* wide, unsigned fields_per_lane, unsigned part, ValueList& results) {
+    unsigned result = part;
+    for (auto [load, column] : zip_first(fields_, deinterleave(builder_, wide, fields_per_lane, lanes_))) {
+      if (load != nullptr) {
+        results[std::exchange(result, result + values_.tile.parts)] =
+            builder_.CreateBitCast(column, values_.vector_type(load->getType()));
+      }
+    }
+  }
+
+  ValueList runs() {
+    const unsigned length = fields_.size();
+    const unsigned padded = PowerOf2Ceil(length);
+    ValueList results = empty_results();
+    for (unsigned part = 0; part < values_.tile.parts; ++part) {
+      LaneReader reader(values_, {row_, part}, pointer_);
+      Value* wide = isa<StoreInst>(leader_) ? interleave(part) : nullptr;
+      ValueList loaded;
+      for (unsigned lane = 0; lane < lanes_; ++lane) {
+        Value* address = builder_.CreatePtrAdd(reader.read(pointer_, builder_.getInt64(lane)),
+                                               builder_.getInt64(-offset_of(&leader_)));
+        if (wide != nullptr) {
+          builder_.CreateAlignedStore(
+              builder_.CreateShuffleVector(wide, createSequentialMask(lane * length, length, 0)), address, alignment());
+        } else {
+          Value* run =
+              builder_.CreateAlignedLoad(FixedVectorType::get(leader_.getType(), length), address, alignment());
+          loaded.push_back(builder_.CreateShuffleVector(run, createSequentialMask(0, length, padded - length)));
+        }
+      }
+      if (wide == nullptr) {
+        distribute(concatenateVectors(builder_, loaded), padded, part, results);
+      }
+    }
+    return results;
+  }
+
   Value* active(unsigned part) { return values_.active(mask_, {row_, part}, rows_); }
   Value* stored(Instruction* store, unsigned part) { return values_.vector(store->getOperand(0), {row_, part}); }
 
@@ -58,6 +149,19 @@ class RowAccess {
     ValueList results;
     for (Instruction* access : make_filter_range(fields_, [](Instruction* field) { return field != nullptr; })) {
       for (unsigned part = 0; part < values_.tile.parts; ++part) {
+        const bool has_instruction = access_bytes(*access) >= 4 &&
+                                     (isa<LoadInst>(access) ? processor_.has_gather : processor_.has_mask_registers);
+        // Scalar accesses at known distances beat the instruction.
+        const bool distances_known = mask_.empty() && values_.shapes.of(pointer_).linear();
+        if (fields_.size() == 1 && (!has_instruction || distances_known)) {
+          // Where a guess has failed, a loop keeps the code small.
+          const bool rare = values_.shapes.of(pointer_).likely() &&
+                            access_bytes(*access) >= std::abs(values_.shapes.of(pointer_).stride);
+          Value* lanes = mask_.empty() && rare ? builder_.CreateVectorSplat(lanes_, builder_.getTrue()) : active(part);
+          Value* loaded = emit_lane_by_lane(values_, *access, {row_, part}, lanes);
+          results.append(isa<LoadInst>(access) ? 1 : 0, loaded);
+          continue;
+        }
         Value* pointers = values_.vector(pointer_, {row_, part});
         if (access != &leader_) {
           pointers = builder_.CreatePtrAdd(pointers, builder_.getInt64(offset_of(access) - offset_of(&leader_)));
@@ -82,7 +186,7 @@ class RowAccess {
     }
     // As if the work-items ran in order, the last one's value stays.
     const auto store = [&](unsigned part, Value* lane) {
-      Value* value = values_.lane(leader_.getOperand(0), {row_, part}, lane);
+      Value* value = builder_.CreateExtractElement(stored(&leader_, part), lane);
       like(builder_.CreateAlignedStore(value, address, getLoadStoreAlignment(&leader_)), leader_);
     };
     if (mask_.empty()) {
@@ -106,16 +210,10 @@ class RowAccess {
   ValueList contiguous(bool reversed) {
     const bool masks_are_slow = !processor_.has_mask_registers &&
                                 (isa<StoreInst>(leader_) || access_bytes(leader_) < 4 || processor_.vector_bytes == 16);
-    if (mask_.empty() || !masks_are_slow) {
-      return contiguous(reversed, !mask_.empty());
+    if (!mask_.empty() && !masks_are_slow) {
+      return contiguous(reversed, true);
     }
-    ValueList lanes;
-    for (unsigned part = 0; part < values_.tile.parts; ++part) {
-      lanes.push_back(active(part));
-    }
-    return emit_choice(
-        builder_, values_.all(lanes), Odds::even, [&] { return contiguous(reversed, false); },
-        [&] { return contiguous(reversed, true); });
+    return where_all_active([&] { return contiguous(reversed, false); }, [&] { return contiguous(reversed, true); });
   }
 
   ValueList contiguous(bool reversed, bool masked) {
@@ -124,7 +222,7 @@ class RowAccess {
     };
     const std::int64_t stride = values_.shapes.of(pointer_).stride;
     const unsigned parts = values_.tile.parts;
-    ValueList results(isa<LoadInst>(leader_) ? (fields_.size() - count(fields_, nullptr)) * parts : 0);
+    ValueList results = empty_results();
     for (unsigned part = 0; part < parts; ++part) {
       const std::int64_t lowest_lane = (part * lanes_) + (reversed ? lanes_ - 1 : 0);
       Value* address = builder_.CreatePtrAdd(values_.first_lane(pointer_, row_),
@@ -134,15 +232,7 @@ class RowAccess {
         store_wide(in_memory_order(interleave(part)), address, lanes);
         continue;
       }
-      Value* wide = in_memory_order(load_wide(address, lanes));
-      unsigned result = part;
-      for (auto [field, load] : enumerate(fields_)) {
-        if (load != nullptr) {
-          Value* column = builder_.CreateShuffleVector(wide, createStrideMask(field, fields_.size(), lanes_));
-          results[std::exchange(result, result + parts)] =
-              builder_.CreateBitCast(column, values_.vector_type(load->getType()));
-        }
-      }
+      distribute(in_memory_order(load_wide(address, lanes)), fields_.size(), part, results);
     }
     return results;
   }
@@ -189,11 +279,29 @@ class RowAccess {
   }
 
   void store_wide(Value* wide, Value* address, Value* lanes) {
-    if (lanes == nullptr && !is_contained(fields_, nullptr)) {
-      like(builder_.CreateAlignedStore(wide, address, alignment()), leader_);
-    } else {
+    if (lanes != nullptr || is_contained(fields_, nullptr)) {
       like(builder_.CreateMaskedStore(wide, address, alignment(), wide_mask(lanes)), leader_);
+      return;
     }
+    // Streaming pays only for whole lines.
+    const std::int64_t stride = values_.shapes.of(pointer_).stride;
+    Value* streams = builder_.getFalse();
+    if (is_marked_streaming(leader_) && stride > 0 && stride * values_.tile.width() % line_bytes == 0 &&
+        stride * lanes_ >= 16) {
+      Value* start = builder_.CreatePtrAdd(values_.first_lane(pointer_, row_), builder_.getInt64(-offset_of(&leader_)));
+      streams = builder_.CreateIsNull(
+          builder_.CreateAnd(builder_.CreatePtrToInt(start, builder_.getInt64Ty()), line_bytes - 1));
+    }
+    emit_if(
+        builder_, streams,
+        [&] {
+          Instruction* store =
+              builder_.CreateAlignedStore(wide, address, commonAlignment(Align(line_bytes), stride * lanes_));
+          like(store, leader_)
+              ->setMetadata(LLVMContext::MD_nontemporal,
+                            MDNode::get(store->getContext(), ConstantAsMetadata::get(builder_.getInt32(1))));
+        },
+        [&] { like(builder_.CreateAlignedStore(wide, address, alignment()), leader_); });
   }
 
   TileValues& values_;
@@ -213,6 +321,10 @@ class RowAccess {
 AccessForm access_form(const Instruction& access, const Shapes& shapes, const AccessGroups& groups,
                        const Processor& processor) {
   const Shape address = shapes.of(getLoadStorePointerOperand(&access));
+  const AccessGroup* group = groups.of(&access);
+  if (group != nullptr && group->is_run) {
+    return AccessForm::runs;
+  }
   if (address.varying()) {
     return AccessForm::gather;
   }
@@ -222,7 +334,6 @@ AccessForm access_form(const Instruction& access, const Shapes& shapes, const Ac
   if (address.stride == access_bytes(access) || address.stride == -access_bytes(access)) {
     return address.stride > 0 ? AccessForm::dense : AccessForm::reversed;
   }
-  const AccessGroup* group = groups.of(&access);
   const bool worthwhile = group != nullptr && (isa<LoadInst>(access) || processor.has_mask_registers ||
                                                !is_contained(group->fields, nullptr));
   return worthwhile ? AccessForm::fields : AccessForm::gather;
@@ -240,7 +351,12 @@ void emit_access(TileValues& values, Instruction& access, const Mask& mask, cons
       make_filter_range(group.fields, [](Instruction* field) { return field != nullptr; }));
   SmallVector<TileValue> loaded(members.size());
   for (unsigned row = 0; row < values.rows_of(&access); ++row) {
-    const ValueList results = RowAccess(values, group.fields, access, mask, row, processor).emit(form);
+    RowAccess row_access(values, group.fields, access, mask, row, processor);
+    if (form == AccessForm::dense && values.tile.rows == 1 && !values.tile.masked &&
+        groups.walks_down_column(&access)) {
+      row_access.prefetch_next_tile();
+    }
+    const ValueList results = row_access.emit(form);
     for (auto [index, vector] : enumerate(results)) {
       loaded[index / values.tile.parts].vectors.push_back(vector);
     }

@@ -13,6 +13,7 @@ enum class AccessForm : std::uint8_t {
   dense,
   reversed,
   fields,  ///< One wide access and shuffles for an AccessGroup.
+  runs,    ///< One short access for each lane and shuffles, for an AccessGroup.
   gather,  ///< Or scatter.
 };
 

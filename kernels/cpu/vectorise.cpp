@@ -11,9 +11,6 @@ namespace {
 
 using namespace llvm;
 
-/// A guarded stretch up to this many instructions gets a second copy without masks.
-constexpr std::size_t max_duplicated_instructions = 600;
-
 /// Stack slots that carry values along edges. mem2reg turns them into phis.
 using Variables = SmallVector<AllocaInst*, 4>;
 
@@ -23,22 +20,14 @@ class ControlEmitter {
       : flow_(flow),
         tile_(tile),
         processor_(processor),
-        shapes_(flow, tile.axes),
+        shapes_(flow, tile.axes, tile.assumptions),
         groups_(flow, shapes_),
         builder_(BasicBlock::Create(function.getContext(), "entry", &function)),
         values_(builder_, shapes_, tile) {}
 
   void emit_function() {
     const Function& function = *builder_.GetInsertBlock()->getParent();
-    for (const Argument& original : flow_.function().args()) {
-      Value* first = function.getArg(original.getArgNo());
-      const std::uint64_t step = &original == parameter(flow_.function(), Parameter::slot) ? tile_.row_slots : 1;
-      TileValue rows{{first}};
-      for (unsigned row = 1; row < values_.rows_of(&original); ++row) {
-        rows.first_lanes.push_back(builder_.CreateNSWAdd(first, builder_.getInt64(row * step)));
-      }
-      values_.define(&original, rows);
-    }
+    values_.define_parameters(flow_.function());
     Mask mask;
     if (tile_.masked) {
       Value* count = builder_.CreateTrunc(parameter(function, Parameter::active_lanes), builder_.getInt32Ty());
@@ -154,9 +143,10 @@ class ControlEmitter {
     builder_.SetInsertPoint(new_block(builder_, "unreached"));
   }
 
-  /// Sends the lanes in `mask`, which may be none if the branch is divergent, along an edge.
-  void take_edge(BasicBlock* from, BasicBlock* to, const Mask& mask) {
-    write_phis(from, to, mask);
+  /// Sends the lanes in `mask`, which may be none if the branch is divergent, along an edge. Phis are written for all
+  /// the lanes `present` in the block, which is cheaper: any that go another way will write them again.
+  void take_edge(BasicBlock* from, BasicBlock* to, const Mask& present, const Mask& mask) {
+    write_phis(from, to, present);
     const Loop* loop = flow_.loops().getLoopFor(from);
     if (loop != nullptr && to == loop->getHeader()) {
       if (shapes_.diverges(loop)) {
@@ -191,25 +181,25 @@ class ControlEmitter {
       return;
     }
     if (branch->isUnconditional() || branch->getSuccessor(0) == branch->getSuccessor(1)) {
-      take_edge(block, branch->getSuccessor(0), mask);
+      take_edge(block, branch->getSuccessor(0), mask, mask);
       return;
     }
     Value* condition = branch->getCondition();
     if (shapes_.of(condition).uniform()) {
       emit_if(
-          builder_, values_.first_lane(condition, 0), [&] { take_edge(block, branch->getSuccessor(0), mask); },
-          [&] { take_edge(block, branch->getSuccessor(1), mask); });
+          builder_, values_.first_lane(condition, 0), [&] { take_edge(block, branch->getSuccessor(0), mask, mask); },
+          [&] { take_edge(block, branch->getSuccessor(1), mask, mask); });
       return;
     }
     std::array<Mask, 2> sides;
     for (auto [place, lanes] : zip_equal(values_.places(tile_.rows), spelled_out(mask))) {
       // Inactive lanes may hold poison.
-      Value* taken = builder_.CreateFreeze(values_.vector(condition, place));
-      sides[0].push_back(builder_.CreateAnd(taken, lanes));
-      sides[1].push_back(builder_.CreateAnd(builder_.CreateNot(taken), lanes));
+      Value* taken = builder_.CreateLogicalAnd(lanes, values_.vector(condition, place));
+      sides[0].push_back(taken);
+      sides[1].push_back(builder_.CreateXor(taken, lanes));
     }
-    take_edge(block, branch->getSuccessor(0), sides[0]);
-    take_edge(block, branch->getSuccessor(1), sides[1]);
+    take_edge(block, branch->getSuccessor(0), mask, sides[0]);
+    take_edge(block, branch->getSuccessor(1), mask, sides[1]);
   }
 
   void emit_loop(const Loop& loop, const Mask& mask) {
@@ -233,25 +223,6 @@ class ControlEmitter {
     builder_.SetInsertPoint(open.end);
   }
 
-  /// Guards on ids, such as bounds and edge tests, let most tiles through whole.
-  bool deserves_unmasked_copy(const FlowNode& node) {
-    const auto* branch = dyn_cast<BranchInst>(node.dominator->block->getTerminator());
-    if (node.dominator->loop != nullptr || !branch->isConditional() || shapes_.of(branch->getCondition()).varying()) {
-      return false;
-    }
-    SmallVector<BasicBlock*> blocks;
-    flow_.dominators().getDescendants(node.block, blocks);
-    std::size_t size = 0;
-    bool touches_memory = false;
-    for (const BasicBlock* block : blocks) {
-      size += block->size();
-      touches_memory |= any_of(*block, [&](const Instruction& instruction) {
-        return instruction.mayReadOrWriteMemory() && !shapes_.of(&instruction).uniform();
-      });
-    }
-    return touches_memory && size <= max_duplicated_instructions;
-  }
-
   /// Emits a node that all lanes of `mask` enter, and all that it dominates.
   void emit_node(const FlowNode& node, const Mask& mask) {
     for (const FlowNode* later : node.dominated) {
@@ -269,19 +240,11 @@ class ControlEmitter {
       if (always_follows(*later)) {
         emit_node(*later, mask);
       } else if (shapes_.is_entered_by_some(*later)) {
-        emit_guarded(*later, load(arrivals_[later]), mask.empty());
+        const Mask lanes = load(arrivals_[later]);
+        emit_if(builder_, values_.any(lanes), [&] { emit_node(*later, lanes); });
       } else if (!follows_at_once(*later)) {
         emit_if(builder_, load(arrivals_[later]).front(), [&] { emit_node(*later, mask); });
       }
-    }
-  }
-
-  void emit_guarded(const FlowNode& node, const Mask& lanes, bool all_may_come) {
-    const auto emit_masked = [&] { emit_if(builder_, values_.any(lanes), [&] { emit_node(node, lanes); }); };
-    if (all_may_come && deserves_unmasked_copy(node)) {
-      emit_if(builder_, values_.all(lanes), [&] { emit_node(node, {}); }, emit_masked);
-    } else {
-      emit_masked();
     }
   }
 

@@ -24,6 +24,7 @@ class Generator {
     kernel.source = fmt::format(
         R"(#define N {}
 #define G {}
+#define BYTE(k) ((global const uchar*)in)[k]
 #define OUT(k) out[{}]
 kernel void test(global uint* out, global const uint* in, global uint* counters, long width) {{
   const int x = get_global_id(0) - get_global_offset(0), y = get_global_id(1) - get_global_offset(1), w = width;
@@ -180,12 +181,16 @@ kernel void test(global uint* out, global const uint* in, global uint* counters,
                         "as_uint(as_uchar4($e).wzyx + as_uchar4($e))",
                         "(int)(f * 3.0f)",
                         "(double)$e * 0.37",
-                        "((global const uchar*)in)[$i]",
+                        "BYTE($i)",
                         "((global const short*)in)[i * 2 + 1]",
                         "x > 0 ? in[i - 1] : 0",
                         "u - 1 < 500 ? in[u - 1] : 0",
                         "vload4(i, in).x + vload4(i, in).w",
-                        "vload3(i, in).y"}));
+                        "vload3(i, in).y",
+                        "in[a % 999] - in[a % 999 + 1] * in[a % 999 + 2]",
+                        "min(abs(BYTE($i) * $m - BYTE(i) - $n * BYTE(i + 1)), 255u)",
+                        "(BYTE(i) * 77 + BYTE($i) * $m) / $n >> $o",
+                        "max(BYTE($i) - $m, -9) >> 1"}));
   }
 
   std::string condition() {
@@ -215,6 +220,9 @@ kernel void test(global uint* out, global const uint* in, global uint* counters,
            "for (int $k = 0; $k < w % 13; ++$k) c += in[$k * w + x] * in[y * 13 + $k];",
            "for (int $k = i; $k < 3000; $k += total + 300) c += in[$k];",
            "for (global const uint* p = in + i; p < in + 4000; p += 700) c += *p;",
+           "{ global const uint *p = in + x, *most = p; while (++p != in + 2 * x + 1) if (*p > *most) most = p; c += "
+           "most - in; }",
+           "for (int $k = 0; $k < w % 19; ++$k) c = c * 3 + in[i % 500 * (w % 19) + $k];",
            "{ for (int $k = 0; $k < 5; ++$k) for (int j = 0; j < (a & 3); ++j) { if $c goto end$k; $l } c++; end$k:; }",
            "{ int $k = 0; if $c goto in$k; again$k: b += $e; in$k: a ^= $e; if (++$k < (c & 3)) goto again$k; }"}));
     } else {

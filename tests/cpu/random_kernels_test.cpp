@@ -41,6 +41,7 @@ void compare_with_oracle(std::uint64_t seed) {
   const std::vector<std::string> architectures = runnable_architectures();
   kernels::Target target;
   target.set_architecture(architectures[std::min<std::size_t>(engine() % 4, architectures.size() - 1)]);
+  target.set_cache_bytes(engine() % 2);
   kernels::Specialisation promises = promises_for(kernel, geometry, engine() % 2 == 0);
   promises.set_distinct_pointers(engine() % 4 != 0);
   if (engine() % 2 == 0) {

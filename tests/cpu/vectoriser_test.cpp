@@ -108,6 +108,13 @@ TEST_P(Vectoriser, EachLaneLeavesALoopWithItsOwnValues) {
   });
 }
 
+TEST_P(Vectoriser, PointersWithOneBaseCanBeCompared) {
+  run("int i = get_global_id(0); global const int *p = in + i, *most = p;"
+      "while (++p != in + 3 * i + 1) if (*p > *most) most = p; out[i] = *most + (most - in);",
+      {70, 1, 1});
+  expect_output(70, [](int i) { return 6 * i; });
+}
+
 TEST_P(Vectoriser, RowsOfAMatrixProductShareLoads) {
   run("int x = get_global_id(0), y = get_global_id(1), sum = 0;"
       "for (int k = 0; k < n; ++k) sum += in[y * n + k] * in[k * n + x]; out[y * n + x] = sum;",
