@@ -77,8 +77,6 @@ void Dispatcher::upload_arriving(scheduler::NodeId id) {
 bool Dispatcher::advance() {
   if (const auto report = scheduler::take_first(reports_)) {
     ran(*report->node, report->outcome);
-  } else if (!has_choices()) {
-    return false;
   } else if (const auto transfer = coherence_.next_transfer()) {
     start_transfer(*transfer);
   } else if (const auto ready = coherence_.next_supplied()) {

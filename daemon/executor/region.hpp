@@ -7,7 +7,6 @@
 #include <span>
 
 #include "scheduler/footprint.hpp"
-#include "support/streaming_copy.hpp"
 
 namespace tandem::daemon {
 
@@ -46,13 +45,8 @@ struct Region {
   }
 
   void write(std::uint64_t offset, std::span<const std::byte> from) const {
-    visit(offset, offset + from.size(), [&](std::uint64_t at, std::span<std::byte> run) {
-      if (row_bytes >= support::streaming_threshold) {
-        support::streaming_copy(run.data(), &from[at - offset], run.size());
-      } else {
-        std::memcpy(run.data(), &from[at - offset], run.size());
-      }
-    });
+    visit(offset, offset + from.size(),
+          [&](std::uint64_t at, std::span<std::byte> run) { std::memcpy(run.data(), &from[at - offset], run.size()); });
   }
 };
 
