@@ -151,8 +151,7 @@ Buffer::~Buffer() {
   if (mirror) {
     mirror->detach();
   }
-  job().release(address);
-  const client::EventPtr freed = job().marker({});
+  const client::EventPtr freed = job().release(address);
   if (callbacks) {
     job().when_ended(freed, [callbacks, outlasting = context] { callbacks(); });
   }

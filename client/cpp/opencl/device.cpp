@@ -70,7 +70,8 @@ std::vector<std::uint32_t> divide(const Device& device, const cl_device_partitio
   std::vector<std::uint32_t> sizes;
   if (properties[0] == CL_DEVICE_PARTITION_EQUALLY) {
     require(properties[1] > 0 && properties[2] == 0, CL_INVALID_VALUE);
-    require(properties[1] <= device.units.count, CL_DEVICE_PARTITION_FAILED);
+    require(properties[1] <= device.units.count, CL_INVALID_DEVICE_PARTITION_COUNT);
+    require(properties[1] < device.units.count, CL_DEVICE_PARTITION_FAILED);
     sizes.assign(device.units.count / properties[1], properties[1]);
     partition.push_back(properties[1]);
   } else if (properties[0] == CL_DEVICE_PARTITION_BY_COUNTS) {

@@ -15,9 +15,9 @@ struct Device : Object<Device, cl_device_id, CL_INVALID_DEVICE> {
   Device(const v1::Device& listed, cl_device_type type);
   Device(Device& parent, client::ComputeUnits units, std::vector<cl_device_partition_property> partition);
 
-  [[nodiscard]] bool can_partition() const { return listed.kind() == v1::DEVICE_KIND_CPU && units.count > 1; }
+  [[nodiscard]] bool can_partition() const { return listed.unit_places_size() > 0 && units.count > 1; }
   /// What one buffer may hold, and all of them together.
-  [[nodiscard]] cl_ulong memory_bytes() const { return listed.memory_bytes(); }
+  [[nodiscard]] cl_ulong memory_bytes() const { return std::min(listed.memory_bytes(), job().memory_credit()); }
 
   const v1::Device& listed;
   const cl_device_type type;
