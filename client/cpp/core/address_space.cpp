@@ -22,18 +22,17 @@ std::size_t round_up(std::size_t value, std::size_t unit) { return (value + unit
 std::size_t charge_for(std::size_t bytes) { return round_up(bytes, wire::page_bytes); }
 
 support::Mapping reserve_range() {
+  // A range that is taken gives EEXIST, but sanitizers refuse theirs with other errors.
+  std::error_code cause;
   for (const std::uintptr_t base : bases) {
     try {
       return support::Mapping::reserve(reinterpret_cast<void*>(base), range_bytes);
     } catch (const std::system_error& error) {
-      if (error.code() != std::errc::file_exists) {
-        refuse(v1::ERROR_CODE_OUT_OF_MEMORY,
-               "cannot reserve 4 TiB of addresses, which use no memory: {}; is `ulimit -v` set?",
-               error.code().message());
-      }
+      cause = error.code();
     }
   }
-  refuse(v1::ERROR_CODE_OUT_OF_MEMORY, "this process has no free range of 4 TiB of addresses for another job");
+  refuse(v1::ERROR_CODE_OUT_OF_MEMORY, "cannot reserve 4 TiB of addresses for the job, which use no memory: {}",
+         cause == std::errc::not_enough_memory ? "they exceed `ulimit -v`" : cause.message());
 }
 
 }  // namespace
