@@ -11,9 +11,9 @@ namespace {
 
 constexpr std::size_t tebibyte = std::size_t{1} << 40;
 constexpr std::size_t range_bytes = 4 * tebibyte;
-// Linux puts nothing here by itself. AddressSanitizer leaves the first ones free, and ThreadSanitizer the last.
+// AddressSanitizer leaves the first ones free. ThreadSanitizer leaves only the last, just below the usual libraries.
 constexpr std::array<std::uintptr_t, 7> bases{32 * tebibyte, 48 * tebibyte, 64 * tebibyte, 40 * tebibyte,
-                                              56 * tebibyte, 72 * tebibyte, 1 * tebibyte};
+                                              56 * tebibyte, 72 * tebibyte, 122 * tebibyte};
 // Unused addresses after each allocation, so that an overrun faults rather than reaching the next one.
 constexpr std::size_t gap_bytes = std::size_t{64} << 10;
 constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
