@@ -1,1 +1,2 @@
-tandem_library(tandem_scheduler SOURCES allocations.cpp coherence.cpp dependencies.cpp placement.cpp poison.cpp)
+tandem_library(tandem_scheduler SOURCES allocations.cpp coherence.cpp dependencies.cpp placement.cpp poison.cpp
+  reach.cpp)

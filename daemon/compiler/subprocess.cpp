@@ -37,7 +37,8 @@ void limit_this_process(const CompilationLimits& limits, bool background) {
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
   if (background) {
-    setpriority(PRIO_PROCESS, 0, PRIO_MAX);
+    // About a third of a busy core. With much less, faster code would come too late for most programs.
+    setpriority(PRIO_PROCESS, 0, 3);
   }
 }
 

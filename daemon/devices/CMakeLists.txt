@@ -1,4 +1,4 @@
-tandem_library(tandem_variants SOURCES variants.cpp PUBLIC tandem_compile_messages)
+tandem_library(tandem_variants SOURCES reach.cpp variants.cpp PUBLIC tandem_compile_messages tandem_scheduler)
 
 add_subdirectory(cpu)
 add_subdirectory(gpu)

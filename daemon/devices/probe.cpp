@@ -46,6 +46,12 @@ ProbedDevice probe_cpu(const DeviceOptions& options) {
     place.mutable_domains()->Add(processor.domains.begin(), processor.domains.end());
   }
   v1::Device& info = *cpu.mutable_info();
+  for (const Processor& processor : machine.processors) {
+    const auto [package, numa_node, l3_cache, core] = processor.domains;
+    v1::UnitPlace& place = *info.add_unit_places();
+    place.set_numa_node(numa_node);
+    place.set_l3_cache(l3_cache);
+  }
   info.set_kind(v1::DEVICE_KIND_CPU);
   info.set_name(machine.model);
   info.set_vendor(machine.vendor);
@@ -75,6 +81,7 @@ v1::Device describe_node(const ProbeResult& members) {
   node.set_vendor("Tandem");
   node.set_driver("node");
   node.clear_architecture();
+  node.clear_unit_places();
   node.set_compute_units(0);
   for (const ProbedDevice& probed : members.devices()) {
     const v1::Device& member = probed.info();
@@ -119,9 +126,10 @@ ProbeResult probe_devices(const DeviceOptions& options) {
 
 std::vector<Processor> granted_processors(const ProbedDevice& cpu, const Grant& grant) {
   std::vector<Processor> granted;
-  for (const ProcessorPlace& place : cpu.processors()) {
+  for (std::uint32_t unit = 0; std::cmp_less(unit, cpu.processors_size()); ++unit) {
+    const ProcessorPlace& place = cpu.processors(static_cast<int>(unit));
     if (grant.processors().empty() || std::ranges::count(grant.processors(), place.number()) > 0) {
-      Processor& processor = granted.emplace_back(Processor{.number = place.number()});
+      Processor& processor = granted.emplace_back(Processor{.number = place.number(), .unit = unit});
       std::copy_n(place.domains().begin(), std::min<std::size_t>(place.domains_size(), processor.domains.size()),
                   processor.domains.begin());
     }
@@ -129,8 +137,9 @@ std::vector<Processor> granted_processors(const ProbedDevice& cpu, const Grant& 
   return granted;
 }
 
-kernels::Target cpu_target(const DeviceOptions& options) {
+kernels::Target cpu_target(const DeviceOptions& options, const v1::Device& cpu) {
   kernels::Target target;
+  target.set_cache_bytes(cpu.cache_bytes());
   target.set_kind(kernels::TARGET_KIND_X86_64);
   target.set_architecture(options.cpu_architecture());
   target.set_unvectorised(options.cpu_unvectorised());

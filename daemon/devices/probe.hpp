@@ -18,7 +18,7 @@ ProbeResult probe_devices(const DeviceOptions& options);
 /// Those of the CPU device's processors that the grant names, or all if it names none.
 std::vector<Processor> granted_processors(const ProbedDevice& cpu, const Grant& grant);
 
-kernels::Target cpu_target(const DeviceOptions& options);
+kernels::Target cpu_target(const DeviceOptions& options, const v1::Device& cpu);
 
 /// Opens a GPU or a test device, which may take long. Throws if it cannot.
 std::unique_ptr<Device> open_accelerator(const ProbedDevice& probed, Pool& pool, Compiler& compiler);

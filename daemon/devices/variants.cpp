@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <exception>
+
+#include "daemon/devices/reach.hpp"
 
 namespace tandem::daemon {
 namespace {
@@ -26,16 +27,12 @@ bool has_small_ids(const kernels::Geometry& geometry) {
   return geometry.global_offset == kernels::Extent{} && std::ranges::max(geometry.global_size) < std::uint64_t{1} << 31;
 }
 
-std::uint64_t argument(const KernelLaunch& launch, std::size_t offset, std::size_t bytes) {
-  std::uint64_t value = 0;
-  std::memcpy(&value, launch.arguments.data() + offset, std::min(bytes, sizeof value));
-  return value;
-}
-
+/// Pointers into one allocation are distinct too, if the launch is proven to keep their bytes apart.
 bool has_distinct_pointers(const KernelLaunch& launch) {
   const auto& pointers = launch.kernel->facts().pointers();
+  std::optional<Reach> reach;
   for (const kernels::PointerArgument& written : pointers) {
-    const std::uint64_t address = argument(launch, written.offset(), sizeof address);
+    const std::uint64_t address = argument(launch, written.offset());
     if (!written.writes() || address == 0) {
       continue;
     }
@@ -44,8 +41,17 @@ bool has_distinct_pointers(const KernelLaunch& launch) {
     if (mapping == launch.mappings.end() || address < mapping->address) {
       return false;
     }
+    const scheduler::Range allocation{mapping->address, mapping->address + mapping->bytes};
     for (const kernels::PointerArgument& other : pointers) {
-      if (&other != &written && argument(launch, other.offset(), sizeof address) - mapping->address <= mapping->bytes) {
+      if (&other == &written || argument(launch, other.offset()) - mapping->address > mapping->bytes) {
+        continue;
+      }
+      if (!reach) {
+        reach.emplace(launch);
+      }
+      const scheduler::Range first = reach->through(written, allocation);
+      const scheduler::Range second = reach->through(other, allocation);
+      if (first.begin < second.end && second.begin < first.end) {
         return false;
       }
     }

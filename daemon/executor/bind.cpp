@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <cstring>
+#include "daemon/devices/reach.hpp"
 
 namespace tandem::daemon {
 namespace {
@@ -28,14 +28,6 @@ std::uint64_t volume(const kernels::Extent& extent) {
 
 std::string text(const kernels::Extent& extent, const kernels::Geometry& geometry) {
   return fmt::format("{}", fmt::join(std::span(extent).first(geometry.dimensions), " x "));
-}
-
-std::uint64_t word_at(const Launch& launch, std::size_t offset) {
-  std::uint64_t word = 0;
-  if (offset + sizeof word <= launch.call.arguments.size()) {
-    std::memcpy(&word, &launch.call.arguments[offset], sizeof word);
-  }
-  return word;
 }
 
 std::string name_argument(const Kernel& kernel, std::uint32_t offset) {
@@ -69,33 +61,32 @@ class Binder {
     launch.call.kernel = launch.kernel->portable;
     if (!launch.empty()) {
       check_arguments(launch);
-      follow_pointers(launch);
-      settle_groups(launch);
+      const bool has_box = settle_groups(launch);
+      follow_pointers(launch, has_box ? std::optional<Reach>(launch.call) : std::nullopt);
     }
   }
 
  private:
-  void reach(Allocation& allocation, bool reads, bool writes) {
+  /// What was declared of an allocation stands in place of what analysis found.
+  void use(Allocation& allocation, scheduler::Range range, bool reads, bool writes) {
     const auto inside = [&](const Use& use) { return allocation.range.contains(use.range); };
-    const auto known = std::ranges::find_if(node_.footprint, inside);
-    if (known == node_.footprint.end()) {
-      node_.use(allocation, {allocation.range, reads, writes ? Write::may : Write::never});
-    } else if (static_cast<std::size_t>(known - node_.footprint.begin()) >= declared_) {
-      known->reads = known->reads || reads;
-      known->write = writes ? Write::may : known->write;
+    if (std::ranges::none_of(std::span(node_.footprint).first(declared_), inside)) {
+      // Even a pointer that this launch never follows needs its allocation on the device.
+      node_.use(allocation, range.empty() ? Use{{allocation.range.begin, allocation.range.begin + 1}}
+                                          : Use{range, reads, writes ? Write::may : Write::never});
     }
   }
 
   /// Nothing is known of a kernel that did not compile, so it would have written wherever its arguments point.
   void guess_pointers(const Launch& launch) {
     for (std::size_t offset = 0; offset < launch.call.arguments.size(); offset += sizeof(std::uint64_t)) {
-      if (Allocation* allocation = allocations_.find(word_at(launch, offset), node_.id)) {
-        reach(*allocation, false, true);
+      if (Allocation* allocation = allocations_.find(argument(launch.call, offset), node_.id)) {
+        use(*allocation, allocation->range, false, true);
       }
     }
   }
 
-  void follow_pointers(const Launch& launch) {
+  void follow_pointers(const Launch& launch, const std::optional<Reach>& reach) {
     const kernels::KernelFacts& facts = launch.call.kernel->facts();
     work_.reads_anywhere = work_.reads_anywhere || facts.reads_anywhere();
     work_.writes_anywhere = work_.writes_anywhere || facts.writes_anywhere();
@@ -104,9 +95,10 @@ class Binder {
         // The buffer for printf, which is no allocation.
         continue;
       }
-      const std::uint64_t address = word_at(launch, pointer.offset());
+      const std::uint64_t address = argument(launch.call, pointer.offset());
       if (Allocation* allocation = allocations_.find(address, node_.id)) {
-        reach(*allocation, pointer.reads() || facts.reads_anywhere(), pointer.writes() || facts.writes_anywhere());
+        use(*allocation, reach ? reach->through(pointer, allocation->range) : allocation->range,
+            pointer.reads() || facts.reads_anywhere(), pointer.writes() || facts.writes_anywhere());
       } else if (address != 0 && (pointer.reads() || pointer.writes())) {
         node_.fail(v1::ERROR_CODE_INVALID_ARGUMENT,
                    fmt::format("{} is {:#x}, which is in no live allocation; kernels cannot reach freed memory or the "
@@ -134,7 +126,7 @@ class Binder {
       if (parameter.kind() != v1::PARAMETER_KIND_LOCAL_POINTER) {
         continue;
       }
-      if (const auto offset = word_at(launch, parameter.offset());
+      if (const auto offset = argument(launch.call, parameter.offset());
           offset > launch.call.local_bytes || offset % kernels::block_alignment != 0) {
         node_.fail(v1::ERROR_CODE_INVALID_ARGUMENT,
                    fmt::format("{} is {}, which is not a multiple of {} within the launch's {} local bytes",
@@ -144,7 +136,8 @@ class Binder {
     }
   }
 
-  void settle_groups(Launch& launch) {
+  /// False if the launch is refused.
+  bool settle_groups(Launch& launch) {
     kernels::Geometry& geometry = launch.call.geometry;
     const bool in_groups = launch.call.kernel->facts().observes_groups();
     if (volume(geometry.global_size) > most_work_items || std::ranges::max(geometry.global_offset) > most_work_items) {
@@ -175,9 +168,13 @@ class Binder {
       }
       launch.call.box.end[dimension] = geometry.global_size[dimension] / (in_groups ? group : 1);
     }
+    return true;
   }
 
-  void refuse(const std::string& message) { node_.fail(v1::ERROR_CODE_INVALID_RANGE, message); }
+  bool refuse(const std::string& message) {
+    node_.fail(v1::ERROR_CODE_INVALID_RANGE, message);
+    return false;
+  }
 
   Node& node_;
   KernelWork& work_;

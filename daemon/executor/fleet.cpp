@@ -47,7 +47,7 @@ Fleet::Fleet(const ExecutorSetup& setup, Compiler& compiler, Monitor& monitor)
       listed_(setup.job().devices().begin(), setup.job().devices().end()),
       first_member_(listed_.at(0).info().kind() == v1::DEVICE_KIND_NODE ? 1 : 0),
       pool_(granted_processors(listed_.at(first_member_), setup.job().grant())),
-      cpu_(pool_, compiler, cpu_target(setup.options())),
+      cpu_(pool_, compiler, cpu_target(setup.options(), listed_.at(first_member_).info())),
       members_(listed_.size() - first_member_) {
   if (size() > 1) {
     opener_.emplace("tandem-open");

@@ -7,7 +7,7 @@
 
 #include <map>
 
-#include "kernels/cpu/evolution.hpp"
+#include "kernels/portable/evolution.hpp"
 #include "kernels/portable/form.hpp"
 
 namespace tandem::kernels::cpu {
@@ -25,7 +25,7 @@ class NeighbourFinder {
  public:
   NeighbourFinder(Flow& flow, const Shapes& shapes)
       : shapes_(shapes),
-        evolution_(flow),
+        evolution_(flow.function(), flow.dominators(), flow.loops()),
         basic_(flow.function().getDataLayout(), flow.function(), evolution_.library, evolution_.assumptions),
         aliases_(evolution_.library) {
     aliases_.addAAResult(basic_);

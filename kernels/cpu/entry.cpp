@@ -69,7 +69,7 @@ class EntryBuilder {
       loop(box, Parameter::group_0, 2,
            [&] { loop(box, Parameter::group_0, 1, [&] { loop(box, Parameter::group_0, 0, [&] { run_group(); }); }); });
     } else {
-      run_tiles(parts_.regions.front(), box);
+      run_bands(parts_.regions.front(), box);
     }
     builder_.CreateRetVoid();
     return is_long;
@@ -199,9 +199,23 @@ class EntryBuilder {
            max_unrolled_tiles;
   }
 
+  static unsigned row_axis_of(const Tile& tile) { return tile.axes.rows.value_or(tile.axes.lanes == 0 ? 1 : 0); }
+
+  /// Takes a box in bands of rows, each through all planes, so that the next plane's neighbours are still in the cache.
+  void run_bands(const RegionCode& code, const Bounds& box) {
+    const unsigned row_axis = row_axis_of(code.whole.tile);
+    emit_for(builder_, box.begin[row_axis], box.end[row_axis], band_rows, [&](Value* first_row) {
+      Bounds band = box;
+      band.begin[row_axis] = first_row;
+      band.end[row_axis] = builder_.CreateBinaryIntrinsic(
+          Intrinsic::smin, box.end[row_axis], builder_.CreateNSWAdd(first_row, builder_.getInt64(band_rows)));
+      run_tiles(code, band);
+    });
+  }
+
   void run_tiles(const RegionCode& code, const Bounds& bounds) {
     const Tile& tile = code.whole.tile;
-    const unsigned row_axis = tile.axes.rows.value_or(tile.axes.lanes == 0 ? 1 : 0);
+    const unsigned row_axis = row_axis_of(tile);
     const auto each = [&](unsigned axis, unsigned step, function_ref<void()> body) {
       if (!unrolls(code)) {
         loop(bounds, Parameter::id_0, axis, body, step);
@@ -212,9 +226,15 @@ class EntryBuilder {
         body();
       }
     };
+    std::pair outer(row_axis, tile.rows);
+    std::pair inner(tile.axes.lanes, tile.width());
+    // What the rows of a tile share, the tiles below it need too.
+    if (tile.rows > 1) {
+      std::swap(outer, inner);
+    }
     each(3 - tile.axes.lanes - row_axis, 1, [&] {
-      each(row_axis, tile.rows,
-           [&] { each(tile.axes.lanes, tile.width(), [&] { run_tile(code, bounds, row_axis); }); });
+      each(outer.first, outer.second,
+           [&] { each(inner.first, inner.second, [&] { run_tile(code, bounds, row_axis); }); });
     });
   }
 

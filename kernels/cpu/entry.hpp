@@ -9,6 +9,9 @@
 
 namespace tandem::kernels::cpu {
 
+/// A box of work-items is run in bands of this many rows, a multiple of any tile's.
+inline constexpr unsigned band_rows = 32;
+
 /// A function that runs a tile.
 struct TileCode {
   Tile tile;

@@ -163,7 +163,7 @@ MachineCode generate_cpu_code(llvm::Module& module, const CodeRequest& request) 
   code.set_scratch_bytes(parts.scratch.bytes());
   const Tile& tile = parts.regions.front().whole.tile;
   for (unsigned dimension = 0; dimension < 3; ++dimension) {
-    const unsigned rows = dimension == tile.axes.rows ? tile.rows : 1;
+    const unsigned rows = dimension == tile.axes.rows ? band_rows : 1;
     const unsigned items = dimension == tile.axes.lanes ? tile.width() : rows;
     code.add_tile(body.observes_groups ? 1 : items);
   }

@@ -7,8 +7,8 @@
 #include <llvm/Transforms/Utils/UnrollLoop.h>
 
 #include "kernels/cpu/access_groups.hpp"
-#include "kernels/cpu/evolution.hpp"
 #include "kernels/cpu/prepare.hpp"
+#include "kernels/portable/evolution.hpp"
 
 namespace tandem::kernels::cpu {
 namespace {
@@ -70,7 +70,7 @@ bool mark_private_array_loops(Function& kernel) {
   }
   normalise(*kernel.getParent());
   Flow flow(kernel);
-  Evolution evolution(flow);
+  Evolution evolution(flow.function(), flow.dominators(), flow.loops());
   bool marked = false;
   for (Loop* loop : flow.loops().getLoopsInPreorder()) {
     const unsigned trips = evolution.scalars.getSmallConstantTripCount(loop);
@@ -89,7 +89,7 @@ bool unroll_row_walks(Function& body) {
     return false;
   }
   const Shapes shapes(flow, {});
-  Evolution evolution(flow);
+  Evolution evolution(flow.function(), flow.dominators(), flow.loops());
   SmallVector<Loop*> walks;
   copy_if(flow.loops().getLoopsInPreorder(), std::back_inserter(walks), [&](const Loop* loop) {
     BasicBlock& block = *loop->getHeader();

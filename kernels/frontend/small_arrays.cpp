@@ -1,9 +1,7 @@
 #include "kernels/frontend/small_arrays.hpp"
 
-#include <llvm/Analysis/AssumptionCache.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ScalarEvolution.h>
-#include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Dominators.h>
@@ -12,6 +10,8 @@
 #include <llvm/Transforms/Utils/LoopSimplify.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
 #include <llvm/Transforms/Utils/UnrollLoop.h>
+
+#include "kernels/portable/evolution.hpp"
 
 namespace tandem::kernels {
 namespace {
@@ -48,10 +48,8 @@ bool is_worth_unrolling(const llvm::Loop& loop, llvm::ScalarEvolution& evolution
 bool unroll_small_array_loops(llvm::Function& kernel) {
   llvm::DominatorTree dominators(kernel);
   llvm::LoopInfo loops(dominators);
-  const llvm::TargetLibraryInfoImpl library(kernel.getParent()->getTargetTriple());
-  llvm::TargetLibraryInfo library_info(library);
-  llvm::AssumptionCache assumptions(kernel);
-  llvm::ScalarEvolution evolution(kernel, library_info, assumptions, dominators, loops);
+  Evolution analyses(kernel, dominators, loops);
+  llvm::ScalarEvolution& evolution = analyses.scalars;
   const llvm::TargetTransformInfo costs(kernel.getDataLayout());
 
   std::vector<llvm::Loop*> innermost;
@@ -61,12 +59,12 @@ bool unroll_small_array_loops(llvm::Function& kernel) {
     if (!is_worth_unrolling(*loop, evolution)) {
       continue;
     }
-    llvm::simplifyLoop(loop, &dominators, &loops, &evolution, &assumptions, nullptr, /*PreserveLCSSA=*/false);
+    llvm::simplifyLoop(loop, &dominators, &loops, &evolution, &analyses.assumptions, nullptr, /*PreserveLCSSA=*/false);
     llvm::formLCSSARecursively(*loop->getOutermostLoop(), dominators, &loops, &evolution);
     llvm::UnrollLoopOptions options{};
     options.Count = evolution.getSmallConstantTripCount(loop);
     changed |= options.Count > 0 &&
-               llvm::UnrollLoop(loop, options, &loops, &evolution, &dominators, &assumptions, &costs, nullptr,
+               llvm::UnrollLoop(loop, options, &loops, &evolution, &dominators, &analyses.assumptions, &costs, nullptr,
                                 /*PreserveLCSSA=*/true) == llvm::LoopUnrollResult::FullyUnrolled;
   }
   return changed;

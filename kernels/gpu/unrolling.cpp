@@ -1,15 +1,15 @@
 #include "kernels/gpu/unrolling.hpp"
 
-#include <llvm/Analysis/AssumptionCache.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ScalarEvolution.h>
-#include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/LoopUtils.h>
 
 #include <algorithm>
 #include <bit>
+
+#include "kernels/portable/evolution.hpp"
 
 namespace tandem::kernels {
 namespace {
@@ -39,10 +39,7 @@ unsigned size_of(const llvm::Loop& loop) {
 void request_unrolling(llvm::Function& kernel) {
   llvm::DominatorTree dominators(kernel);
   llvm::LoopInfo loops(dominators);
-  const llvm::TargetLibraryInfoImpl functions(kernel.getParent()->getTargetTriple());
-  llvm::TargetLibraryInfo library(functions);
-  llvm::AssumptionCache assumptions(kernel);
-  llvm::ScalarEvolution evolution(kernel, library, assumptions, dominators, loops);
+  Evolution evolution(kernel, dominators, loops);
   for (llvm::Loop* loop : loops.getLoopsInPreorder()) {
     const unsigned size = loop->isInnermost() ? size_of(*loop) : 0;
     if (size == 0 || llvm::hasUnrollTransformation(loop) != llvm::TM_Unspecified) {
@@ -50,7 +47,7 @@ void request_unrolling(llvm::Function& kernel) {
     }
     const llvm::BasicBlock* latch = loop->getLoopLatch();
     const bool counted =
-        latch != nullptr && loop->isLoopExiting(latch) && evolution.getSmallConstantTripCount(loop, latch) > 0;
+        latch != nullptr && loop->isLoopExiting(latch) && evolution.scalars.getSmallConstantTripCount(loop, latch) > 0;
     const unsigned copies =
         std::bit_floor(std::min(size_budget / size, counted ? most_copies : most_copies_for_unknown_count));
     if (copies > 1) {

@@ -94,10 +94,6 @@ CpuKernel::CpuKernel(const kernels::PortableKernel& kernel, const kernels::Targe
 
 void CpuKernel::run(const kernels::Geometry& geometry, const std::vector<std::uint64_t>& arguments,
                     std::uint64_t cut) const {
-  const FencedWords block(page_words);
-  std::memcpy(block.words().data(), arguments.data(), arguments.size() * sizeof(std::uint64_t));
-  const FencedWords scratch((code_.scratch_bytes() / 4) + 1);
-  std::ranges::fill(scratch.words(), 0xdeadbeef);
   kernels::Box box;
   for (std::size_t dimension = 0; dimension < 3; ++dimension) {
     box.end[dimension] = geometry.global_size[dimension] / (in_groups_ ? geometry.group_size[dimension] : 1);
@@ -105,8 +101,17 @@ void CpuKernel::run(const kernels::Geometry& geometry, const std::vector<std::ui
   if (cut > 0 && cut < box.end[0]) {
     kernels::Box later = box;
     later.begin[0] = box.end[0] = cut;
-    entry_(block.words().data(), &geometry, &later, scratch.words().data());
+    run_box(geometry, arguments, later);
   }
+  run_box(geometry, arguments, box);
+}
+
+void CpuKernel::run_box(const kernels::Geometry& geometry, const std::vector<std::uint64_t>& arguments,
+                        const kernels::Box& box) const {
+  const FencedWords block(page_words);
+  std::memcpy(block.words().data(), arguments.data(), arguments.size() * sizeof(std::uint64_t));
+  const FencedWords scratch((code_.scratch_bytes() / 4) + 1);
+  std::ranges::fill(scratch.words(), 0xdeadbeef);
   entry_(block.words().data(), &geometry, &box, scratch.words().data());
 }
 

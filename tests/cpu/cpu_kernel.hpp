@@ -45,6 +45,9 @@ class CpuKernel {
   /// Runs the whole launch, as two boxes if `cut` lies inside the first dimension. Each argument takes 8 bytes.
   void run(const kernels::Geometry& geometry, const std::vector<std::uint64_t>& arguments, std::uint64_t cut = 0) const;
 
+  void run_box(const kernels::Geometry& geometry, const std::vector<std::uint64_t>& arguments,
+               const kernels::Box& box) const;
+
   [[nodiscard]] const std::string& report() const { return code_.report(); }
 
  private:

@@ -45,7 +45,7 @@ Machine read_topology(const std::string& synthetic) {
                   .memory_bytes = hwloc_get_root_obj(topology)->total_memory};
   for (hwloc_obj_t above = first; above != nullptr; above = above->parent) {
     if (hwloc_obj_type_is_dcache(above->type) != 0) {
-      machine.cache_bytes = above->attr->cache.size;
+      machine.cache_bytes = above->attr->cache.size * hwloc_get_nbobjs_by_depth(topology, above->depth);
     }
   }
   for (hwloc_obj_t thread = first; thread != nullptr; thread = thread->next_cousin) {

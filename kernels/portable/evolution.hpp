@@ -1,21 +1,20 @@
 #pragma once
 
 #include <llvm/Analysis/AssumptionCache.h>
+#include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ScalarEvolution.h>
 #include <llvm/Analysis/TargetLibraryInfo.h>
 #include <llvm/IR/Module.h>
 
-#include "kernels/cpu/flow.hpp"
-
-namespace tandem::kernels::cpu {
+namespace tandem::kernels {
 
 /// How values change from one round of a loop to the next: ScalarEvolution, with all that it rests on.
 struct Evolution {
-  explicit Evolution(Flow& flow)
-      : known_functions(flow.function().getParent()->getTargetTriple()),
+  Evolution(llvm::Function& function, llvm::DominatorTree& dominators, llvm::LoopInfo& loops)
+      : known_functions(function.getParent()->getTargetTriple()),
         library(known_functions),
-        assumptions(flow.function()),
-        scalars(flow.function(), library, assumptions, flow.dominators(), flow.loops()) {}
+        assumptions(function),
+        scalars(function, library, assumptions, dominators, loops) {}
 
   llvm::TargetLibraryInfoImpl known_functions;
   llvm::TargetLibraryInfo library;
@@ -23,4 +22,4 @@ struct Evolution {
   llvm::ScalarEvolution scalars;
 };
 
-}  // namespace tandem::kernels::cpu
+}  // namespace tandem::kernels
