@@ -57,6 +57,9 @@ struct KernelLaunch {
   std::vector<Mapping> mappings;
   /// Whether a client will see the outcome's times. If not, they may include some microseconds of starting the work.
   bool timed = true;
+  /// On the CPU device, a count other than 0 keeps the launch to that run of compute units.
+  std::uint32_t first_unit = 0;
+  std::uint32_t unit_count = 0;
 };
 
 /// Thrown when a device has no room for an allocation.

@@ -7,7 +7,6 @@ namespace tandem::daemon {
 namespace {
 
 using scheduler::Allocation;
-using scheduler::Range;
 using scheduler::Use;
 using scheduler::Write;
 
@@ -104,6 +103,8 @@ class Decoder {
   void kernel(v1::Kernel& message) {
     auto& work = node_.work.emplace<KernelWork>();
     launch(*message.mutable_launch(), work.launch);
+    work.launch.call.first_unit = message.first_unit();
+    work.launch.call.unit_count = message.unit_count();
     if (message.reductions().has_combine()) {
       work.combine = std::make_unique<Launch>();
       launch(*message.mutable_reductions()->mutable_combine(), *work.combine);

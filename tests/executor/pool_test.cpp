@@ -1,6 +1,7 @@
 #include "daemon/devices/cpu/pool.hpp"
 
 #include <gtest/gtest.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <functional>
@@ -100,6 +101,21 @@ TEST(Pool, OthersStealTheShareOfAWorkerThatIsHeldUp) {
   std::atomic<int> done = 0;
   submit(pool, 100, std::nullopt, [&](std::uint32_t) { ++done == 1 ? others.wait() : others.count_down(); }).wait();
   EXPECT_EQ(done, 100);
+}
+
+TEST(Pool, APartKeepsToItsUnitsWhileAnyIsGranted) {
+  std::vector<Processor> granted = processors(2);
+  granted[1].unit = 1;
+  Pool pool(granted);
+  const auto expect_to_run_on = [&](std::uint32_t unit, const Processor& expected) {
+    submit(pool.part(unit, 1), 1000, std::nullopt, [&](std::uint32_t) {
+      EXPECT_EQ(sched_getcpu(), expected.number);
+    }).wait();
+  };
+  expect_to_run_on(0, granted[0]);
+  expect_to_run_on(1, granted[1]);
+  pool.set_processors({granted[0]});
+  expect_to_run_on(1, granted[0]);
 }
 
 TEST(Pool, AShortTaskGetsPastLongOnes) {

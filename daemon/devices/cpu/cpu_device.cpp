@@ -97,7 +97,7 @@ class BytesTask final : public Task {
   Completion done_;
 };
 
-void start_kernel(Pool& pool, std::shared_ptr<Variant> variant, KernelLaunch launch,
+void start_kernel(Pool& whole, std::shared_ptr<Variant> variant, KernelLaunch launch,
                   const CpuDevice::BlockMaker& make_block, Completion done) {
   const auto* code = static_cast<const CpuCode*>(variant->code());
   if (code == nullptr) {
@@ -107,6 +107,7 @@ void start_kernel(Pool& pool, std::shared_ptr<Variant> variant, KernelLaunch lau
   if (make_block) {
     launch.arguments = make_block(launch, code->translation);
   }
+  Pool& pool = launch.unit_count == 0 ? whole : whole.part(launch.first_unit, launch.unit_count);
   pool.submit(std::make_unique<KernelTask>(std::move(variant), std::move(launch), pool.size(), std::move(done)));
 }
 

@@ -92,6 +92,14 @@ class alignas(64) Share {
   std::atomic<Pieces> left_;
 };
 
+std::vector<Processor> processors_among(const Team& team, std::uint32_t first_unit, std::uint32_t unit_count) {
+  std::vector<Processor> some;
+  std::ranges::copy_if(team.processors, std::back_inserter(some), [&](const Processor& processor) {
+    return processor.unit >= first_unit && processor.unit - first_unit < unit_count;
+  });
+  return some.empty() ? team.processors : some;
+}
+
 }  // namespace
 
 /// A task that workers have been given. Shares are taken without the pool's lock; the rest needs it.
@@ -138,6 +146,7 @@ struct Pool::Worker {
 Pool::Pool(std::vector<Processor> processors) { set_processors(std::move(processors)); }
 
 Pool::~Pool() {
+  parts_.clear();
   Lock held = lock_spinning(mutex_);
   stopping_ = true;
   ++news_;
@@ -152,6 +161,10 @@ Pool::~Pool() {
 
 void Pool::set_processors(std::vector<Processor> processors) {
   auto team = std::make_shared<const Team>(std::move(processors));
+  const std::lock_guard parts_held(parts_mutex_);
+  for (const auto& [units, pool] : parts_) {
+    pool->set_processors(processors_among(*team, units.first, units.second));
+  }
   Lock held = lock_spinning(mutex_);
   team_ = std::move(team);
   size_ = team_->size();
@@ -171,6 +184,18 @@ void Pool::submit(std::unique_ptr<Task> task) {
     const std::optional<double> time = task->predicted_time();
     share_out(std::move(task), 0, time, {});
   }
+}
+
+Pool& Pool::part(std::uint32_t first_unit, std::uint32_t unit_count) {
+  const std::lock_guard held(parts_mutex_);
+  if (parts_.size() == most_parts && !parts_.contains({first_unit, unit_count})) {
+    return *this;
+  }
+  std::unique_ptr<Pool>& pool = parts_[{first_unit, unit_count}];
+  if (!pool) {
+    pool = std::make_unique<Pool>(processors_among(*team_, first_unit, unit_count));
+  }
+  return *pool;
 }
 
 void Pool::become_keeper() { keeper_ = std::this_thread::get_id(); }

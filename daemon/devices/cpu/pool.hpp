@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <deque>
 #include <list>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -31,6 +32,11 @@ class Pool {
   /// Whether the unfinished tasks have work for every worker.
   [[nodiscard]] bool saturated() const { return unfinished_shares_.load(std::memory_order_relaxed) >= size(); }
   void submit(std::unique_ptr<Task> task);
+
+  /// A pool with workers of its own, on the granted processors among a run of compute units, or on all the granted
+  /// ones while there is none. It lasts as long as this one. Past `most_parts` different runs, it is this pool.
+  static constexpr std::size_t most_parts = 1024;
+  Pool& part(std::uint32_t first_unit, std::uint32_t unit_count);
 
   // Waking a worker takes longer than a brief task does. So one thread, the keeper, may keep the brief tasks that it
   // submits, and run them itself as soon as it holds no lock.
@@ -81,6 +87,10 @@ class Pool {
   std::deque<Kept> kept_;
   /// The sum of the kept tasks' predicted times, each at least 1.
   std::atomic<std::uint64_t> kept_time_{0};
+
+  /// Taken before `mutex_`.
+  std::mutex parts_mutex_;
+  std::map<std::pair<std::uint32_t, std::uint32_t>, std::unique_ptr<Pool>> parts_;
 };
 
 }  // namespace tandem::daemon

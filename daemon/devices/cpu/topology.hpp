@@ -13,6 +13,8 @@ struct Processor {
   std::uint32_t number = 0;
   /// Its package, NUMA node, L3 cache and core. The longer two processors agree, the nearer they are.
   std::array<std::uint32_t, 4> domains{};
+  /// Which of the CPU device's compute units it is.
+  std::uint32_t unit = 0;
 };
 
 struct Machine {
