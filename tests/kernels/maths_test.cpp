@@ -38,6 +38,25 @@ Exact powrl(Exact x, Exact y) {
 
 Exact rsqrtl(Exact x) { return 1 / sqrtl(x); }
 
+Exact sinpil(Exact x) {
+  const Exact turn = remainderl(x, 2);
+  const Exact nearest_zero = fabsl(turn) > 0.5 ? copysignl(1, turn) - turn : turn;
+  return nearest_zero == 0 ? copysignl(0, x) : sinl(nearest_zero * std::numbers::pi_v<Exact>);
+}
+
+Exact cospil(Exact x) { return sinpil(0.5L - fabsl(remainderl(x, 2))); }
+Exact tanpil(Exact x) { return sinpil(x) / cospil(x); }
+Exact asinpil(Exact x) { return asinl(x) / std::numbers::pi_v<Exact>; }
+Exact atanpil(Exact x) { return atanl(x) / std::numbers::pi_v<Exact>; }
+
+/// As convert_char_sat does it.
+Exact small_integer(Exact y) { return std::isnan(y) ? 0 : truncl(std::clamp(y, -128.0L, 127.0L)); }
+
+Exact rootnl(Exact x, Exact n) {
+  const bool is_odd = fmodl(n, 2) != 0;
+  return n == 0 || (x < 0 && !is_odd) ? NAN : copysignl(powl(fabsl(x), 1 / n), is_odd ? x : 1);
+}
+
 /// With OpenCL's limits in units in the last place.
 const Case cases[] = {
     UNARY(exp, 3, 3),
@@ -76,6 +95,14 @@ const Case cases[] = {
     {"(sincos(x, &y), y)", [](Exact x, Exact) { return cosl(x); }, 4, 4},
     {"ldexp(x, convert_int_sat(y))",
      [](Exact x, Exact y) { return ldexpl(x, std::isnan(y) ? 0 : std::clamp(y, -1e4L, 1e4L)); }, 0.5, 0.5},
+    UNARY(sinpi, 4, 4),
+    UNARY(cospi, 4, 4),
+    UNARY(tanpi, 6, 6),
+    UNARY(asinpi, 5, 5),
+    UNARY(atanpi, 5, 5),
+    {"pown(x, convert_char_sat(y))", [](Exact x, Exact y) { return powl(x, small_integer(y)); }, 16, 16},
+    {"rootn(x, convert_char_sat(y))", [](Exact x, Exact y) { return rootnl(x, small_integer(y)); }, 16, 16},
+    {"remquo(x, y, &quotient)", [](Exact x, Exact y) { return remainderl(x, y); }, 0, 0},
     UNARY(logb, 0, 0),
     UNARY(tgamma, 16, 16),
     BINARY(fdim, 0.501, 0.501),
@@ -159,6 +186,7 @@ void check_precision(const Case& tested, const char* type, double limit) {
     kernel void apply(global {0}* results, global {0}* xs, global {0}* ys) {{
       size_t i = get_global_id(0);
       {0} x = xs[i], y = ys[i];
+      int quotient;
       results[i] = {1};
     }})",
                                                            type, tested.expression)));
