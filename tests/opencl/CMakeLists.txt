@@ -33,7 +33,8 @@ add_opencl_run(opencl_test_tls --tls $<TARGET_FILE:opencl_test>)
 
 # Programs from elsewhere, which a sanitizer's library cannot be loaded into.
 if(NOT TANDEM_SANITIZE)
-  tandem_test(opencl_library_test SOURCES library_test.cpp LIBRARIES tandem_test_harness NEEDS tandem_opencl tandemd)
+  tandem_test(opencl_library_test SOURCES library_test.cpp LIBRARIES tandem_messages tandem_test_harness
+    NEEDS tandem_opencl tandemd)
   target_compile_definitions(opencl_library_test PRIVATE TANDEM_PYTHON="${python}")
   set_tests_properties(opencl_library_test PROPERTIES ENVIRONMENT "${environment}")
 

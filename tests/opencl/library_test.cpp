@@ -1,11 +1,13 @@
 // The driver as a library in other people's programs, and its settings.
 #include <gmock/gmock.h>
 
+#include "client/cpp/opencl/domains.hpp"
 #include "tests/harness/daemon.hpp"
 
 namespace tandem::test {
 namespace {
 
+using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
@@ -36,6 +38,17 @@ TEST(Exports, AreTheEntryPointsAlone) {
   EXPECT_EQ(run({"nm", "--dynamic", "--defined-only", "--just-symbols", library}).output,
             "clGetExtensionFunctionAddress\nclGetPlatformInfo\nclIcdGetPlatformIDsKHR\n");
   EXPECT_THAT(run({"readelf", "--dynamic", library}).output, Not(HasSubstr("libgrpc")));
+}
+
+TEST(Domains, DivideAnyRunOfAMachineWithSeveral) {
+  v1::Device cpu;
+  for (std::uint32_t unit = 0; unit < 16; ++unit) {
+    v1::UnitPlace& place = *cpu.add_unit_places();
+    place.set_numa_node(unit / 8);
+    place.set_l3_cache(unit / 4);
+  }
+  EXPECT_THAT(opencl::domain_sizes(cpu, {0, 16}, &v1::UnitPlace::numa_node), ElementsAre(8, 8));
+  EXPECT_THAT(opencl::domain_sizes(cpu, {3, 7}, &v1::UnitPlace::l3_cache), ElementsAre(1, 4, 2));
 }
 
 TEST(WithNoDaemon, TheReasonIsPrintedOnce) {

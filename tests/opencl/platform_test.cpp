@@ -59,6 +59,7 @@ TEST_P(OnDevice, OnlyTheCpuIsPartitioned) {
   for (const int domain : {CL_DEVICE_AFFINITY_DOMAIN_NUMA, CL_DEVICE_AFFINITY_DOMAIN_L3_CACHE}) {
     const auto parts = partition(device, {CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN, domain, 0});
     EXPECT_EQ(std::transform_reduce(parts.begin(), parts.end(), 0U, std::plus(), units_of), units);
+    EXPECT_NE(status_of([&] { partition(parts[0], {CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN, domain, 0}); }), CL_SUCCESS);
   }
 
   const std::vector<cl_device_partition_property> counts{CL_DEVICE_PARTITION_BY_COUNTS, 1, units - 1, 0, 0};
@@ -68,10 +69,13 @@ TEST_P(OnDevice, OnlyTheCpuIsPartitioned) {
   EXPECT_EQ(parts[1].getInfo<CL_DEVICE_PARENT_DEVICE>(), device);
   EXPECT_EQ(parts[1].getInfo<CL_DEVICE_PARTITION_TYPE>(), counts);
 
-  const cl::Context shared(parts);
+  // What is built for a device serves its parts.
+  const cl::Context shared({parts[0], device, parts[1]});
+  const cl::Program program(shared, add_source);
+  program.build({device});
   Words words = counting(1000);
   const cl::Buffer buffer(shared, words.begin(), words.end(), false);
-  cl::KernelFunctor<cl::Buffer, cl_uint> add(cl::Program(shared, add_source, true), "add");
+  cl::KernelFunctor<cl::Buffer, cl_uint> add(program, "add");
   cl::CommandQueue first(shared, parts[0]);
   cl::CommandQueue second(shared, parts[1]);
   add({second, add({first, words.size()}, buffer, 1), words.size()}, buffer, 2);

@@ -2,6 +2,9 @@
 #include "client/cpp/opencl/device.hpp"
 
 #include <algorithm>
+#include <bit>
+
+#include "client/cpp/opencl/domains.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -46,22 +49,6 @@ void get_devices(cl_platform_id owner, cl_device_type type, cl_uint room, cl_dev
   give_handles(devices_of_type(type), room, devices, count);
 }
 
-/// The sizes of the runs of compute units that share a domain.
-std::vector<std::uint32_t> sizes_by_domain(const Device& device, cl_device_affinity_domain domain) {
-  const auto domain_of = [&](std::uint32_t unit) {
-    const v1::UnitPlace& place = device.listed.unit_places(static_cast<int>(device.units.first + unit));
-    return domain == CL_DEVICE_AFFINITY_DOMAIN_NUMA ? place.numa_node() : place.l3_cache();
-  };
-  std::vector<std::uint32_t> sizes{1};
-  for (std::uint32_t unit = 1; unit < device.units.count; ++unit) {
-    if (domain_of(unit) != domain_of(unit - 1)) {
-      sizes.push_back(0);
-    }
-    ++sizes.back();
-  }
-  return sizes;
-}
-
 /// The compute units of each sub-device. `partition` receives what CL_DEVICE_PARTITION_TYPE says of them.
 std::vector<std::uint32_t> divide(const Device& device, const cl_device_partition_property* properties,
                                   Partition& partition) {
@@ -86,11 +73,15 @@ std::vector<std::uint32_t> divide(const Device& device, const cl_device_partitio
     require(properties[0] == CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN, CL_INVALID_VALUE);
     cl_device_affinity_domain domain = properties[1];
     require(std::has_single_bit(domain) && (domain & affinity_domains) != 0 && properties[2] == 0, CL_INVALID_VALUE);
+    sizes = domain_sizes(device.listed, device.units, &v1::UnitPlace::numa_node);
     if (domain == CL_DEVICE_AFFINITY_DOMAIN_NEXT_PARTITIONABLE) {
-      const bool spans_nodes = sizes_by_domain(device, CL_DEVICE_AFFINITY_DOMAIN_NUMA).size() > 1;
-      domain = spans_nodes ? CL_DEVICE_AFFINITY_DOMAIN_NUMA : CL_DEVICE_AFFINITY_DOMAIN_L3_CACHE;
+      domain = sizes.size() > 1 ? CL_DEVICE_AFFINITY_DOMAIN_NUMA : CL_DEVICE_AFFINITY_DOMAIN_L3_CACHE;
     }
-    sizes = sizes_by_domain(device, domain);
+    if (domain == CL_DEVICE_AFFINITY_DOMAIN_L3_CACHE) {
+      sizes = domain_sizes(device.listed, device.units, &v1::UnitPlace::l3_cache);
+    }
+    // A machine with one node still has that one, but dividing again and again must come to an end.
+    require(sizes.size() > 1 || !device.parent, CL_DEVICE_PARTITION_FAILED);
     partition.push_back(static_cast<cl_device_partition_property>(domain));
   }
   partition.push_back(0);
@@ -154,10 +145,17 @@ DeviceList::DeviceList(std::span<const cl_device_id> handles) {
   }
 }
 
-std::size_t DeviceList::index_of(cl_device_id handle, cl_int status) const {
+std::size_t DeviceList::index_of(cl_device_id handle) const {
   const auto found = std::ranges::find(handles_, handle);
-  require(found != handles_.end(), status);
+  require(found != handles_.end(), CL_INVALID_DEVICE);
   return found - handles_.begin();
+}
+
+std::optional<std::size_t> DeviceList::nearest(const Device& device) const {
+  if (const auto found = std::ranges::find(handles_, device.handle()); found != handles_.end()) {
+    return found - handles_.begin();
+  }
+  return device.parent ? nearest(*device.parent) : std::nullopt;
 }
 
 DeviceList DeviceList::select(cl_uint count, const cl_device_id* handles) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -42,8 +43,10 @@ class DeviceList {
   [[nodiscard]] std::size_t size() const { return handles_.size(); }
   [[nodiscard]] auto begin() const { return devices_.begin(); }
   [[nodiscard]] auto end() const { return devices_.end(); }
-  /// Refuses with `status` if the device is not among them.
-  [[nodiscard]] std::size_t index_of(cl_device_id handle, cl_int status = CL_INVALID_DEVICE) const;
+  /// Refuses a device that is not among them.
+  [[nodiscard]] std::size_t index_of(cl_device_id handle) const;
+  /// The position of the device or else of its nearest ancestor, if any is among them.
+  [[nodiscard]] std::optional<std::size_t> nearest(const Device& device) const;
   /// Those that a call names, which must be among these. If it names none, all.
   [[nodiscard]] DeviceList select(cl_uint count, const cl_device_id* handles) const;
 

@@ -120,7 +120,7 @@ struct KernelOnDevice {
         device(Device::from(named == nullptr && kernel.program().devices.size() == 1
                                 ? kernel.program().devices.handles().front()
                                 : named)),
-        signature(*kernel.on(device.handle(), CL_INVALID_DEVICE).signature()) {
+        signature(*kernel.on(device, CL_INVALID_DEVICE).signature()) {
     std::ranges::copy(signature.required_group_size(), required.begin());
     const size_t required_items = required[0] * required[1] * required[2];
     largest_group = device.listed.max_group_size();
@@ -216,10 +216,10 @@ const v1::KernelSignature& Kernel::define(const std::string& name) {
   return *signatures[0];
 }
 
-const client::Kernel& Kernel::on(cl_device_id device, cl_int status) const {
-  const auto& core = cores_[program().devices.index_of(device, status)];
-  require(core != nullptr, status);
-  return *core;
+const client::Kernel& Kernel::on(const Device& device, cl_int status) const {
+  const auto index = program().devices.nearest(device);
+  require(index && cores_[*index], status);
+  return *cores_[*index];
 }
 
 void add_kernel_calls(cl_icd_dispatch& table) {

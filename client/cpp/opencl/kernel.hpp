@@ -57,7 +57,7 @@ class Kernel : public Object<Kernel, cl_kernel, CL_INVALID_KERNEL> {
 
   [[nodiscard]] Program& program() const { return *attachment_.program; }
   /// Refuses with `status` if the program is not built for the device.
-  [[nodiscard]] const client::Kernel& on(cl_device_id device, cl_int status) const;
+  [[nodiscard]] const client::Kernel& on(const Device& device, cl_int status) const;
   /// The name and the parameters are the same on every device.
   [[nodiscard]] const v1::KernelSignature& signature() const { return signature_; }
   Arguments& arguments() { return arguments_; }

@@ -48,7 +48,7 @@ void run(const Command& command, cl_kernel handle, cl_uint dimensions, const siz
   command.require_context(*kernel.program().context);
   const Device& device = *command.queue().device;
   const Arguments& arguments = kernel.arguments();
-  client::Launch launch{.kernel = &kernel.on(device.handle(), CL_INVALID_PROGRAM_EXECUTABLE),
+  client::Launch launch{.kernel = &kernel.on(device, CL_INVALID_PROGRAM_EXECUTABLE),
                         .arguments = arguments.block(),
                         .dimensions = dimensions,
                         .local_bytes = arguments.local_bytes()};

@@ -65,7 +65,23 @@ Program::Program(Context& context, DeviceList devices, v1::ProgramFormat format,
 
 std::vector<Build> Program::builds() const {
   const std::scoped_lock lock(mutex_);
-  return builds_;
+  return builds_in_effect();
+}
+
+const Build& Program::build_in_effect(std::size_t index) const {
+  const Build& own = builds_[index];
+  const Reference<Device>& parent = Device::from(devices.handles()[index]).parent;
+  const auto above =
+      parent && own.status == CL_BUILD_NONE && !own.given_binary ? devices.nearest(*parent) : std::nullopt;
+  return above ? build_in_effect(*above) : own;
+}
+
+std::vector<Build> Program::builds_in_effect() const {
+  std::vector<Build> builds(devices.size());
+  for (std::size_t index = 0; index < builds.size(); ++index) {
+    builds[index] = build_in_effect(index);
+  }
+  return builds;
 }
 
 void Program::give_binary(cl_device_id device, std::string_view binary, cl_program_binary_type type) {
@@ -135,7 +151,7 @@ std::vector<Build> Program::attach_kernel() {
   const std::scoped_lock lock(mutex_);
   first_executable(builds_);
   ++kernels_;
-  return builds_;
+  return builds_in_effect();
 }
 
 void Program::detach_kernel() {

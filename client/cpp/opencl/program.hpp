@@ -36,7 +36,7 @@ class Program : public Object<Program, cl_program, CL_INVALID_PROGRAM> {
 
   Program(Context& context, DeviceList devices, v1::ProgramFormat format, std::string content);
 
-  /// One for each device.
+  /// One for each device. A sub-device that has none of its own has its parent's.
   [[nodiscard]] std::vector<Build> builds() const;
   void give_binary(cl_device_id device, std::string_view binary, cl_program_binary_type type);
   void set_constant(cl_uint id, std::string_view value);
@@ -57,6 +57,9 @@ class Program : public Object<Program, cl_program, CL_INVALID_PROGRAM> {
 
  private:
   v1::ProgramSource begin_build(const DeviceList& targets, const char* options);
+  // These need the lock.
+  [[nodiscard]] const Build& build_in_effect(std::size_t index) const;
+  [[nodiscard]] std::vector<Build> builds_in_effect() const;
 
   mutable std::mutex mutex_;
   std::vector<Build> builds_;
