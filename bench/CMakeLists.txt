@@ -2,7 +2,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 find_package(OpenCL REQUIRED)
 
 # The workers look for these beside themselves.
-foreach(source kernels.cl pipelines.cl batch1.cl batch2.cl)
+foreach(source kernels.cl pipelines.cl batch1.cl batch2.cl batch3.cl)
   configure_file(${source} ${source} COPYONLY)
 endforeach()
 
@@ -20,4 +20,4 @@ add_executable(compare compare.cpp)
 target_link_libraries(compare PRIVATE bench_workloads CLI11::CLI11 fmt::fmt)
 target_compile_options(compare PRIVATE -O0)
 
-add_custom_target(benchmarks DEPENDS compare opencl_worker sycl_worker tandemd)
+add_custom_target(benchmarks DEPENDS compare opencl_worker sycl_worker tandem_opencl tandemd)

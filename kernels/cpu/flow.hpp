@@ -46,6 +46,11 @@ class Flow {
   /// The node that a forward edge to `block` enters: the loop, if the block is a header.
   [[nodiscard]] FlowNode& entered_at(const llvm::BasicBlock* block) const;
 
+  /// The node's dominator, or for a header its loop; null at the function's entry.
+  [[nodiscard]] const FlowNode* enclosing(const FlowNode& node) const {
+    return node.dominator != nullptr ? node.dominator : of_loop_.lookup(node.level);
+  }
+
  private:
   void link(FlowNode& node);
 

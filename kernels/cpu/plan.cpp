@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/ProfDataUtils.h>
 
 #include <bit>
 #include <cmath>
@@ -46,8 +47,23 @@ struct Estimate {
   const BasicBlock* hottest = nullptr;
 };
 
+bool is_rare(const Flow& flow, const BasicBlock& block) {
+  for (const FlowNode* node = &flow.of_block(&block); node != nullptr; node = flow.enclosing(*node)) {
+    const BasicBlock* before = node->block->getSinglePredecessor();
+    std::uint64_t taken = 0;
+    std::uint64_t not_taken = 0;
+    if (before != nullptr && extractBranchWeights(*before->getTerminator(), taken, not_taken)) {
+      const std::uint64_t here = before->getTerminator()->getSuccessor(0) == node->block ? taken : not_taken;
+      if (here * 100 < taken + not_taken) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
 double frequency(const Flow& flow, const BasicBlock& block) {
-  return std::pow(assumed_trip_count, std::min(flow.loops().getLoopDepth(&block), 6U));
+  return is_rare(flow, block) ? 0 : std::pow(assumed_trip_count, std::min(flow.loops().getLoopDepth(&block), 6U));
 }
 
 double scalar_cost(const Instruction& instruction) {

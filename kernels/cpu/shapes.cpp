@@ -115,14 +115,12 @@ Shape Shapes::of(const Value* value) const {
 }
 
 bool Shapes::is_masked(const BasicBlock* block) const {
-  const FlowNode* node = &flow_->of_block(block);
-  while (!is_entered_by_some(*node) && !diverges(node->level)) {
-    if (node->dominator == nullptr && node->level == nullptr) {
-      return false;
+  for (const FlowNode* node = &flow_->of_block(block); node != nullptr; node = flow_->enclosing(*node)) {
+    if (is_entered_by_some(*node) || diverges(node->level)) {
+      return true;
     }
-    node = node->dominator != nullptr ? node->dominator : &flow_->of_loop(node->level);
   }
-  return true;
+  return false;
 }
 
 // Starts from the most hopeful shapes and only ever lowers them, so it ends.

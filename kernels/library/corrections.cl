@@ -10,13 +10,10 @@
   }                                                          \
   UNARY_ON_VECTORS(double, name)
 
-KEEP_ZERO(sin, _Z3sind)
-KEEP_ZERO(tan, _Z3tand)
 KEEP_ZERO(asin, _Z4asind)
 KEEP_ZERO(atan, _Z4atand)
 KEEP_ZERO(asinpi, _Z6asinpid)
 KEEP_ZERO(atanpi, _Z6atanpid)
-KEEP_ZERO(expm1, _Z5expm1d)
 KEEP_ZERO(erf, _Z3erfd)
 
 // libclc's give some zeros the wrong sign. `zero` is the right one, where x is such that the result is 0.
@@ -35,19 +32,6 @@ KEEP_ZERO(erf, _Z3erfd)
 
 SIGN_ZEROS(float, f)
 SIGN_ZEROS(double, d)
-
-double libclc_sincos(double x, private double* cosine) __asm__("libclc._Z6sincosdPd");
-
-#define DEFINE_SINCOS(space)                              \
-  BUILTIN double sincos(double x, space double* cosine) { \
-    double own_cosine;                                    \
-    const double sine = libclc_sincos(x, &own_cosine);    \
-    *cosine = own_cosine;                                 \
-    return x == 0 ? x : sine;                             \
-  }                                                       \
-  FOR_EACH_SPLIT(SPLIT_SINCOS, double, space)
-
-FOR_EACH_WRITABLE_SPACE(DEFINE_SINCOS)
 
 static double power_of_two(int exponent) { return as_double((long)(exponent + 1023) << 52); }
 

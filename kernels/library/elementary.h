@@ -32,6 +32,31 @@ DEFINE_LIMITED(double)
 DEFINE_SCALED(float, uint, 23)
 DEFINE_SCALED(double, ulong, 52)
 
+// x - n ln 2. The constant's first part is short enough for its product to be exact.
+#define LN2_HIGH 0x1.62e42fefa2p-1
+#define LN2_LOW 0x1.9ef35793c7673p-41
+static inline BUILTIN float minus_multiple_of_ln2(float x, float n) {
+  return mad(n, -0x1.7f7d1cp-20f, mad(n, -0x1.62e4p-1f, x));
+}
+static inline BUILTIN double minus_multiple_of_ln2(double x, double n) {
+  return mad(n, -LN2_LOW, mad(n, -LN2_HIGH, x));
+}
+
+// (exp r - 1 - r) / r^2, for |r| up to half of ln 2.
+static inline BUILTIN float exp_tail(float r) {
+  return POLYNOMIAL_5(r, 0x1.fffffep-2f, 0x1.5554bp-3f, 0x1.555712p-5f, 0x1.1227bap-7f, 0x1.6b7866p-10f);
+}
+static inline BUILTIN double exp_tail(double r) {
+  return POLYNOMIAL_10(r, 0x1.000000000000ap-1, 0x1.55555555554fep-3, 0x1.555555555068p-5, 0x1.1111111126aa4p-7,
+                       0x1.6c16c1848b3cap-10, 0x1.a01a013054bddp-13, 0x1.a019991b8a2c2p-16, 0x1.71df178ee95d1p-19,
+                       0x1.28ae43bc0afa9p-22, 0x1.ad95e3a1ef93cp-26);
+}
+
+// exp r times 2^n, where `rounded` is n plus the rounder.
+static inline double scaled_exp(double r, double rounded) {
+  return scaled(POLYNOMIAL_3(r, 1.0, 1.0, exp_tail(r)), rounded);
+}
+
 // Writes a positive finite x as m times 2^exponent, with m between sqrt(1/2) and sqrt(2), and returns m - 1.
 static inline BUILTIN float split_for_log(float x, private float* exponent) {
   const int root_of_half = 0x3f3504f3;

@@ -1,8 +1,5 @@
 #include "elementary.h"
 
-// x - n ln 2. The constant's first part is short enough for its product to be exact.
-static float minus_multiple_of_ln2(float x, float n) { return mad(n, -0x1.7f7d1cp-20f, mad(n, -0x1.62e4p-1f, x)); }
-
 BUILTIN float exp(float x) {
   x = limited(x, -105.0f, 89.0f);
   const float rounded = mad(x, M_LOG2E_F, FLOAT_ROUNDER);
@@ -32,30 +29,60 @@ BUILTIN float exp10(float x) {
 BUILTIN double exp(double x) {
   x = limited(x, -747.0, 710.0);
   const double rounded = mad(x, M_LOG2E, DOUBLE_ROUNDER);
+  return scaled_exp(minus_multiple_of_ln2(x, rounded - DOUBLE_ROUNDER), rounded);
+}
+
+BUILTIN double exp2(double x) {
+  x = limited(x, -1077.0, 1025.0);
+  const double rounded = x + DOUBLE_ROUNDER;
+  return scaled_exp((x - (rounded - DOUBLE_ROUNDER)) * M_LN2, rounded);
+}
+
+BUILTIN double exp10(double x) {
+  x = limited(x, -325.0, 309.0);
+  const double rounded = mad(x, M_LN10 * M_LOG2E, DOUBLE_ROUNDER);
   const double n = rounded - DOUBLE_ROUNDER;
-  const double r = mad(n, -0x1.9ef35793c7673p-41, mad(n, -0x1.62e42fefa2p-1, x));
-  const double tail =
-      POLYNOMIAL_10(r, 0x1.000000000000ap-1, 0x1.55555555554fep-3, 0x1.555555555068p-5, 0x1.1111111126aa4p-7,
-                    0x1.6c16c1848b3cap-10, 0x1.a01a013054bddp-13, 0x1.a019991b8a2c2p-16, 0x1.71df178ee95d1p-19,
-                    0x1.28ae43bc0afa9p-22, 0x1.ad95e3a1ef93cp-26);
-  return scaled(POLYNOMIAL_3(r, 1.0, 1.0, tail), rounded);
+  return scaled_exp(mad(n, -0x1.9fef311f12b36p-42, mad(n, -0x1.34413509f6p-2, x)) * M_LN10, rounded);
 }
 
-// With e = exp(2|x|) - 1, tanh |x| is e / (e + 2). From 10 on it rounds to 1.
-BUILTIN float tanh(float x) {
-  const float magnitude = fabs(x);
-  const float doubled = 2.0f * (magnitude > 10.0f ? 10.0f : magnitude);
-  const float rounder = 0x1.8p23f + 127;
-  const float rounded = mad(doubled, M_LOG2E_F, rounder);
-  const float r = minus_multiple_of_ln2(doubled, rounded - rounder);
-  const float tail = POLYNOMIAL_5(r, 0x1.fffffep-2f, 0x1.5554bp-3f, 0x1.555712p-5f, 0x1.1227bap-7f, 0x1.6b7866p-10f);
-  const float scale = as_float(as_uint(rounded) << 23);
-  const float e = mad(mad(r * r, tail, r), scale, scale - 1.0f);
-  return copysign(e / (e + 2.0f), x);
-}
+// From `flat` on, exp(-x) is lost beside 1, and from `huge` on half of exp(x) overflows.
+#define DEFINE_HYPERBOLIC(type, rounder, flat, huge)                                            \
+  /* exp x is (1 + the result) 2^n. */                                                          \
+  static BUILTIN type reduced_expm1(type x, private type* rounded) {                            \
+    *rounded = mad(x, (type)M_LOG2E, rounder);                                                  \
+    const type r = minus_multiple_of_ln2(x, *rounded - rounder);                                \
+    return mad(r * r, exp_tail(r), r);                                                          \
+  }                                                                                             \
+  BUILTIN type expm1(type x) {                                                                  \
+    type rounded;                                                                               \
+    const type rest = reduced_expm1(limited(x, -2 * flat, huge), &rounded);                     \
+    const type scale = scaled((type)1, rounded);                                                \
+    return copysign(x > 2 * flat ? scaled(1 + rest, rounded) : mad(rest, scale, scale - 1), x); \
+  }                                                                                             \
+  static BUILTIN type half_of_exp(type magnitude) {                                             \
+    type rounded;                                                                               \
+    const type rest = reduced_expm1(limited(magnitude, -2 * flat, huge), &rounded);             \
+    return scaled(1 + rest, rounded - 1);                                                       \
+  }                                                                                             \
+  BUILTIN type cosh(type x) { return half_of_exp(fabs(x)) + 0.25f / half_of_exp(fabs(x)); }     \
+  BUILTIN type sinh(type x) {                                                                   \
+    const type e = expm1(fabs(x));                                                              \
+    return copysign(fabs(x) > flat ? half_of_exp(fabs(x)) : 0.5f * (e + e / (e + 1)), x);       \
+  }                                                                                             \
+  BUILTIN type tanh(type x) {                                                                   \
+    type rounded;                                                                               \
+    const type rest = reduced_expm1(2 * (fabs(x) > flat ? flat : fabs(x)), &rounded);           \
+    const type scale = scaled((type)1, rounded);                                                \
+    const type e = mad(rest, scale, scale - 1);                                                 \
+    return copysign(e / (e + 2), x);                                                            \
+  }                                                                                             \
+  UNARY_ON_VECTORS(type, exp)                                                                   \
+  UNARY_ON_VECTORS(type, exp2)                                                                  \
+  UNARY_ON_VECTORS(type, exp10)                                                                 \
+  UNARY_ON_VECTORS(type, expm1)                                                                 \
+  UNARY_ON_VECTORS(type, cosh)                                                                  \
+  UNARY_ON_VECTORS(type, sinh)                                                                  \
+  UNARY_ON_VECTORS(type, tanh)
 
-UNARY_ON_VECTORS(float, exp)
-UNARY_ON_VECTORS(float, exp2)
-UNARY_ON_VECTORS(float, exp10)
-UNARY_ON_VECTORS(double, exp)
-UNARY_ON_VECTORS(float, tanh)
+DEFINE_HYPERBOLIC(float, FLOAT_ROUNDER, 10.0f, 90.0f)
+DEFINE_HYPERBOLIC(double, DOUBLE_ROUNDER, 20.0, 712.0)

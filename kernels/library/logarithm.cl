@@ -25,18 +25,37 @@ BUILTIN float log10(float x) {
 }
 
 // log(1 + f) is 2 atanh s with s = f / (2 + f), and 2s is f - sf.
-BUILTIN double log(double x) {
-  double exponent;
-  const double f = split_for_log(x, &exponent);
+static double log_of_mantissa(double x, private double* exponent) {
+  const double f = split_for_log(x, exponent);
   const double s = f / (2.0 + f);
   const double square = s * s;
   const double tail =
       POLYNOMIAL_7(square, 0x1.5555555555592p-1, 0x1.999999997ff29p-2, 0x1.24924941e0206p-2, 0x1.c71c521567af8p-3,
                    0x1.74663cb20e993p-3, 0x1.39a1eed42c7b4p-3, 0x1.2f037d7e14fb6p-3);
-  return log_or_special(x, mad(exponent, M_LN2, mad(s, mad(square, tail, -f), f)));
+  return mad(s, mad(square, tail, -f), f);
+}
+
+BUILTIN double log(double x) {
+  double exponent;
+  const double rest = log_of_mantissa(x, &exponent);
+  return log_or_special(x, mad(exponent, M_LN2, rest));
+}
+
+BUILTIN double log2(double x) {
+  double exponent;
+  const double rest = log_of_mantissa(x, &exponent);
+  return log_or_special(x, mad(rest, M_LOG2E, exponent));
+}
+
+BUILTIN double log10(double x) {
+  double exponent;
+  const double rest = log_of_mantissa(x, &exponent);
+  return log_or_special(x, mad(exponent, 0x1.34413509f6p-2, mad(rest, M_LOG10E, exponent * 0x1.9fef311f12b36p-42)));
 }
 
 UNARY_ON_VECTORS(float, log)
 UNARY_ON_VECTORS(float, log2)
 UNARY_ON_VECTORS(float, log10)
 UNARY_ON_VECTORS(double, log)
+UNARY_ON_VECTORS(double, log2)
+UNARY_ON_VECTORS(double, log10)

@@ -22,7 +22,7 @@ static float precise_log2(float x, private float* low) {
 }
 
 // 2^(y log2 x) with the special cases that this formula gives, which are powr's.
-static float power_of_magnitude(float x, float y) {
+static BUILTIN float power_of_magnitude(float x, float y) {
   float log_low;
   const float log_high = log_or_special(x, precise_log2(x, &log_low));
   const float product = y * log_high;
@@ -35,38 +35,60 @@ static float power_of_magnitude(float x, float y) {
                 rounded);
 }
 
-BUILTIN float powr(float x, float y) { return power_of_magnitude(x, y); }
-
-#define RETURN_IF_SQUARE_OR_CUBE(x, y)                 \
-  if (__builtin_constant_p(y) && (y == 2 || y == 3)) { \
-    return y == 2 ? x * x : x * x * x;                 \
-  }
-
-BUILTIN float pow(float x, float y) {
-  RETURN_IF_SQUARE_OR_CUBE(x, y)
-  const bool is_one = (y == 0.0f) | (fabs(x) == 1.0f);
-  const float power = power_of_magnitude(fabs(x), y);
-  const bool is_integer = trunc(y) == y;
-  const bool is_odd = is_integer & (trunc(0.5f * y) != 0.5f * y);
-  const bool is_undefined = (x < 0.0f) & (x > -INFINITY) & !is_integer;
-  const float with_sign = copysign(is_one ? 1.0f : power, is_odd ? x : 1.0f);
-  return is_undefined ? NAN : with_sign;
+// ln x likewise, to some 62 bits: 2s + 2s^3/3 in two words each, and the rest of Taylor's series in one.
+static double precise_log(double x, private double* low) {
+  double exponent;
+  const double f = split_for_log(x, &exponent);
+  const double reciprocal = 1.0 / (2.0 + f);
+  const double s = f * reciprocal;
+  const double s_low = fma(-s, f, mad(-2.0, s, f)) * reciprocal;
+  const double square = s * s;
+  const double cube = square * s;
+  const double cube_low = mad(fma(s, s, -square), s, fma(square, s, -cube));
+  const double third = 2.0 / 3 * cube;
+  const double tail =
+      POLYNOMIAL_10(square, 0x1.999999999999ap-2, 0x1.2492492492492p-2, 0x1.c71c71c71c71cp-3,
+                    0x1.745d1745d1746p-3, 0x1.3b13b13b13b14p-3, 0x1.1111111111111p-3,
+                    0x1.e1e1e1e1e1e1ep-4, 0x1.af286bca1af28p-4, 0x1.8618618618618p-4,
+                    0x1.642c8590b2164p-4);
+  double rest = mad(2.0 / 3, cube_low, mad(0x1.5555555555555p-55, cube, fma(2.0 / 3, cube, -third)));
+  rest = mad(2.0 * s_low, POLYNOMIAL_3(square, 1.0, 1.0, 1.0), mad(exponent, LN2_LOW, rest));
+  const double whole = exponent * LN2_HIGH;
+  const double first = whole + 2.0 * s;
+  const double second = first + third;
+  rest = mad(cube * square, tail, rest + ((whole - first) + 2.0 * s) + ((first - second) + third));
+  const double high = second + rest;
+  *low = (second - high) + rest;
+  return high;
 }
 
-double libclc_pow(double x, double y) __asm__("libclc._Z3powdd");
-double libclc_powr(double x, double y) __asm__("libclc._Z4powrdd");
-
-// libclc overflows on the greatest exponents. From this even integer on, all give the same power.
-static double tamed(double y) { return isinf(y) ? y : limited(y, -0x1p70, 0x1p70); }
-
-BUILTIN double pow(double x, double y) {
-  RETURN_IF_SQUARE_OR_CUBE(x, y)
-  return libclc_pow(x, tamed(y));
+static BUILTIN double power_of_magnitude(double x, double y) {
+  double log_low;
+  const double log_high = log_or_special(x, precise_log(x, &log_low));
+  const double product = y * log_high;
+  const double product_low = mad(y, log_low, fma(y, log_high, -product));
+  const double bounded = limited(product, -747.0, 710.0);
+  const double rounded = mad(bounded, M_LOG2E, DOUBLE_ROUNDER);
+  const double r = minus_multiple_of_ln2(bounded, rounded - DOUBLE_ROUNDER);
+  return scaled_exp(r + (bounded == product ? product_low : 0.0), rounded);
 }
 
-BUILTIN double powr(double x, double y) { return libclc_powr(x, tamed(y)); }
+#define DEFINE_POWERS(type)                                                          \
+  BUILTIN type powr(type x, type y) { return power_of_magnitude(x, y); }             \
+  BUILTIN type pow(type x, type y) {                                                 \
+    if (__builtin_constant_p(y) && (y == 2 || y == 3)) {                             \
+      return y == 2 ? x * x : x * x * x;                                             \
+    }                                                                                \
+    const bool is_one = (y == 0) | (fabs(x) == 1);                                   \
+    const type power = power_of_magnitude(fabs(x), y);                               \
+    const bool is_integer = trunc(y) == y;                                           \
+    const bool is_odd = is_integer & (trunc(0.5f * y) != 0.5f * y);                  \
+    const bool is_undefined = (x < 0) & (x > -INFINITY) & !is_integer;               \
+    const type with_sign = copysign(is_one ? (type)1 : power, is_odd ? x : (type)1); \
+    return is_undefined ? NAN : with_sign;                                           \
+  }                                                                                  \
+  BINARY_ON_VECTORS(type, pow)                                                       \
+  BINARY_ON_VECTORS(type, powr)
 
-BINARY_ON_VECTORS(float, pow)
-BINARY_ON_VECTORS(float, powr)
-BINARY_ON_VECTORS(double, pow)
-BINARY_ON_VECTORS(double, powr)
+DEFINE_POWERS(float)
+DEFINE_POWERS(double)

@@ -85,3 +85,57 @@ FOR_EACH_WRITABLE_SPACE(DEFINE_SINCOS)
 UNARY_ON_VECTORS(float, sin)
 UNARY_ON_VECTORS(float, cos)
 UNARY_ON_VECTORS(float, tan)
+
+double libclc_sincos(double x, private double* cosine) __asm__("libclc._Z6sincosdPd");
+
+// The sine and the cosine. The polynomials are Taylor's.
+static double2 sine_and_cosine(double x) {
+  const double angle = fabs(x);
+  const double rounder = 0x1.8p52;
+  const double rounded = mad(angle, M_2_PI, rounder);
+  const double n = rounded - rounder;
+  const double r = fma(n, 0x1.f1976b7ed8fbcp-110, fma(n, -0x1.1a62633145c07p-54, fma(n, -M_PI_2, angle)));
+  const double square = r * r;
+  const double sine_tail =
+      POLYNOMIAL_8(square, -0x1.5555555555555p-3, 0x1.1111111111111p-7, -0x1.a01a01a01a01ap-13,
+                   0x1.71de3a556c734p-19, -0x1.ae64567f544e4p-26, 0x1.6124613a86d09p-33,
+                   -0x1.ae7f3e733b81fp-41, 0x1.952c77030ad4ap-49);
+  const double cosine_tail =
+      POLYNOMIAL_8(square, -0x1p-1, 0x1.5555555555555p-5, -0x1.6c16c16c16c17p-10,
+                   0x1.a01a01a01a01ap-16, -0x1.27e4fb7789f5cp-22, 0x1.1eed8eff8d898p-29,
+                   -0x1.93974a8c07c9dp-37, 0x1.ae7f3e733b81fp-45);
+  const ulong sine = as_ulong(mad(r * square, sine_tail, r));
+  const ulong cosine = as_ulong(mad(square, cosine_tail, 1.0));
+  const ulong quarters = as_ulong(rounded);
+  const ulong sign = 1UL << 63;
+  double2 both = {as_double((quarters & 1 ? cosine : sine) ^ (((quarters << 62) ^ as_ulong(x)) & sign)),
+                  as_double((quarters & 1 ? sine : cosine) ^ (((quarters + 1) << 62) & sign))};
+  if (RARELY(angle > 0x1p30)) {
+    double huge_cosine;
+    both.x = libclc_sincos(x, &huge_cosine);
+    both.y = huge_cosine;
+  }
+  return both;
+}
+
+BUILTIN double sin(double x) { return sine_and_cosine(x).x; }
+
+BUILTIN double cos(double x) { return sine_and_cosine(x).y; }
+
+BUILTIN double tan(double x) {
+  const double2 both = sine_and_cosine(x);
+  return both.x / both.y;
+}
+
+#define DEFINE_DOUBLE_SINCOS(space)                       \
+  BUILTIN double sincos(double x, space double* cosine) { \
+    const double2 both = sine_and_cosine(x);              \
+    *cosine = both.y;                                     \
+    return both.x;                                        \
+  }                                                       \
+  FOR_EACH_SPLIT(SPLIT_SINCOS, double, space)
+
+FOR_EACH_WRITABLE_SPACE(DEFINE_DOUBLE_SINCOS)
+UNARY_ON_VECTORS(double, sin)
+UNARY_ON_VECTORS(double, cos)
+UNARY_ON_VECTORS(double, tan)
