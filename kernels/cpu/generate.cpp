@@ -63,7 +63,8 @@ RegionCode generate_region(const Region& region, Flow& flow, Tile tile, const En
 }
 
 EntryParts generate_regions(const Body& body, const Regions& regions, const SlotMemory& memory,
-                            const CodeRequest& request, const Processor& processor, std::string& report) {
+                            const CodeRequest& request, const Processor& processor, const char* reason_for_scalar,
+                            std::string& report) {
   std::deque<Flow> flows;
   std::vector<Flow*> flow_pointers;
   for (const Region& region : regions.list) {
@@ -73,8 +74,8 @@ EntryParts generate_regions(const Body& body, const Regions& regions, const Slot
   const PlanningFacts facts{group_size ? group_size : as_extent(request.specialisation().global_size()),
                             group_size.has_value(), memory.bytes_per_slot()};
   const Plan plan =
-      request.target().unvectorised()
-          ? Plan{.regions = std::vector<RegionPlan>(flows.size(), {{}, "scalar: vectorising is switched off"})}
+      reason_for_scalar != nullptr
+          ? Plan{.regions = std::vector<RegionPlan>(flows.size(), {{}, std::string("scalar: ") + reason_for_scalar})}
           : plan_regions(flow_pointers, facts, processor);
 
   EntryParts parts{{}, group_size, {}, {body.local_variable_bytes, 1, memory.bytes_per_slot()}, regions.uniform_bytes};
@@ -92,7 +93,8 @@ EntryParts generate_regions(const Body& body, const Regions& regions, const Slot
   return parts;
 }
 
-void optimise_entry(llvm::Function& entry, const Processor& processor) {
+/// With `within_work_items`, LLVM vectorises the loops and straight code of each work-item, as for a single task.
+void optimise_entry(llvm::Function& entry, const Processor& processor, bool within_work_items) {
   llvm::Module& module = *entry.getParent();
   // By default LLVM keeps to 256-bit vectors on some processors that have more.
   entry.addFnAttr("prefer-vector-width", std::to_string(processor.vector_bytes * 8));
@@ -104,6 +106,10 @@ void optimise_entry(llvm::Function& entry, const Processor& processor) {
       "loop-mssa(licm),loop(indvars,loop-deletion),loop-unroll<O2;no-partial;no-runtime;no-upperbound;no-peeling>,"
       "early-cse<memssa>,instcombine,simplifycfg,loop-mssa(licm),dse,adce,simplifycfg)",
       processor.machine.get());
+  if (within_work_items) {
+    run_passes(module, "function(loop-vectorize,slp-vectorizer,instcombine,simplifycfg,loop-mssa(licm))",
+               processor.machine.get());
+  }
   reveal_hidden(module);
   if (!processor.has_mask_registers) {
     widen_masks(entry, processor.vector_bytes);
@@ -117,7 +123,7 @@ void optimise_entry(llvm::Function& entry, const Processor& processor) {
 MachineCode generate_cpu_code(llvm::Module& module, const CodeRequest& request) {
   using namespace cpu;
   const Processor processor = describe_processor(request.target());
-  const bool vectorising = !request.target().unvectorised();
+  const bool is_oracle = request.target().unvectorised();
   MachineCode code;
 
   llvm::Function& kernel = *module.getFunction(entry_name);
@@ -131,6 +137,11 @@ MachineCode generate_cpu_code(llvm::Module& module, const CodeRequest& request) 
   // While local variables are still separate objects, LLVM can tell their accesses apart.
   simplify(kernel, processor);
 
+  const char* reason_for_scalar = nullptr;
+  if (is_oracle || is_vectorised_by_hand(kernel, processor)) {
+    reason_for_scalar = is_oracle ? "vectorising is switched off" : "its own vectors fill the registers";
+  }
+  const bool vectorising = reason_for_scalar == nullptr;
   if (vectorising) {
     scalarise(kernel, processor);
     mark_outputs(kernel, request);
@@ -152,12 +163,15 @@ MachineCode generate_cpu_code(llvm::Module& module, const CodeRequest& request) 
     // After widening, since the shared offset could overflow a narrow type where the variable itself does not.
     share_loop_offsets(*body.function);
   }
-  const Regions regions = split_at_barriers(*body.function, memory, vectorising);
+  const Regions regions = split_at_barriers(*body.function, memory, !is_oracle);
   run_passes(module, "function(early-cse,adce)", processor.machine.get());
   normalise(module);
 
-  const EntryParts parts = generate_regions(body, regions, memory, request, processor, *code.mutable_report());
-  optimise_entry(*build_entry(parts), processor);
+  const EntryParts parts =
+      generate_regions(body, regions, memory, request, processor, reason_for_scalar, *code.mutable_report());
+  const bool all_scalar =
+      std::ranges::all_of(parts.regions, [](const RegionCode& region) { return region.whole.tile.lanes == 1; });
+  optimise_entry(*build_entry(parts), processor, all_scalar && !is_oracle);
 
   code.set_binary(link_shared_object(emit_code(module, *processor.machine)));
   code.set_scratch_bytes(parts.scratch.bytes());

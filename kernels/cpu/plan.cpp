@@ -62,8 +62,10 @@ bool is_rare(const Flow& flow, const BasicBlock& block) {
   return false;
 }
 
+double rounds_at_depth(unsigned depth) { return std::pow(assumed_trip_count, std::min(depth, 6U)); }
+
 double frequency(const Flow& flow, const BasicBlock& block) {
-  return is_rare(flow, block) ? 0 : std::pow(assumed_trip_count, std::min(flow.loops().getLoopDepth(&block), 6U));
+  return is_rare(flow, block) ? 0 : rounds_at_depth(flow.loops().getLoopDepth(&block));
 }
 
 double scalar_cost(const Instruction& instruction) {
@@ -319,6 +321,23 @@ class Planner {
 };
 
 }  // namespace
+
+bool is_vectorised_by_hand(Function& kernel, const Processor& processor) {
+  DominatorTree dominators(kernel);
+  const LoopInfo loops(dominators);
+  double full = 0;
+  double other = 0;
+  for (const BasicBlock& block : kernel) {
+    for (const Instruction& instruction : block) {
+      const Type* type = instruction.getType();
+      if (isa<BinaryOperator, CallInst, LoadInst>(instruction) && (type->isVectorTy() || type->isFloatingPointTy())) {
+        const bool is_full = type->getPrimitiveSizeInBits() >= std::max(processor.vector_bytes, 32U) * 8;
+        (is_full ? full : other) += rounds_at_depth(loops.getLoopDepth(&block));
+      }
+    }
+  }
+  return full > other;
+}
 
 Plan plan_regions(std::span<Flow* const> regions, const PlanningFacts& facts, const Processor& processor) {
   Plan plan;

@@ -34,6 +34,10 @@ struct PlanningFacts {
   std::uint64_t bytes_per_slot;
 };
 
+/// Whether the kernel's author has already filled the processor's vectors. Spreading work-items over lanes as well
+/// would only add shuffles and spills.
+bool is_vectorised_by_hand(llvm::Function& kernel, const Processor& processor);
+
 Plan plan_regions(std::span<Flow* const> regions, const PlanningFacts& facts, const Processor& processor);
 
 }  // namespace tandem::kernels::cpu

@@ -20,13 +20,16 @@ class Generator {
     RandomKernel kernel;
     in_groups_ = below(2) == 0;
     kernel.geometry = geometry();
+    kernel.overlaps = below(4) == 0;
     const kernels::Extent& group = kernel.geometry.group_size;
     kernel.source = fmt::format(
         R"(#define N {}
 #define G {}
 #define BYTE(k) ((global const uchar*)in)[k]
-#define OUT(k) out[{}]
-kernel void test(global uint* out, global const uint* in, global uint* counters, long width) {{
+#define AT(k) ({})
+#define OUT(k) out[AT(k)]
+#define AGAIN(k) {}[AT(k)]
+kernel void test(global uint* out, global const uint* in, global uint* counters, long width, global uint* again) {{
   const int x = get_global_id(0) - get_global_offset(0), y = get_global_id(1) - get_global_offset(1), w = width;
   const int h = get_global_size(1), total = w * h * get_global_size(2), i = (get_global_id(2) * h + y) * w + x;
   const uint u = get_global_id(0);
@@ -35,7 +38,8 @@ kernel void test(global uint* out, global const uint* in, global uint* counters,
 )",
         RandomKernel::input_words, group[0] * group[1] * group[2],
         pick({"i * 12 + (k)", "(k) * total + i", "(k) * total + total - 1 - i", "(k) / 4 * total * 4 + i * 4 + (k) % 4",
-              "(k) / 3 * total * 3 + i * 3 + (k) % 3", "(k) * total + (get_global_id(2) * w + x) * h + y"}));
+              "(k) / 3 * total * 3 + i * 3 + (k) % 3", "(k) * total + (get_global_id(2) * w + x) * h + y"}),
+        kernel.overlaps ? "again" : "out");
     if (in_groups_) {
       kernel.source += R"(  local uint shared[G], tally[1];
   const int l = (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0);
@@ -204,12 +208,12 @@ kernel void test(global uint* out, global const uint* in, global uint* counters,
       return expand(pick({"if $c break;", "if $c continue;", "if $c { $v += $e; break; }"}));
     }
     if (depth_ > 2 || below(2) == 0) {
-      return expand(
-          pick({"$v = $e;", "$v += $e;", "$v ^= $e;", "OUT($o) = $e;", "OUT($o) += $e;", "$v += OUT($o);",
-                "{ OUT(0) = $e; OUT(1) = $e; OUT(2) = $e; OUT(3) = $e; }", "table[$e & 7] = $e;",
-                "table[$j & 7] += $e;", "f = fmin(f * 0.75f + ($e & 63), 99.0f);",
-                "f = sqrt(f + 1.0f) + exp(-f) + log(f + 2.0f);", "atomic_add(&counters[$e & 7], $e);",
-                "atomic_max(&counters[8], $e);", "atomic_inc(&counters[9 + (y & 3)]);", "if $c counters[15] = 1;"}));
+      return expand(pick(
+          {"$v = $e;", "$v += $e;", "$v ^= $e;", "OUT($o) = $e;", "AGAIN($o) += $e;", "$v += AGAIN($o);",
+           "{ OUT(1) = $e; AGAIN(1) ^= $e; $v += OUT(1); }", "{ OUT(0) = $e; OUT(1) = $e; OUT(2) = $e; OUT(3) = $e; }",
+           "table[$e & 7] = $e;", "table[$j & 7] += $e;", "f = fmin(f * 0.75f + ($e & 63), 99.0f);",
+           "f = sqrt(f + 1.0f) + exp(-f) + log(f + 2.0f);", "atomic_add(&counters[$e & 7], $e);",
+           "atomic_max(&counters[8], $e);", "atomic_inc(&counters[9 + (y & 3)]);", "if $c counters[15] = 1;"}));
     }
     const bool could_jump = std::exchange(may_jump_, true);
     std::string text;

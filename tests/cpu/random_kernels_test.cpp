@@ -21,7 +21,7 @@ std::vector<std::uint32_t> results_of(const CpuKernel& code, const kernels::Geom
   const kernels::Extent& size = geometry.global_size;
   const FencedWords output(size[0] * size[1] * size[2] * RandomKernel::output_words);
   const FencedWords counters(16);
-  code.run(geometry, {address_of(output), address_of(input), address_of(counters), size[0]}, cut);
+  code.run(geometry, {address_of(output), address_of(input), address_of(counters), size[0], address_of(output)}, cut);
   std::vector<std::uint32_t> results = output.copy();
   results.insert(results.end(), counters.words().begin(), counters.words().begin() + 16);
   return results;
@@ -41,9 +41,10 @@ void compare_with_oracle(std::uint64_t seed) {
   const std::vector<std::string> architectures = runnable_architectures();
   kernels::Target target;
   target.set_architecture(architectures[std::min<std::size_t>(engine() % 4, architectures.size() - 1)]);
+  target.set_plan_for_avx512(target.architecture() == "x86-64-v3" && engine() % 4 == 0);
   target.set_cache_bytes(engine() % 2);
   kernels::Specialisation promises = promises_for(kernel, geometry, engine() % 2 == 0);
-  promises.set_distinct_pointers(engine() % 4 != 0);
+  promises.set_distinct_pointers(!random.overlaps);
   if (engine() % 2 == 0) {
     kernels::ConstantArgument& width = *promises.add_constants();
     width.mutable_place()->set_offset(24);
@@ -53,6 +54,7 @@ void compare_with_oracle(std::uint64_t seed) {
   const CpuKernel vectorised(kernel, target, promises);
 
   target.set_unvectorised(true);
+  target.set_plan_for_avx512(false);
   kernels::Specialisation least;
   *least.mutable_group_size() = promises.group_size();
   const auto expected = results_of(CpuKernel(kernel, target, least), geometry, input, 0);

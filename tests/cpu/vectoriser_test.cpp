@@ -89,6 +89,11 @@ TEST_P(Vectoriser, FieldsOfAStructNeedNoGather) {
   expect_dense_vectors();
 }
 
+TEST_P(Vectoriser, AKernelMayFillTheVectorsItself) {
+  run("int i = get_global_id(0); vstore16(vload16(i, in) * vload16(0, in), i, out);", {21, 1, 1});
+  expect_output(21 * 16, [](int i) { return i * (i % 16); });
+}
+
 TEST_P(Vectoriser, LanesFollowTheContiguousDimension) {
   run("int i = get_global_id(0) * 50 + get_global_id(1); out[i] = in[i] + 1;", {3, 50, 1});
   expect_output(150, [](int i) { return i + 1; });
