@@ -165,6 +165,13 @@ TEST_P(OnDevice, HostMemoryIsLeftAloneOnceItsBufferIsReleased) {
   EXPECT_EQ(host, Words(64, 1));
 }
 
+TEST_P(OnDevice, ConstantHostMemoryIsNotWrittenBack) {
+  static constexpr std::array<cl_uint, 2> table{1, 2};
+  const cl::Buffer buffer(context, CL_MEM_USE_HOST_PTR, sizeof table, const_cast<cl_uint*>(table.data()));
+  add(queue, buffer, 0).wait();
+  EXPECT_THAT(download(buffer), testing::ElementsAreArray(table));
+}
+
 TEST_P(OnDevice, ABufferOutlastsItsCommands) {
   std::promise<void> freed;
   cl::UserEvent start(context);

@@ -42,7 +42,7 @@ Answer context_info(cl_context handle, cl_context_info name) {
   }
 }
 
-void add_destructor_callback(cl_context handle, void (*callback)(cl_context, void*), void* data) {
+void add_context_callback(cl_context handle, void (*callback)(cl_context, void*), void* data) {
   Context::from(handle).destructor_callbacks.add(callback, handle, data);
 }
 
@@ -75,7 +75,7 @@ void add_context_calls(cl_icd_dispatch& table) {
   table.clRetainContext = entry<Context::retain_handle>;
   table.clReleaseContext = entry<Context::release_handle>;
   table.clGetContextInfo = entry<context_info>;
-  table.clSetContextDestructorCallback = entry<add_destructor_callback>;
+  table.clSetContextDestructorCallback = entry<add_context_callback>;
 }
 
 }  // namespace tandem::opencl

@@ -11,6 +11,7 @@
 
 #include <cstddef>
 #include <ranges>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -40,19 +41,20 @@ class Answer {
   /// The type is always spelled out, since it is the standard's and not that of the expression.
   template <typename Value>
   static Answer of(std::type_identity_t<Value> value) {
-    return Answer(&value, sizeof(Value));
+    return list(std::span(&value, 1));
   }
   template <std::ranges::contiguous_range Values>
   static Answer list(const Values& values) {
-    return Answer(std::ranges::data(values), std::ranges::size(values) * sizeof(std::ranges::range_value_t<Values>));
+    return Answer(std::as_bytes(std::span(values)));
   }
-  static Answer text(const std::string& text) { return {text.c_str(), text.size() + 1}; }
-  static Answer nothing() { return {"", 0}; }
+  static Answer text(const std::string& text) { return list(std::span(text.c_str(), text.size() + 1)); }
+  static Answer nothing() { return list(std::string()); }
 
   void give(std::size_t room, void* value, std::size_t* size) const;
 
  private:
-  Answer(const void* data, std::size_t size) : bytes_(static_cast<const char*>(data), size) {}
+  explicit Answer(std::span<const std::byte> bytes)
+      : bytes_(reinterpret_cast<const char*>(bytes.data()), bytes.size()) {}
 
   std::string bytes_;
 };

@@ -42,12 +42,11 @@ Answer platform_info(cl_platform_id handle, cl_platform_info name) {
 
 void* find_function(const char* wanted) noexcept {
   const cl_icd_dispatch& table = dispatch_table();
-  const std::array<std::pair<std::string_view, void*>, 5> functions{{
+  const std::array<std::pair<std::string_view, void*>, 4> functions{{
       {"clIcdGetPlatformIDsKHR", reinterpret_cast<void*>(table.clGetPlatformIDs)},
       {"clGetPlatformInfo", reinterpret_cast<void*>(table.clGetPlatformInfo)},
       {"clCreateCommandQueueWithPropertiesKHR", reinterpret_cast<void*>(table.clCreateCommandQueueWithProperties)},
       {"clCreateProgramWithILKHR", reinterpret_cast<void*>(table.clCreateProgramWithIL)},
-      {"clGetKernelSubGroupInfoKHR", reinterpret_cast<void*>(table.clGetKernelSubGroupInfo)},
   }};
   for (const auto& [name, function] : functions) {
     if (wanted != nullptr && name == wanted) {

@@ -123,7 +123,7 @@ void compile(cl_program handle, cl_uint count, const cl_device_id* devices, cons
   const auto is_spir = [](const Build& build) {
     return build.given_binary && wire::unpack_binary(*build.given_binary).is_spir;
   };
-  require(!program.content.empty() || program.format == v1::PROGRAM_FORMAT_OPENCL_C ||
+  require(program.format == v1::PROGRAM_FORMAT_OPENCL_C || program.format == v1::PROGRAM_FORMAT_SPIRV ||
               std::ranges::all_of(program.builds(), is_spir),
           CL_INVALID_OPERATION);
 
