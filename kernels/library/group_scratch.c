@@ -3,6 +3,6 @@
 
 #define LOCAL __attribute__((address_space(3)))
 
-static LOCAL __attribute__((loader_uninitialized)) long scratch[SCRATCH_SLOTS];
+static LOCAL __attribute__((loader_uninitialized)) long scratch[ROUND_ITEMS];
 
 LOCAL void* __tandem_group_scratch(void) { return scratch; }

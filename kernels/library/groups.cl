@@ -6,67 +6,86 @@ local void* __tandem_group_scratch(void);
 
 static uint group_items(void) { return get_local_size(0) * get_local_size(1) * get_local_size(2); }
 
+static uint round_items(void) { return min(group_items(), (uint)ROUND_ITEMS); }
+
+/// Whether this work-item has a slot in the round that starts at the work-item `first`.
+static bool in_round(uint first) {
+  return group_items() <= ROUND_ITEMS || (uint)get_local_linear_id() - first < ROUND_ITEMS;
+}
+
+// Each step of a scan joins this many runs of values. Four take half the barriers and stores of two.
+#define SCAN_RADIX 4
+
 #define add(a, b) ((a) + (b))
 
-#define DEFINE_SCANS(type, operation, identity)                                                   \
-  /* Returns the group's total, and gives that of the work-items before this one. */              \
-  static type scan_##operation##_##type(type x, private type* before) {                           \
-    local slot_##type* slots = __tandem_group_scratch();                                          \
-    local slot_##type* run_totals = slots + ROUND_ITEMS;                                          \
-    const uint item = get_local_linear_id();                                                      \
-    type total = identity;                                                                        \
-    *before = identity;                                                                           \
-    for (uint first = 0; first < group_items(); first += ROUND_ITEMS) {                           \
-      const uint count = min(group_items() - first, (uint)ROUND_ITEMS);                           \
-      const uint runs = (count + RUN_ITEMS - 1) / RUN_ITEMS;                                      \
-      const uint slot = item - first;                                                             \
-      if (slot < count) {                                                                         \
-        slots[slot] = x;                                                                          \
-      }                                                                                           \
-      barrier(CLK_LOCAL_MEM_FENCE);                                                               \
-      if (item < runs) {                                                                          \
-        type run_total = identity;                                                                \
-        for (uint i = item * RUN_ITEMS; i < min((item + 1) * RUN_ITEMS, count); ++i) {            \
-          const type value = slots[i];                                                            \
-          slots[i] = run_total;                                                                   \
-          run_total = operation(run_total, value);                                                \
-        }                                                                                         \
-        run_totals[item] = run_total;                                                             \
-      }                                                                                           \
-      barrier(CLK_LOCAL_MEM_FENCE);                                                               \
-      type before_run = identity;                                                                 \
-      for (uint run = 0; run < runs; ++run) {                                                     \
-        before_run = run == slot / RUN_ITEMS ? total : before_run;                                \
-        total = operation(total, run_totals[run]);                                                \
-      }                                                                                           \
-      if (slot < count) {                                                                         \
-        *before = operation(before_run, slots[slot]);                                             \
-      }                                                                                           \
-      barrier(CLK_LOCAL_MEM_FENCE);                                                               \
-    }                                                                                             \
-    return total;                                                                                 \
-  }                                                                                               \
-  BUILTIN type work_group_reduce_##operation(type x) {                                            \
-    type before;                                                                                  \
-    return scan_##operation##_##type(x, &before);                                                 \
-  }                                                                                               \
-  BUILTIN type work_group_scan_exclusive_##operation(type x) {                                    \
-    type before;                                                                                  \
-    scan_##operation##_##type(x, &before);                                                        \
-    return before;                                                                                \
-  }                                                                                               \
-  BUILTIN type work_group_scan_inclusive_##operation(type x) {                                    \
-    return operation(work_group_scan_exclusive_##operation(x), x);                                \
-  }                                                                                               \
-  BUILTIN type sub_group_reduce_##operation(type x) { return x; }                                 \
-  BUILTIN type sub_group_scan_exclusive_##operation(type x) { return identity; }                  \
+// In every step, neighbouring work-items use neighbouring slots, so a CPU runs it as whole vectors.
+#define DEFINE_OPERATION(type, operation, identity)                                                            \
+  BUILTIN type work_group_reduce_##operation(type x) {                                                         \
+    local slot_##type* slots = __tandem_group_scratch();                                                       \
+    const uint item = get_local_linear_id();                                                                   \
+    for (uint first = 0; first < group_items(); first += ROUND_ITEMS) {                                        \
+      if (in_round(first)) {                                                                                   \
+        slots[item - first] = first == 0 ? x : operation(slots[item - first], x);                              \
+      }                                                                                                        \
+      barrier(CLK_LOCAL_MEM_FENCE);                                                                            \
+    }                                                                                                          \
+    for (uint live = round_items(); live > 1;) {                                                               \
+      const uint kept = (live + 1) / 2;                                                                        \
+      if (item < live - kept) {                                                                                \
+        slots[item] = operation(slots[item], slots[item + kept]);                                              \
+      }                                                                                                        \
+      barrier(CLK_LOCAL_MEM_FENCE);                                                                            \
+      live = kept;                                                                                             \
+    }                                                                                                          \
+    const type total = slots[0];                                                                               \
+    barrier(CLK_LOCAL_MEM_FENCE);                                                                              \
+    return total;                                                                                              \
+  }                                                                                                            \
+  static type scan_##operation##_##type(type x, bool inclusive) {                                              \
+    local slot_##type* slots = __tandem_group_scratch();                                                       \
+    type earlier_rounds = identity;                                                                            \
+    for (uint first = 0; first < group_items(); first += ROUND_ITEMS) {                                        \
+      const uint slot = get_local_linear_id() - first;                                                         \
+      if (first > 0 && slot == 0) {                                                                            \
+        x = operation(earlier_rounds, x);                                                                      \
+      }                                                                                                        \
+      for (uint distance = 1; distance < round_items(); distance *= SCAN_RADIX) {                              \
+        if (in_round(first)) {                                                                                 \
+          slots[slot] = x;                                                                                     \
+        }                                                                                                      \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                                          \
+        for (uint step = 1; step < SCAN_RADIX; ++step) {                                                       \
+          if (in_round(first) && slot >= step * distance) {                                                    \
+            x = operation(slots[slot - step * distance], x);                                                   \
+          }                                                                                                    \
+        }                                                                                                      \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                                          \
+      }                                                                                                        \
+      if (!inclusive || group_items() > ROUND_ITEMS) {                                                         \
+        if (in_round(first)) {                                                                                 \
+          slots[slot] = x;                                                                                     \
+        }                                                                                                      \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                                          \
+        if (!inclusive && in_round(first)) {                                                                   \
+          x = slot == 0 ? earlier_rounds : slots[slot - 1];                                                    \
+        }                                                                                                      \
+        earlier_rounds = slots[round_items() - 1];                                                             \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                                          \
+      }                                                                                                        \
+    }                                                                                                          \
+    return x;                                                                                                  \
+  }                                                                                                            \
+  BUILTIN type work_group_scan_exclusive_##operation(type x) { return scan_##operation##_##type(x, false); }   \
+  BUILTIN type work_group_scan_inclusive_##operation(type x) { return scan_##operation##_##type(x, true); }    \
+  BUILTIN type sub_group_reduce_##operation(type x) { return x; }                                              \
+  BUILTIN type sub_group_scan_exclusive_##operation(type x) { return identity; }                               \
   BUILTIN type sub_group_scan_inclusive_##operation(type x) { return x; }
 
 #define DEFINE_FOR_TYPE(type, least, greatest)                                                                  \
   typedef type __attribute__((may_alias)) slot_##type;                                                          \
-  DEFINE_SCANS(type, add, 0)                                                                                    \
-  DEFINE_SCANS(type, min, greatest)                                                                             \
-  DEFINE_SCANS(type, max, least)                                                                                \
+  DEFINE_OPERATION(type, add, 0)                                                                                \
+  DEFINE_OPERATION(type, min, greatest)                                                                         \
+  DEFINE_OPERATION(type, max, least)                                                                            \
   BUILTIN type work_group_broadcast(type x, size_t id_0, size_t id_1, size_t id_2) {                            \
     local slot_##type* slot = __tandem_group_scratch();                                                         \
     if (get_local_linear_id() == (id_2 * get_local_size(1) + id_1) * get_local_size(0) + id_0) {                \

@@ -144,7 +144,8 @@ TEST_P(Kernels, WorkGroupFunctionsAgreeWithASerialScan) {
       const int x = a[get_global_id(0)];
       a[get_global_id(0)] = work_group_scan_exclusive_add(x) + 3 * work_group_reduce_min((long)x) +
                             5 * (int)work_group_scan_inclusive_max((float)x) + 7 * work_group_broadcast(x, 0) +
-                            work_group_any(x == 99) + 2 * work_group_all(x);
+                            work_group_any(x == 99) + 2 * work_group_all(x) + 11 * work_group_reduce_add(x) +
+                            13 * work_group_scan_inclusive_add(x);
     })");
   std::mt19937 random(1);
   for (const std::size_t group : {1, 34, device_ == 1 ? 2500 : 1024}) {
@@ -155,7 +156,9 @@ TEST_P(Kernels, WorkGroupFunctionsAgreeWithASerialScan) {
       for (auto item = own.begin(); item != own.end(); ++item) {
         expected.push_back(std::accumulate(own.begin(), item, 0) + 3 * std::ranges::min(own) +
                            5 * *std::max_element(own.begin(), item + 1) + 7 * own[0] +
-                           (std::ranges::count(own, 99) > 0) + 2 * (std::ranges::count(own, 0) == 0));
+                           (std::ranges::count(own, 99) > 0) + 2 * (std::ranges::count(own, 0) == 0) +
+                           11 * std::accumulate(own.begin(), own.end(), 0) +
+                           13 * std::accumulate(own.begin(), item + 1, 0));
       }
     }
     EXPECT_EQ(run(scanning, values, group), expected) << group;
@@ -218,7 +221,8 @@ TEST_P(Kernels, AsynchronousCopiesMayKeepTheirEventsInAnArray) {
         events[n % 2] = async_work_group_strided_copy(tile + 2 * n, a + n, 2, 2, events[n % 2]);
       }
       wait_group_events(2, events);
-      a[get_global_id(0)] = tile[get_local_id(0)];
+      events[0] = async_work_group_copy(a, tile, 4, none);
+      wait_group_events(1, events);
     })"),
                   {1, 2, 3, 4}, 4),
               ElementsAre(1, 3, 2, 4));

@@ -107,11 +107,20 @@ T reduce_over_group(Group group, V value, T initial, Operation operation) {
 
 template <typename Group, typename T, typename Operation, detail::IfGroup<Group> = 0>
 T inclusive_scan_over_group(Group group, T value, Operation operation) {
-  const size_t index = group.get_local_linear_id();
-  for (size_t distance = 1; distance < group.get_local_linear_range(); distance *= 2) {
-    const T earlier = detail::exchange(group, value, index >= distance ? index - distance : index);
-    if (index >= distance) {
-      value = operation(earlier, value);
+  if constexpr (!detail::is_alone<Group>) {
+    // Each step joins this many runs of values. Four take half the barriers and stores of two.
+    constexpr size_t radix = 4;
+    T* const scratch = detail::group_scratch<T>();
+    const size_t index = group.get_local_linear_id();
+    for (size_t distance = 1; distance < group.get_local_linear_range(); distance *= radix) {
+      scratch[index] = value;
+      __tandem_barrier();
+      for (size_t step = 1; step < radix; ++step) {
+        if (index >= step * distance) {
+          value = operation(scratch[index - step * distance], value);
+        }
+      }
+      __tandem_barrier();
     }
   }
   return value;
@@ -123,10 +132,18 @@ T inclusive_scan_over_group(Group group, V value, Operation operation, T initial
 
 template <typename Group, typename V, typename T, typename Operation, detail::IfGroup<Group> = 0>
 T exclusive_scan_over_group(Group group, V value, T initial, Operation operation) {
-  const size_t index = group.get_local_linear_id();
-  const T inclusive = inclusive_scan_over_group(group, value, operation, initial);
-  const T previous = detail::exchange(group, inclusive, index == 0 ? 0 : index - 1);
-  return index == 0 ? initial : previous;
+  T before = initial;
+  if constexpr (!detail::is_alone<Group>) {
+    T* const scratch = detail::group_scratch<T>();
+    const size_t index = group.get_local_linear_id();
+    scratch[index] = inclusive_scan_over_group(group, value, operation, initial);
+    __tandem_barrier();
+    if (index > 0) {
+      before = scratch[index - 1];
+    }
+    __tandem_barrier();
+  }
+  return before;
 }
 template <typename Group, typename T, typename Operation, detail::IfGroup<Group> = 0>
 T exclusive_scan_over_group(Group group, T value, Operation operation) {
