@@ -60,6 +60,8 @@ struct KernelLaunch {
   /// On the CPU device, a count other than 0 keeps the launch to that run of compute units.
   std::uint32_t first_unit = 0;
   std::uint32_t unit_count = 0;
+  /// If set, called before the launch runs, from any thread, unless an earlier launch was told about the same code.
+  std::function<void(const kernels::Specialisation& built_in, const std::string& report)> report = {};
 };
 
 /// Thrown when a device has no room for an allocation.

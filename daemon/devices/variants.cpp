@@ -96,12 +96,19 @@ void Variant::when_ready(std::function<void()> then) {
   then();
 }
 
-void Variant::settle(std::unique_ptr<LoadedCode> code, std::string failure) {
+void Variant::report_to(const KernelLaunch& launch) {
+  if (launch.report && !reported_.test_and_set()) {
+    launch.report(built_in_, report_);
+  }
+}
+
+void Variant::settle(std::unique_ptr<LoadedCode> code, std::string failure, std::string report) {
   std::vector<std::function<void()>> waiting;
   {
     const std::lock_guard lock(mutex_);
     code_ = std::move(code);
     failure_ = std::move(failure);
+    report_ = std::move(report);
     ready_.store(true, std::memory_order_release);
     waiting.swap(waiting_);
   }
@@ -306,7 +313,7 @@ std::shared_ptr<Variant> Variants::compile(History& history, const KernelLaunch&
   if (history.entries.size() == max_variants) {
     history.entries.erase(std::ranges::min_element(history.entries, {}, &History::Entry::last_launch));
   }
-  auto variant = std::make_shared<Variant>(history.times);
+  auto variant = std::make_shared<Variant>(history.times, code.specialisation());
   history.entries.push_back({std::move(promises), variant, background, history.launches});
 
   compiler_.request(std::move(request), [variant, loader = loader_](const kernels::CompileResponse& response) {
@@ -317,7 +324,7 @@ std::shared_ptr<Variant> Variants::compile(History& history, const KernelLaunch&
     } catch (const std::exception& error) {
       failure = error.what();
     }
-    variant->settle(std::move(loaded), std::move(failure));
+    variant->settle(std::move(loaded), std::move(failure), response.code().report());
   });
   return variant;
 }

@@ -46,7 +46,8 @@ class RunTimes {
 /// One compilation of one kernel. Thread-safe.
 class Variant {
  public:
-  explicit Variant(std::shared_ptr<RunTimes> times) : times_(std::move(times)) {}
+  Variant(std::shared_ptr<RunTimes> times, kernels::Specialisation built_in)
+      : times_(std::move(times)), built_in_(std::move(built_in)) {}
 
   /// Whether compiling and loading have ended, either way.
   [[nodiscard]] bool ready() const { return ready_.load(std::memory_order_acquire); }
@@ -56,17 +57,22 @@ class Variant {
   /// Once ready: what the loader returned, or null and the reason.
   [[nodiscard]] LoadedCode* code() const { return code_.get(); }
   [[nodiscard]] const std::string& failure() const { return failure_; }
+  /// For a device that is about to run the code: see KernelLaunch::report.
+  void report_to(const KernelLaunch& launch);
 
   /// Shared by the kernel's variants. Record every launch here, or the kernel never counts as hot.
   [[nodiscard]] RunTimes& times() const { return *times_; }
 
  private:
   friend class Variants;
-  void settle(std::unique_ptr<LoadedCode> code, std::string failure);
+  void settle(std::unique_ptr<LoadedCode> code, std::string failure, std::string report);
 
   std::shared_ptr<RunTimes> times_;
+  kernels::Specialisation built_in_;
   std::unique_ptr<LoadedCode> code_;
   std::string failure_;
+  std::string report_;
+  std::atomic_flag reported_;
   std::atomic<bool> ready_{false};
   std::mutex mutex_;
   std::vector<std::function<void()>> waiting_;

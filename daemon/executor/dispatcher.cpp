@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "daemon/executor/kernel_report.hpp"
 #include "scheduler/queue.hpp"
 
 namespace tandem::daemon {
@@ -229,6 +230,12 @@ void Dispatcher::run(Node& node, KernelWork& work) {
   KernelLaunch call = node.device == cpu_device ? std::move(launch.call) : launch.call;
   call.mappings = mappings(node);
   call.timed = node.timed;
+  if (reporting_kernels_) {
+    call.report = [this, &kernel = *launch.kernel, device = node.device](const kernels::Specialisation& built_in,
+                                                                         const std::string& report) {
+      monitor_.enter([&] { replies_.send(kernel_report(kernel, fleet_.info(device), built_in, report)); });
+    };
+  }
   work.work_items = work_items(call);
   work.ticket = running_[number(node.device)].add(launch.kernel->display_name);
   if (call.kernel->facts().print_calls().empty()) {

@@ -32,6 +32,9 @@ class Dispatcher {
   bool advance();
   Node* next_ended();
 
+  /// From now on, the client gets a KernelReport for all code that runs for the first time.
+  void report_kernels() { reporting_kernels_ = true; }
+
   /// For bytes whose content is dead.
   void forget(scheduler::Range range) { coherence_.forget(range); }
 
@@ -81,6 +84,7 @@ class Dispatcher {
   /// A bit for each device that has failed, which the node device then avoids.
   std::uint64_t failed_devices_ = 0;
   std::string transfer_failure_;
+  bool reporting_kernels_ = false;
   std::vector<RunningKernels> running_;
   std::deque<Report> reports_;
   std::deque<Node*> ended_;

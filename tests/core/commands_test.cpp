@@ -18,7 +18,14 @@ using testing::HasSubstr;
 /// Sizes that travel inline, just in chunks, and in more chunks than a lane holds.
 constexpr std::array<std::size_t, 4> word_counts{1, 16384, 16385, 5'000'003};
 
-class Commands : public JobTest {};
+class Commands : public JobTest {
+ protected:
+  void reopen_with_report(const char* setting) {
+    test::set_environment({{"TANDEM_REPORT", setting}});
+    open(shared_site().server);
+    test::set_environment({{"TANDEM_REPORT", std::nullopt}});
+  }
+};
 INSTANTIATE_TEST_SUITE_P(, Commands, all_routes, route_name);
 
 TEST_P(Commands, DataGoesThroughAKernelAndBack) {
@@ -276,6 +283,49 @@ TEST_P(Commands, ALaunchOutlivesItsProgram) {
   program.reset();
   job->close_gate(gate);
   EXPECT_THAT(read(data, 1), ElementsAre(7));
+}
+
+TEST_P(Commands, EachVariantIsReportedOnceIfTheEnvironmentAsks) {
+  const auto reports_with = [&](const char* setting) {
+    reopen_with_report(setting);
+    Word* const first = allocate(64);
+    Word* const second = allocate(64);
+    const auto in_fours = job->kernel(program, "in_fours");
+    const Arguments arguments{first, second, 0};
+    Launch grouped = launch_of(*in_fours, arguments, 64);
+    grouped.group_size = {4, 1, 1};
+    testing::internal::CaptureStderr();
+    for (int round = 0; round < 2; ++round) {
+      advance(in_order, {first, second, 1}, 64);
+      advance(in_order, {first, first, 1}, 64);
+      expect_success(job->launch(in_order, grouped));
+    }
+    return testing::internal::GetCapturedStderr();
+  };
+  const auto report = [](const std::string& kernel, const std::string& built_in) {
+    return "tandem: kernel '" + kernel + "' on device 0 [^\n]+\n  built in: " + built_in + "\n(  [^\n]+\n)+";
+  };
+  EXPECT_THAT(
+      reports_with("1"),
+      testing::MatchesRegex(report("advance", "32-bit ids, distinct pointers") + report("advance", "32-bit ids") +
+                            report("in_fours", "group size 4x1x1, 32-bit ids, distinct pointers")));
+  EXPECT_EQ(reports_with("0"), "");
+}
+
+TEST_P(Commands, TheReportOfAHotKernelNamesItsConstants) {
+  reopen_with_report("1");
+  constexpr std::size_t count = 1 << 20;
+  Word* const data = allocate(count);
+  std::string reports;
+  test::eventually([&] {
+    testing::internal::CaptureStderr();
+    for (int round = 0; round < 20; ++round) {
+      expect_success(advance(in_order, {data, data, 640}, count));
+    }
+    reports = testing::internal::GetCapturedStderr();
+    return reports.find("global size") != std::string::npos;
+  });
+  EXPECT_THAT(reports, HasSubstr("built in: global size 1048576x1x1, addend = 640, 32-bit ids\n"));
 }
 
 TEST_P(Commands, ATimedQueueReportsTimes) {

@@ -254,6 +254,9 @@ bool Ledger::apply(v1::Reply& reply) {
       std::fwrite(reply.printed().text().data(), 1, reply.printed().text().size(), stdout);
       std::fflush(stdout);
       break;
+    case v1::Reply::kKernelReport:
+      std::fwrite(reply.kernel_report().text().data(), 1, reply.kernel_report().text().size(), stderr);
+      break;
     case v1::Reply::REPLY_NOT_SET:
       break;
   }

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "client/cpp/core/environment.hpp"
 #include "client/cpp/core/refuse.hpp"
 #include "client/cpp/core/text.hpp"
 #include "support/error.hpp"
@@ -26,6 +27,11 @@ Session::Session(const Server& server, const std::string& name)
     : connection_(server), transport_(open(name)), ledger_(transport_->lanes(), addresses_) {
   flush_command_.mutable_flush();
   transport_->start([this](const std::string& reason) { ledger_.end(reason); });
+  if (environment_variable("TANDEM_REPORT").value_or("0") != "0") {
+    v1::Command command;
+    command.mutable_report_kernels();
+    send(command);
+  }
 }
 
 std::unique_ptr<Transport> Session::open(const std::string& name) {

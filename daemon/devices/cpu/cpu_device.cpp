@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
-#include <vector>
 
 #include "daemon/devices/cpu/cpu_code.hpp"
 #include "daemon/devices/cpu/kernel_thread.hpp"
@@ -18,21 +17,23 @@ constexpr double copied_bytes_per_nanosecond = 10;
 /// A fill repeats a block of about this size, which stays in the first-level cache.
 constexpr std::size_t fill_block_bytes = 4096;
 
-/// Memory that one thread reuses from call to call.
+/// Memory that one thread reuses from call to call. What no kernel touches takes no pages.
 class Workspace {
  public:
   void* at_least(std::size_t bytes) {
-    if (const std::size_t needed = bytes / sizeof(Block) + 1; blocks_.size() < needed) {
-      blocks_ = std::vector<Block>(needed);
+    if (const std::size_t needed = bytes / sizeof(Block) + 1; count_ < needed) {
+      blocks_ = std::make_unique_for_overwrite<Block[]>(needed);
+      count_ = needed;
     }
-    return blocks_.data();
+    return blocks_.get();
   }
 
  private:
   struct alignas(kernels::block_alignment) Block {
     std::array<std::byte, kernels::block_alignment> bytes;
   };
-  std::vector<Block> blocks_;
+  std::unique_ptr<Block[]> blocks_;
+  std::size_t count_ = 0;
 };
 
 class KernelTask final : public Task {
@@ -104,6 +105,7 @@ void start_kernel(Pool& whole, std::shared_ptr<Variant> variant, KernelLaunch la
     done({v1::ERROR_CODE_BUILD, variant->failure()});
     return;
   }
+  variant->report_to(launch);
   if (make_block) {
     launch.arguments = make_block(launch, code->translation);
   }

@@ -140,6 +140,7 @@ class Gpu final : public Device, public DeviceMemory {
       done({v1::ERROR_CODE_BUILD, variant->failure()});
       return;
     }
+    variant->report_to(launch);
     streams_.submit(
         launch.timed ? Work::timed_compute : Work::compute, [&](Batch& batch) { enqueue_kernel(batch, *code, launch); },
         [variant, items = work_items(launch), done = std::move(done)](Outcome outcome) {
