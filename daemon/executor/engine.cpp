@@ -99,6 +99,8 @@ void Engine::carry_out(v1::Command& command) {
       return close_gate(command.close_gate());
     case v1::Command::kFlush:
       return release_window();
+    case v1::Command::kReportKernels:
+      return dispatcher_.report_kernels();
     case v1::Command::COMMAND_NOT_SET:
       broken_stream("a command is of no kind that this server knows");
   }
@@ -120,7 +122,7 @@ void Engine::allocate(const v1::Allocate& command) {
           allocations_.touching({pages.begin - wire::page_bytes + 1, pages.end + wire::page_bytes - 1})) {
     broken_stream("no unused page separates the allocation at {:#x} from that at {:#x}", address, other->range.begin);
   }
-  allocation.backed = host_memory_.map(allocation);
+  allocation.backed = host_memory_.map(allocation, *pool().team());
   allocations_.add(allocation);
   status_.memory_bytes = host_memory_.allocated_bytes();
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "daemon/devices/cpu/page_homes.hpp"
 #include "support/error.hpp"
 #include "wire/limits.hpp"
 
@@ -13,7 +14,6 @@ namespace {
 
 using scheduler::Range;
 
-constexpr std::uint64_t huge_page_bytes = std::uint64_t{2} << 20;
 constexpr std::uint64_t most_spare_bytes = std::uint64_t{2} << 30;
 /// Spare pages take at most this fraction of what the job could still allocate.
 constexpr std::uint64_t spare_fraction = 8;
@@ -52,14 +52,18 @@ void HostMemory::set_limit(std::uint64_t limit) {
   trim_spare();
 }
 
-bool HostMemory::map(const scheduler::Allocation& allocation) {
+bool HostMemory::map(const scheduler::Allocation& allocation, const Team& team) {
   const Range pages = pages_of(allocation.range);
   if (allocated_bytes_ + pages.size() > limit_) {
     return false;
   }
   const Range mapped = crowded() ? with_gap_before(pages) : pages;
-  const bool succeeded =
-      allocation.kind == scheduler::AllocationKind::shared_usm ? map_fresh(mapped, true) : map_private(mapped);
+  const bool shared = allocation.kind == scheduler::AllocationKind::shared_usm;
+  const bool succeeded = shared ? map_fresh(mapped, true) : map_private(mapped);
+  // Each home is a mapping of its own.
+  if (succeeded && !shared && allocations_ * team.nodes.size() < most_guarded_allocations) {
+    std::ranges::for_each(page_homes(team, pages), prefer);
+  }
   take_spare(mapped);
   if (succeeded) {
     allocated_.assign(pages, true);

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "daemon/devices/cpu/team.hpp"
 #include "scheduler/allocations.hpp"
 #include "scheduler/interval_map.hpp"
 #include "support/descriptor.hpp"
@@ -30,8 +31,9 @@ class HostMemory {
   [[nodiscard]] std::uint64_t allocated_bytes() const { return allocated_bytes_; }
   void set_limit(std::uint64_t limit);
 
-  /// False if the limit or the system does not allow it.
-  bool map(const scheduler::Allocation& allocation);
+  /// False if the limit or the system does not allow it. Private pages will come from the NUMA nodes on which `team`
+  /// works on them.
+  bool map(const scheduler::Allocation& allocation, const Team& team);
   void unmap(const scheduler::Allocation& allocation);
 
  private:

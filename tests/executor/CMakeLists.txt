@@ -1,4 +1,4 @@
-tandem_test(cpu_device_test SOURCES pool_test.cpp variants_test.cpp LIBRARIES tandem_cpu_device)
+tandem_test(cpu_device_test SOURCES placement_test.cpp pool_test.cpp variants_test.cpp LIBRARIES tandem_cpu_device)
 
 tandem_test(executor_test
   SOURCES rig.cpp protocol_test.cpp random_graphs_test.cpp

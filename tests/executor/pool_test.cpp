@@ -95,6 +95,21 @@ TEST(Pool, EachWorkerStartsOnTheSameShareEveryTime) {
   EXPECT_EQ(owners(), first);
 }
 
+TEST(Pool, SharesFollowTheTopologyAndNotTheOrderOfTheWorkers) {
+  std::vector<Processor> granted = usable_processors();
+  if (granted.size() < 2) {
+    GTEST_SKIP() << "this takes two processors";
+  }
+  // The first processor poses as both threads of one core, so the second comes between them among the workers.
+  granted = {{.number = granted[0].number}, {.number = granted[0].number}, {granted[1].number, {0, 0, 0, 1}}};
+  Pool pool(granted);
+  std::latch all_running(3);
+  submit(pool, 3, std::nullopt, [&](std::uint32_t piece) {
+    all_running.arrive_and_wait();
+    EXPECT_EQ(sched_getcpu(), granted[piece].number);
+  }).wait();
+}
+
 TEST(Pool, OthersStealTheShareOfAWorkerThatIsHeldUp) {
   Pool pool(processors(2));
   std::latch others(99);
@@ -155,28 +170,6 @@ TEST(Pool, TheKeeperRunsBriefTasksItselfButPassesOnOneThatProvesLong) {
   mispredicted.wait();
   submit(pool, 1, 1e9, count_kept).wait();
   EXPECT_EQ(kept_pieces, 2);
-}
-
-TEST(Team, FillsWholeCoresFirstAndStealsNearestFirst) {
-  const Machine machine = read_topology("package:2 numa:2 l3:2 core:3 pu:2");
-  const Team team(machine.processors);
-  ASSERT_EQ(team.size(), 48);
-  std::set<std::uint32_t> cores;
-  for (std::size_t worker = 0; worker < 24; ++worker) {
-    cores.insert(team.processors[worker].domains[3]);
-  }
-  EXPECT_EQ(cores.size(), 24);
-
-  const std::array<std::size_t, 4> threads_in_domain{24, 12, 6, 2};
-  for (std::size_t worker = 0; worker < team.size(); ++worker) {
-    EXPECT_EQ(team.neighbours[worker][0], worker);
-    for (std::size_t level = 0; level < threads_in_domain.size(); ++level) {
-      for (std::size_t place = 0; place < threads_in_domain[level]; ++place) {
-        ASSERT_EQ(team.processors[team.neighbours[worker][place]].domains[level],
-                  team.processors[worker].domains[level]);
-      }
-    }
-  }
 }
 
 TEST(Tiling, AnyRunsOfPiecesCoverTheBoxOnceWithFewBoxesOfWholeTiles) {

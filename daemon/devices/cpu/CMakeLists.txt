@@ -1,4 +1,4 @@
 tandem_library(tandem_cpu_device
-  SOURCES cpu_code.cpp cpu_device.cpp kernel_thread.cpp pool.cpp team.cpp topology.cpp
+  SOURCES cpu_code.cpp cpu_device.cpp kernel_thread.cpp page_homes.cpp pool.cpp team.cpp topology.cpp
   PUBLIC tandem_variants
   PRIVATE tandem_support PkgConfig::hwloc ${CMAKE_DL_LIBS})

@@ -179,6 +179,11 @@ void Pool::set_processors(std::vector<Processor> processors) {
   recruit_and_unlock(held);
 }
 
+std::shared_ptr<const Team> Pool::team() {
+  const Lock held = lock_spinning(mutex_);
+  return team_;
+}
+
 void Pool::submit(std::unique_ptr<Task> task) {
   if (!try_to_keep(task)) {
     const std::optional<double> time = task->predicted_time();
@@ -269,8 +274,11 @@ void Pool::share_out(std::unique_ptr<Task> task, std::uint32_t first_piece, std:
   const auto border = [&](std::size_t share) {
     return static_cast<std::uint32_t>(first_piece + pieces * share / workers);
   };
-  for (std::size_t share = 0; share < workers; ++share) {
-    run.shares[share].set({border(share), border(share + 1)});
+  for (std::size_t place = 0, given = 0; given < workers; ++place) {
+    if (const std::uint32_t worker = team_->share_order[place]; worker < workers) {
+      run.shares[worker].set({border(given), border(given + 1)});
+      ++given;
+    }
   }
   unfinished_shares_ += workers;
   ++news_;

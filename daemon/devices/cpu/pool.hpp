@@ -28,6 +28,7 @@ class Pool {
   ~Pool();
 
   void set_processors(std::vector<Processor> processors);
+  [[nodiscard]] std::shared_ptr<const Team> team();
   [[nodiscard]] std::size_t size() const { return size_.load(std::memory_order_relaxed); }
   /// Whether the unfinished tasks have work for every worker.
   [[nodiscard]] bool saturated() const { return unfinished_shares_.load(std::memory_order_relaxed) >= size(); }

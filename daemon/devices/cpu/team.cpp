@@ -4,7 +4,7 @@
 #include <map>
 #include <numeric>
 #include <stdexcept>
-#include <tuple>
+#include <utility>
 
 namespace tandem::daemon {
 
@@ -13,13 +13,24 @@ Team::Team(std::vector<Processor> granted) : processors(std::move(granted)) {
     throw std::invalid_argument("no processor has been granted");
   }
   std::map<decltype(Processor::domains), std::size_t> threads_of_core;
-  std::map<std::uint32_t, std::size_t> place_in_core;
+  std::vector<std::pair<std::size_t, Processor>> by_place_in_core;
+  by_place_in_core.reserve(size());
   for (const Processor& processor : processors) {
-    place_in_core[processor.number] = threads_of_core[processor.domains]++;
+    by_place_in_core.emplace_back(threads_of_core[processor.domains]++, processor);
   }
-  std::ranges::sort(processors, {}, [&](const Processor& processor) {
-    return std::tuple(place_in_core[processor.number], processor.domains);
-  });
+  std::ranges::sort(by_place_in_core, {}, [](const auto& each) { return std::pair(each.first, each.second.domains); });
+  std::ranges::transform(by_place_in_core, processors.begin(), [](const auto& each) { return each.second; });
+
+  share_order.resize(size());
+  std::iota(share_order.begin(), share_order.end(), 0);
+  std::ranges::sort(share_order, {},
+                    [&](std::uint32_t worker) { return std::pair(processors[worker].domains, worker); });
+  for (const std::uint32_t worker : share_order) {
+    if (nodes.empty() || nodes.back().number != processors[worker].numa_node()) {
+      nodes.push_back({processors[worker].numa_node(), 0});
+    }
+    ++nodes.back().workers;
+  }
 
   for (std::size_t worker = 0; worker < size(); ++worker) {
     std::vector<std::uint32_t>& order = neighbours.emplace_back(size());

@@ -15,6 +15,9 @@ struct Processor {
   std::array<std::uint32_t, 4> domains{};
   /// Which of the CPU device's compute units it is.
   std::uint32_t unit = 0;
+
+  /// The operating system's number.
+  [[nodiscard]] std::uint32_t numa_node() const { return domains[1]; }
 };
 
 struct Machine {
