@@ -7,6 +7,7 @@
 
 #include "kernels/abi.hpp"
 #include "kernels/cpu/generate.hpp"
+#include "kernels/frontend/display_name.hpp"
 #include "kernels/frontend/frontend.hpp"
 #include "kernels/gpu/generate.hpp"
 #include "kernels/portable/bitcode.hpp"
@@ -40,6 +41,9 @@ void answer(const CompileRequest& request, CompileResponse& response, std::set<s
     case CompileRequest::kBuild: {
       BuiltProgram& program = *response.mutable_program() = build_program(request.build(), &missing_files);
       program.set_log(as_utf8(program.log()));
+      for (v1::KernelSignature& kernel : *program.mutable_kernels()) {
+        kernel.set_display_name(as_utf8(display_name(kernel.name())));
+      }
       return;
     }
     case CompileRequest::kExtract: {

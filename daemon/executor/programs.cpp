@@ -128,6 +128,7 @@ void Programs::extract(const std::shared_ptr<Kernel>& kernel) {
     return;
   }
   kernel->signature = &*signature;
+  kernel->display_name = signature->display_name();
 
   kernels::CompileRequest request;
   request.mutable_extract()->set_program_bitcode(build.program().bitcode());
@@ -139,7 +140,6 @@ void Programs::extract(const std::shared_ptr<Kernel>& kernel) {
         return;
       }
       kernel->portable = std::make_shared<kernels::PortableKernel>(std::move(*response.mutable_kernel()));
-      kernel->display_name = kernel->portable->facts().display_name();
       kernel->costs.instructions = std::max(1.0, static_cast<double>(kernel->portable->facts().instructions()));
       settle(*kernel, v1::ERROR_CODE_UNSPECIFIED, {});
     });

@@ -192,6 +192,19 @@ TEST_F(Driver, OpenClKernelsNeedOnlyGccAndTheLibrary) {
             "3 8.5 0.5");
 }
 
+TEST_F(Driver, AKernelThatCannotBeCompiledGoesByItsOwnName) {
+  write("main.cpp", R"(#include <sycl/sycl.hpp>
+    int count(int n) { return n < 2 ? n : count(n - 1) + count(n - 2); }
+    int main() {
+      sycl::queue queue;
+      int* value = sycl::malloc_device<int>(1, queue);
+      queue.parallel_for<class Rabbits>(1, [=](size_t i) { value[i] = count(value[i]); });
+      queue.wait();
+    })");
+  EXPECT_THAT(shell("$CXX -fsycl main.cpp && ./a.out").errors,
+              HasSubstr("kernel 'Rabbits': 'count(int)' is recursive"));
+}
+
 TEST_F(Driver, KernelsMayBeShippedAsSpirv) {
   write("k.cl", R"(kernel void greet(int times) { printf("hello %d\n", times); })");
   write("main.cpp", R"(#include <sycl/sycl.hpp>

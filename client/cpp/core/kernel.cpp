@@ -12,6 +12,12 @@
 namespace tandem::client {
 namespace {
 
+/// The display name is known once the program has been built.
+const std::string& name_in_messages(const Kernel& kernel) {
+  const v1::KernelSignature* signature = kernel.signature();
+  return signature != nullptr ? signature->display_name() : kernel.name();
+}
+
 void check_global_size(const Launch& launch) {
   std::uint64_t items = 1;
   for (unsigned dimension = 0; dimension < launch.dimensions; ++dimension) {
@@ -19,13 +25,13 @@ void check_global_size(const Launch& launch) {
     if (__builtin_mul_overflow(items, launch.global_size[dimension], &items) ||
         __builtin_add_overflow(launch.global_offset[dimension], launch.global_size[dimension], &end)) {
       refuse(v1::ERROR_CODE_INVALID_RANGE, "kernel {}: the work-items' ids do not fit in 64 bits",
-             launch.kernel->name());
+             name_in_messages(*launch.kernel));
     }
   }
 }
 
 void check_group_size(const Launch& launch, const v1::Device& device, const v1::KernelSignature* signature) {
-  const std::string& name = launch.kernel->name();
+  const std::string& name = name_in_messages(*launch.kernel);
   std::array<std::uint64_t, 3> group{1, 1, 1};
   std::uint64_t items = 1;
   for (unsigned dimension = 0; dimension < launch.dimensions; ++dimension) {
@@ -108,7 +114,7 @@ void check_launch(const Launch& launch, const v1::Device& device) {
   if (launch.kernel == nullptr) {
     refuse(v1::ERROR_CODE_INVALID_ARGUMENT, "a launch has no kernel");
   }
-  const std::string& name = launch.kernel->name();
+  const std::string& name = name_in_messages(*launch.kernel);
   if (launch.dimensions < 1 || launch.dimensions > 3) {
     refuse(v1::ERROR_CODE_INVALID_RANGE, "kernel {}: a launch has 1 to 3 dimensions, not {}", name, launch.dimensions);
   }
