@@ -411,6 +411,26 @@ TEST_F(Executor, GoesOnWhileAKernelThatUsedToBeBriefDoesNotEnd) {
   EXPECT_THAT(run(waiting), Succeeded());
 }
 
+TEST_F(Executor, TooMuchPrivateMemoryFailsOnlyThatLaunch) {
+  const auto out = allocate(1024);
+  const auto hoard = [&](const std::string& mebibytes, std::uint32_t group) {
+    then(Step::upload(out, bytes_of(Words(256, 7))));
+    const auto hoarder = kernel("#define WORDS (" + mebibytes + R"( << 18)
+      kernel void k(global uint* out, long place) {
+        uint own[WORDS];
+        own[place] = get_local_id(0);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[get_global_id(0)] = own[out[get_global_id(0)]];
+      })");
+    return run(Step::launch(hoarder, {out, 7}, {256}, {group}));
+  };
+  const auto refused = FailedWith(v1::ERROR_CODE_BUILD, "private memory, and the CPU's limit is 256 MiB");
+  EXPECT_THAT(hoard("64", 256), refused);
+  EXPECT_THAT(hoard("4", 256), refused);
+  ASSERT_THAT(hoard("4", 32), Succeeded());
+  EXPECT_EQ(read(out, 128), counting(32, 0));
+}
+
 TEST_F(Executor, AKernelThatLeavesItsAllocationIsNamed) {
   const auto out = allocate(4096);
   submit(Step::launch(kernel(count_up), {out, 0}, {1025}));

@@ -27,6 +27,12 @@ std::string fresh_path(int descriptor) {
 
 CpuCode::CpuCode(const kernels::MachineCode& code)
     : scratch_bytes(code.scratch_bytes()), translation(code.translation()) {
+  if (scratch_bytes > most_scratch_bytes) {
+    throw std::runtime_error(fmt::format(
+        "the work-items that run together need {} bytes of private memory, and the CPU's limit is {} MiB: use smaller "
+        "private arrays or, if the kernel has barriers, smaller groups",
+        scratch_bytes, most_scratch_bytes >> 20));
+  }
   for (int dimension = 0; dimension < std::min(code.tile_size(), 3); ++dimension) {
     tile[dimension] = std::max(code.tile(dimension), 1U);
   }

@@ -11,7 +11,10 @@ namespace tandem::daemon {
 /// An x86-64 kernel, loaded into this process.
 class CpuCode final : public LoadedCode {
  public:
-  /// Throws if the shared object cannot be loaded.
+  /// Each worker needs a kernel's scratch memory, and keeps it.
+  static constexpr std::size_t most_scratch_bytes = std::size_t{256} << 20;
+
+  /// Throws if the shared object cannot be loaded, or needs too much scratch memory.
   explicit CpuCode(const kernels::MachineCode& code);
   CpuCode(const CpuCode&) = delete;
   CpuCode& operator=(const CpuCode&) = delete;

@@ -10,7 +10,7 @@ namespace tandem::daemon {
 /// The name of the kernel that this thread is inside, or null. For fault handlers.
 extern constinit thread_local const char* running_kernel;
 
-/// A thread fit to run kernels: it has a large stack for their private arrays, and a second one on which a signal
+/// A thread fit to run kernels: it has a large stack for their spilled values, and a second one on which a signal
 /// handler can report that even this overflowed. Joined on destruction.
 class KernelThread {
  public:
