@@ -93,6 +93,23 @@ TEST_F(Programs, AChosenServerThatIsDownIsAnError) {
   EXPECT_FALSE(fs::exists(private_daemon_socket().parent_path()));
 }
 
+TEST_F(Programs, TheSystemDaemonIsChosenOnceItsConfigExists) {
+  // In a mount namespace whose /etc and /run are the test's own.
+  const auto isolated = [](const std::string& commands) {
+    return test::run({"unshare", "--map-root-user", "--mount", "sh", "-ec",
+                      "mount -t tmpfs none /etc; mount -t tmpfs none /run; mkdir /etc/tandem /run/tandem;"
+                      "touch /etc/tandem/tandemd.toml;" +
+                          commands,
+                      test::built("bin/tandem"), daemon().server().substr(std::string_view("unix:").size())});
+  };
+  if (isolated("true").status != 0) {
+    GTEST_SKIP() << "this user cannot make namespaces";
+  }
+  EXPECT_THAT(isolated(R"("$0" devices)"), FailsWith("unix:/run/tandem/tandemd.sock (the system daemon"));
+  EXPECT_THAT(isolated(R"(ln -s "$1" /run/tandem/tandemd.sock; "$0" devices)"),
+              AllOf(Prints("the system daemon"), Prints(" cpu ")));
+}
+
 TEST_F(Programs, ProfilesSurviveEditorsAndDamageIsNamed) {
   const fs::path file = daemon().make_profile("grace");
   const std::string text = support::read_file(file);
