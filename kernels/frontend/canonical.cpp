@@ -113,11 +113,12 @@ void normalise_sync_scopes(llvm::Function& kernel) {
   const llvm::SyncScope::ID device = context.getOrInsertSyncScopeID("device");
   const llvm::SyncScope::ID group = context.getOrInsertSyncScopeID("workgroup");
   const llvm::SyncScope::ID sub_group = context.getOrInsertSyncScopeID("subgroup");
+  const llvm::SyncScope::ID narrowest = observes_groups(kernel) ? group : device;
   for (llvm::Instruction& instruction : llvm::instructions(kernel)) {
     const std::optional<llvm::SyncScope::ID> scope = llvm::getAtomicSyncScopeID(&instruction);
-    if (scope && *scope != device && *scope != group) {
-      const bool is_narrower = *scope == sub_group || *scope == llvm::SyncScope::SingleThread;
-      llvm::setAtomicSyncScopeID(&instruction, is_narrower ? group : llvm::SyncScope::ID{llvm::SyncScope::System});
+    if (scope && *scope != device) {
+      const bool is_narrow = *scope == group || *scope == sub_group || *scope == llvm::SyncScope::SingleThread;
+      llvm::setAtomicSyncScopeID(&instruction, is_narrow ? narrowest : llvm::SyncScope::ID{llvm::SyncScope::System});
     }
   }
 }

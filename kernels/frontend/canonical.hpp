@@ -23,7 +23,8 @@ void trap_on_fatal_calls(llvm::Function& kernel);
 /// Removes lifetime markers, assumptions and annotations.
 void remove_hints(llvm::Function& kernel);
 
-/// Widens sync scopes to those that the portable form has.
+/// Widens sync scopes to those that the portable form has. A kernel that does not observe groups may be run in other
+/// groups than it was launched with, so there the narrowest is the device.
 void normalise_sync_scopes(llvm::Function& kernel);
 
 /// Says in metadata what LLVM does not know of SPIR's address spaces: they are disjoint, and one is constant.

@@ -90,7 +90,6 @@ void simplify(llvm::Function& kernel) {
              "infer-portable-address-spaces,instcombine,dse,adce,simplifycfg),globaldce",
              nullptr);
   remove_hints(kernel);
-  normalise_sync_scopes(kernel);
   make_contraction_explicit(kernel);
   // With fast-math, InstCombine may have made up an intrinsic such as llvm.powi.
   if (call_library_for_maths(module)) {
@@ -99,6 +98,7 @@ void simplify(llvm::Function& kernel) {
     make_contraction_explicit(kernel);
   }
   run_passes(module, "function(dce),globaldce", nullptr);
+  normalise_sync_scopes(kernel);
 }
 
 }  // namespace

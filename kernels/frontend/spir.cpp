@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
 
 #include <stdexcept>
@@ -72,6 +73,17 @@ void adapt_declarations(llvm::Module& module) {
   }
 }
 
+/// An old compiler's types have the root of today's, so LLVM would take its `char` and the device library's for
+/// different types that cannot alias.
+void drop_type_based_aliasing(llvm::Module& module) {
+  for (llvm::Function& function : module) {
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+      instruction.setMetadata(llvm::LLVMContext::MD_tbaa, nullptr);
+      instruction.setMetadata(llvm::LLVMContext::MD_tbaa_struct, nullptr);
+    }
+  }
+}
+
 }  // namespace
 
 std::unique_ptr<llvm::Module> read_device_bitcode(std::string_view bitcode, llvm::LLVMContext& context) {
@@ -87,6 +99,7 @@ std::unique_ptr<llvm::Module> read_spir(std::string_view bitcode, llvm::LLVMCont
   auto module = read_device_bitcode(bitcode, context);
   attach_kernel_properties(*module);
   adapt_declarations(*module);
+  drop_type_based_aliasing(*module);
   for (llvm::GlobalVariable& variable : module->globals()) {
     variable.setConstant(variable.isConstant() || variable.getAddressSpace() == address_space::constant);
   }

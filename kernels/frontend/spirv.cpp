@@ -4,7 +4,6 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Support/Program.h>
 #include <llvm/Target/TargetMachine.h>
-#include <spirv/unified1/OpenCL.std.h>
 #include <sys/mman.h>
 
 #include <spirv-tools/libspirv.hpp>
@@ -12,6 +11,7 @@
 
 #include "kernels/emit.hpp"
 #include "kernels/frontend/spir.hpp"
+#include "kernels/frontend/spirv_quirks.hpp"
 #include "support/descriptor.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -27,13 +27,6 @@ using wire::SpirvModule;
 std::string bytes_of(const SpirvModule& module) {
   const std::vector<std::uint32_t> words = module.words();
   return {reinterpret_cast<const char*>(words.data()), words.size() * sizeof words.front()};
-}
-
-/// Gives a scalar constant a value, as the literal words after its type and id.
-void set_literal(SpirvInstruction& constant, std::string_view value) {
-  constant.operands.resize(2);
-  constant.operands.resize(2 + llvm::divideCeil(value.size(), sizeof(std::uint32_t)));
-  value.copy(reinterpret_cast<char*>(constant.operands.data() + 2), value.size());
 }
 
 void set_constants(SpirvModule& module, const v1::ProgramSource& source) {
@@ -53,7 +46,7 @@ void set_constants(SpirvModule& module, const v1::ProgramSource& source) {
     }
     unused.erase(id);
     if (SpirvInstruction& constant = module.instructions[definition]; constant.operation == spv::OpSpecConstant) {
-      set_literal(constant, value->second);
+      constant.set_literal(value->second);
     } else {
       constant.operation = value->second.front() != 0 ? spv::OpSpecConstantTrue : spv::OpSpecConstantFalse;
     }
@@ -61,73 +54,6 @@ void set_constants(SpirvModule& module, const v1::ProgramSource& source) {
   if (!unused.empty()) {
     throw std::runtime_error(fmt::format("the module has no specialisation constant {}", unused.begin()->first));
   }
-}
-
-/// The translator takes OpConstantNull for no scalar type.
-void spell_out_zeros(SpirvModule& module) {
-  const std::map<std::uint32_t, std::size_t> scalars = module.scalar_types();
-  std::uint32_t boolean = 0;
-  for (SpirvInstruction& instruction : module.instructions) {
-    const std::uint32_t type = instruction.operand(0);
-    if (instruction.operation == spv::OpTypeBool) {
-      boolean = type;
-    } else if (instruction.operation == spv::OpConstantNull && type == boolean) {
-      instruction.operation = spv::OpConstantFalse;
-    } else if (instruction.operation == spv::OpConstantNull && scalars.contains(type)) {
-      instruction.operation = spv::OpConstant;
-      set_literal(instruction, std::string(scalars.at(type), '\0'));
-    }
-  }
-}
-
-/// The translator would make a global variable of a function's own one that has an initial value.
-void store_initial_values(SpirvModule& module) {
-  constexpr std::size_t value_operand = 3;
-  std::vector<SpirvInstruction> result;
-  std::vector<SpirvInstruction> stores;
-  for (SpirvInstruction& instruction : module.instructions) {
-    if (!llvm::is_contained({spv::OpVariable, spv::OpLine, spv::OpNoLine}, instruction.operation)) {
-      llvm::append_range(result, std::exchange(stores, {}));
-    } else if (instruction.operation == spv::OpVariable && instruction.operand(2) == spv::StorageClassFunction &&
-               instruction.operands.size() > value_operand) {
-      stores.push_back({spv::OpStore, {instruction.operand(1), instruction.operand(value_operand)}});
-      instruction.operands.resize(value_operand);
-    }
-    result.push_back(std::move(instruction));
-  }
-  module.instructions = std::move(result);
-}
-
-/// LLVM gives printf a pointer to its whole format, where the validator and the translator want one to a character.
-void cast_formats(SpirvModule& module) {
-  constexpr std::size_t set_operand = 2;
-  constexpr std::size_t function_operand = 3;
-  constexpr std::size_t format_operand = 4;
-  const auto is_character = [](const SpirvInstruction& type) {
-    return type.operation == spv::OpTypeInt && type.operand(1) == 8;
-  };
-  std::uint32_t opencl_set = 0;
-  std::uint32_t text_type = 0;
-  std::vector<SpirvInstruction> result;
-  for (SpirvInstruction& instruction : module.instructions) {
-    const llvm::ArrayRef<std::uint32_t> operands = instruction.operands;
-    if (instruction.operation == spv::OpExtInstImport && !operands.empty() &&
-        llvm::StringRef(reinterpret_cast<const char*>(operands.data() + 1), (operands.size() - 1) * sizeof operands[0])
-            .starts_with("OpenCL.std")) {
-      opencl_set = operands[0];
-    } else if (instruction.operation == spv::OpExtInst && operands.size() > format_operand &&
-               operands[set_operand] == opencl_set && operands[function_operand] == OpenCLLIB::Printf) {
-      text_type = text_type != 0 ? text_type : module.header.bound++;
-      result.push_back({spv::OpBitcast, {text_type, module.header.bound, operands[format_operand]}});
-      instruction.operands[format_operand] = module.header.bound++;
-    }
-    result.push_back(std::move(instruction));
-  }
-  if (const auto character = llvm::find_if(result, is_character); text_type != 0 && character != result.end()) {
-    result.insert(character + 1,
-                  {spv::OpTypePointer, {text_type, spv::StorageClassUniformConstant, character->operand(0)}});
-  }
-  module.instructions = std::move(result);
 }
 
 void check_environment(const SpirvModule& module) {
@@ -186,9 +112,7 @@ std::string translate_to_bitcode(const SpirvModule& module) {
 
 SpirvModule checked(SpirvModule module) {
   check_environment(module);
-  spell_out_zeros(module);
-  store_initial_values(module);
-  cast_formats(module);
+  smooth_spirv(module);
   validate(module);
   return module;
 }

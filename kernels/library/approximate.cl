@@ -8,7 +8,6 @@
 #define DEFINE_APPROXIMATE(width, prefix)                                                     \
   BUILTIN float##width prefix##sqrt(float##width x) { return __builtin_elementwise_sqrt(x); } \
   BUILTIN float##width prefix##recip(float##width x) { return 1.0f / x; }                     \
-  BUILTIN float##width prefix##divide(float##width x, float##width y) { return x / y; }       \
   FORWARD(width, prefix, rsqrt)                                                               \
   FORWARD(width, prefix, sin)                                                                 \
   FORWARD(width, prefix, cos)                                                                 \
@@ -24,6 +23,10 @@
 #define DEFINE_RSQRT(width, type) \
   BUILTIN type##width rsqrt(type##width x) { return 1.0f / __builtin_elementwise_sqrt(x); }
 
+#define DEFINE_DIVIDE(width, type) \
+  BUILTIN type##width native_divide(type##width x, type##width y) { return x / y; }
+
+FOR_EACH_WIDTH(DEFINE_DIVIDE, float)
 FOR_EACH_WIDTH(DEFINE_RSQRT, float)
 FOR_EACH_WIDTH(DEFINE_APPROXIMATE, native_)
 FOR_EACH_WIDTH(DEFINE_APPROXIMATE, half_)

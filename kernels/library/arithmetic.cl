@@ -21,6 +21,12 @@ FOR_EACH_WIDTH(DEFINE_24_BIT, uint)
 FOR_EACH_WIDTH(DEFINE_MIN_MAX, float)
 FOR_EACH_WIDTH(DEFINE_MIN_MAX, double)
 
+// A GPU's quick division fails for the largest divisors, which only native_divide may do.
+#define DEFINE_HALF_DIVIDE(width, type) \
+  BUILTIN type##width half_divide(type##width x, type##width y) { return x / y; }
+
+FOR_EACH_WIDTH(DEFINE_HALF_DIVIDE, float)
+
 #define SPLIT_CONVERSION(width, first_width, first, second_width, second, to, from, suffix)                       \
   BUILTIN to##width convert_##to##width##suffix(from##width x) {                                                  \
     return (to##width)(convert_##to##first_width##suffix(x.first), convert_##to##second_width##suffix(x.second)); \

@@ -15,6 +15,12 @@ constexpr std::size_t header_words = sizeof(SpirvModule::header) / word_bytes;
 
 }  // namespace
 
+void SpirvInstruction::set_literal(std::string_view value) {
+  operands.resize(2);
+  operands.resize(2 + (value.size() + word_bytes - 1) / word_bytes);
+  value.copy(reinterpret_cast<char*>(operands.data() + 2), value.size());
+}
+
 SpirvModule::SpirvModule(std::string_view bytes) {
   std::vector<std::uint32_t> words(bytes.size() / word_bytes);
   bytes.copy(reinterpret_cast<char*>(words.data()), words.size() * word_bytes);

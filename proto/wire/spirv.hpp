@@ -19,6 +19,8 @@ struct SpirvInstruction {
 
   /// 0, which is no id, if there are too few.
   [[nodiscard]] std::uint32_t operand(std::size_t index) const { return index < operands.size() ? operands[index] : 0; }
+  /// Gives a scalar constant a value, as the words after its type and id.
+  void set_literal(std::string_view value);
 };
 
 struct SpirvConstant {

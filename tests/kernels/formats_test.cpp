@@ -92,7 +92,7 @@ TEST(Binary, AnyDamageIsFound) {
   EXPECT_THAT(error_of([&] { wire::unpack_binary(std::string(binary).replace(8, 1, "\2")); }), HasSubstr("version 2"));
 }
 
-TEST(Spir, KeepsItsOwnManglingEventsAndMetadata) {
+TEST(Spir, KeepsItsOwnManglingEventsAndProperties) {
   v1::ProgramSource source = holding(v1::PROGRAM_FORMAT_BINARY,
                                      output_of(TANDEM_DEVICE_CLANG " --target=spir64 -w -xir -c -emit-llvm - -o -", R"(
     @table = addrspace(2) global [2 x i32] [i32 3, i32 4]
@@ -118,6 +118,25 @@ TEST(Spir, KeepsItsOwnManglingEventsAndMetadata) {
   EXPECT_EQ(kernel.parameters(1).name(), "tile");
   EXPECT_THAT(kernel.required_group_size(), ElementsAre(1, 2, 3));
   EXPECT_EQ(value_of(source), 4);
+}
+
+TEST(Spir, ItsTypesMayAliasThoseOfTheLibrary) {
+  const std::string bitcode = output_of(TANDEM_DEVICE_CLANG " --target=spir64 -w -xir -c -emit-llvm - -o -", R"(
+    declare spir_func void @_Z7vstore2Dv2_imPi(<2 x i32>, i64, ptr)
+    define spir_kernel void @k(ptr addrspace(1) %out) {
+      %own = alloca [64 x i32]
+      %index = load i32, ptr addrspace(1) %out
+      %offset = zext i32 %index to i64
+      call spir_func void @_Z7vstore2Dv2_imPi(<2 x i32> <i32 8, i32 9>, i64 %offset, ptr %own)
+      %place = getelementptr i32, ptr %own, i32 %index
+      %value = load i32, ptr %place, !tbaa !0
+      store i32 %value, ptr addrspace(1) %out
+      ret void
+    }
+    !0 = !{!1, !1, i64 0}
+    !1 = !{!"omnipotent char", !2}
+    !2 = !{!"Simple C/C++ TBAA"})");
+  EXPECT_EQ(value_of(holding(v1::PROGRAM_FORMAT_BINARY, bitcode)), 8);
 }
 
 constexpr const char* choosing = R"(

@@ -89,6 +89,26 @@ TEST(Library, AtomicsUpdateMemoryWithDeviceScope) {
   EXPECT_THAT(text_of(kernel), HasSubstr("syncscope(\"device\") monotonic"));
 }
 
+TEST(Library, AGroupIsAScopeOnlyWhereDevicesKeepToTheLaunchsGroups) {
+  const auto adding = [](const char* id) {
+    return text_of(extract(opencl(R"(
+      kernel void add(global atomic_int* a) {
+        atomic_fetch_add_explicit(a, ID(0), memory_order_relaxed, memory_scope_work_group);
+      })",
+                                  {"-cl-std=CL3.0", std::string("-DID=") + id})));
+  };
+  EXPECT_THAT(adding("get_local_id"), HasSubstr("syncscope(\"workgroup\")"));
+  EXPECT_THAT(adding("get_global_id"), HasSubstr("syncscope(\"device\")"));
+}
+
+TEST(Library, OnlyNativeDivisionIsApproximate) {
+  const auto dividing = [](const std::string& function) {
+    return text_of(extract(opencl("kernel void k(global float* a) { *a = " + function + "(a[0], a[1]); }")));
+  };
+  EXPECT_THAT(dividing("native_divide"), HasSubstr("fdiv afn float"));
+  EXPECT_THAT(dividing("half_divide"), HasSubstr("fdiv float"));
+}
+
 TEST(Library, BuiltInsTakePointersToEveryAddressSpace) {
   for (const char* standard : {"-cl-std=CL1.2", "-cl-std=CL2.0", "-cl-std=CL3.0"}) {
     std::array<float, 4> results{};
