@@ -70,9 +70,10 @@ std::vector<std::string> worker_environment() {
 }
 
 /// Call it last: a change of user clears the request to die with the launcher.
-void replace_process(int program, const std::vector<std::string>& command) {
+void replace_process(int program, const std::vector<std::string>& command,
+                     const std::vector<std::string>& environment) {
   check_errno(prctl(PR_SET_PDEATHSIG, SIGKILL), "cannot tie a worker to the launcher");
-  check_errno(fexecve(program, support::exec_list(command).data(), support::exec_list(worker_environment()).data()),
+  check_errno(fexecve(program, support::exec_list(command).data(), support::exec_list(environment).data()),
               "cannot run " + command.front());
 }
 
@@ -246,6 +247,8 @@ void Sandbox::execute_command(const WorkerProgram& program, const std::vector<st
     mounts.push_back({"--bind", *program.cache, cache_inside, true});
   }
   const std::vector<std::string> covers = covering_options(settings_.hidden, mounts);
+  // Before root is given up, which puts the library folders out of sight.
+  const std::vector<std::string> environment = worker_environment();
   if (account_) {
     give_up_root(program, mounts);
   }
@@ -263,7 +266,7 @@ void Sandbox::execute_command(const WorkerProgram& program, const std::vector<st
   add(covers);
   add({"--remount-ro", "/", "--chdir", "/", "--"});
   add(command);
-  replace_process(bubblewrap_.get(), arguments);
+  replace_process(bubblewrap_.get(), arguments, environment);
 }
 
 void Sandbox::give_up_root(const WorkerProgram& program, std::vector<Mount>& mounts) const {
@@ -284,7 +287,7 @@ void execute_unconfined(const LauncherSettings& settings, const WorkerProgram& p
   if (program.cache) {
     command.push_back(*program.cache);
   }
-  replace_process(open_path(command.front()).get(), command);
+  replace_process(open_path(command.front()).get(), command, worker_environment());
 }
 
 }  // namespace tandem::daemon

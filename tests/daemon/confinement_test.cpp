@@ -133,6 +133,7 @@ TEST_F(Confinement, ShowsLibraryFoldersButNotTheStateAndSocketsInThem) {
                        .state_folder = libraries.path() / "state"});
   const pid_t executor = expect_confined_job(daemon);
   EXPECT_TRUE(fs::exists(as_seen_by(executor, library)));
+  EXPECT_THAT(proc_file(executor, "environ"), HasSubstr("LD_LIBRARY_PATH=" + libraries.path().string()));
   EXPECT_TRUE(fs::exists(as_seen_by(executor, gpu_library)));
   EXPECT_FALSE(fs::exists(as_seen_by(await_process(daemon, "tandem-compiler"), gpu_library)));
   EXPECT_FALSE(fs::is_socket(as_seen_by(executor, libraries.path() / "socket")));
