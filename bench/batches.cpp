@@ -111,6 +111,25 @@ std::vector<Suite> batches() {
       {"edit_distance", [](Setup& s) { return s.trial<int>(50'000,
         {{"edit_distance", {50'000}, {},
           {s.zeros(50'000), s.random<Byte>(1'500'000, 4), s.random<Byte>(30, 4), 30}}}); }}}},
+    {"batch5", "batch5.cl", {
+      {"halve_image", [](Setup& s) { return s.trial<std::uint16_t>(2003 * 1499,
+        {{"halve_image", {2003, 1499}, {}, {s.zeros(2003 * 1499), s.random<std::uint16_t>(4006 * 2998), 4006}}}); }},
+      {"dilate", [](Setup& s) { return s.trial<Byte>(1921 * 1081,
+        {{"dilate", {1921, 1081}, {}, {s.zeros(1921 * 1081), s.random<Byte>(1921 * 1081), 1921, 1081, 4}}}); }},
+      {"bloom_lookup", [](Setup& s) { return s.trial<Byte>(2'000'003,
+        {{"bloom_lookup", {2'000'003}, {},
+          {s.zeros<Byte>(2'000'003), s.random<Word>(2'000'003), s.random<Word>(65536), 65535}}}); }},
+      {"odd_even_pass", [](Setup& s) { return s.trial<Word>(3'000'000,
+        {{"odd_even_pass", {1'500'000}, {}, {s.zeros(3'000'000), s.random<Word>(3'000'000), 1, 3'000'000}}}); }},
+      {"lorenz_rk4", [](Setup& s) { return s.trial<double>(20'000,
+        {{"lorenz_rk4", {20'000}, {}, {s.zeros<double>(20'000), s.random<double>(40'000), 300, 20'000}}}); }},
+      {"tridiagonal", [](Setup& s) { return s.trial(50 * 60'000,
+        {{"tridiagonal", {60'000}, {},
+          {s.zeros(50 * 60'000), s.random(50 * 60'000), s.random(50 * 60'000), 60'000, 50}}}); }},
+      {"layer_norm", [](Setup& s) { return s.trial(4096 * 768,
+        {{"layer_norm", {4096 * 64}, {64}, {s.zeros(4096 * 768), s.random(4096 * 768), 768}}}); }},
+      {"tiled_blur", [](Setup& s) { return s.trial(2000 * 2000,
+        {{"tiled_blur", {2000, 2000}, {16, 16}, {s.zeros(2000 * 2000), s.random(2000 * 2000), 2000}}}); }}}},
   };
   // clang-format on
 }

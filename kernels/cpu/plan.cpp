@@ -28,6 +28,8 @@ constexpr double divergent_loop_waste = 1.5;
 /// Another axis must beat the one that is contiguous by convention this clearly.
 constexpr double other_axis_handicap = 1.25;
 
+/// About this many independent vector instructions keep a core busy.
+constexpr unsigned instructions_in_flight = 7;
 constexpr std::size_t max_tile_instructions = 3000;
 /// Larger kernels would take seconds to compile with several copies of everything.
 constexpr std::size_t max_generous_instructions = 2000;
@@ -230,6 +232,26 @@ class Planner {
     return most;
   }
 
+  /// How many of the hottest block's vector instructions can run at once, on average, for one vector of work-items.
+  [[nodiscard]] unsigned own_parallelism() const {
+    SmallDenseMap<const Value*, unsigned> depths;
+    unsigned longest = 1;
+    for (const Instruction& instruction : *estimate_.hottest) {
+      if (shapes_.of(&instruction).varying()) {
+        // fmin and fmax take three instructions in a row.
+        const auto* call = dyn_cast<IntrinsicInst>(&instruction);
+        const unsigned steps =
+            call != nullptr && is_contained({Intrinsic::minnum, Intrinsic::maxnum}, call->getIntrinsicID()) ? 3 : 1;
+        unsigned depth = steps;
+        for (const Value* operand : instruction.operand_values()) {
+          depth = std::max(depth, depths.lookup(operand) + steps);
+        }
+        longest = std::max(longest, depths[&instruction] = depth);
+      }
+    }
+    return depths.size() / longest;
+  }
+
   /// How many vectors of work-items fit in the registers while the hottest code runs.
   [[nodiscard]] unsigned vectors_that_fit() const {
     const Loop* loop = flow_.loops().getLoopFor(estimate_.hottest);
@@ -291,7 +313,8 @@ class Planner {
     if (loop != nullptr || (estimate_.instructions > 80 && estimate_.accesses * 10 < estimate_.instructions)) {
       wanted = 4;
     }
-    if (estimate_.per_lane > 0) {
+    if (estimate_.per_lane > 0 || (loop == nullptr && own_parallelism() >= instructions_in_flight &&
+                                   most_temporaries() >= instructions_in_flight)) {
       wanted = 1;
     }
     std::optional<unsigned> row_axis = vectors >= 4 ? sharing_axis() : std::nullopt;

@@ -5,6 +5,7 @@
 #include "kernels/cpu/outputs.hpp"
 #include "kernels/cpu/per_lane.hpp"
 #include "kernels/cpu/processor.hpp"
+#include "kernels/cpu/shuffles.hpp"
 
 namespace tandem::kernels::cpu {
 namespace {
@@ -12,27 +13,6 @@ namespace {
 using namespace llvm;
 
 constexpr unsigned line_bytes = 64;
-
-/// Splits a vector of `count` interleaved fields. Halving takes far fewer shuffles than picking each field at once.
-ValueList deinterleave(Builder& builder, Value* wide, unsigned count, unsigned lanes) {
-  if (count == 1) {
-    return {wide};
-  }
-  ValueList columns(count);
-  if (count % 2 != 0) {
-    for (unsigned field = 0; field < count; ++field) {
-      columns[field] = builder.CreateShuffleVector(wide, createStrideMask(field, count, lanes));
-    }
-    return columns;
-  }
-  for (unsigned parity = 0; parity < 2; ++parity) {
-    Value* half = builder.CreateShuffleVector(wide, createStrideMask(parity, 2, lanes * count / 2));
-    for (auto [index, column] : enumerate(deinterleave(builder, half, count / 2, lanes))) {
-      columns[(2 * index) + parity] = column;
-    }
-  }
-  return columns;
-}
 
 /// Emits one access, or one group of them, for one row. Loads give their vectors field by field, then part by part.
 class RowAccess {
@@ -96,7 +76,7 @@ class RowAccess {
 
   void distribute(Value* wide, unsigned fields_per_lane, unsigned part, ValueList& results) {
     unsigned result = part;
-    for (auto [load, column] : zip_first(fields_, deinterleave(builder_, wide, fields_per_lane, lanes_))) {
+    for (auto [load, column] : zip_first(fields_, deinterleave(builder_, wide, fields_per_lane))) {
       if (load != nullptr) {
         results[std::exchange(result, result + values_.tile.parts)] =
             builder_.CreateBitCast(column, values_.vector_type(load->getType()));
@@ -110,7 +90,7 @@ class RowAccess {
     ValueList results = empty_results();
     for (unsigned part = 0; part < values_.tile.parts; ++part) {
       LaneReader reader(values_, {row_, part}, pointer_);
-      Value* wide = isa<StoreInst>(leader_) ? interleave(part) : nullptr;
+      Value* wide = isa<StoreInst>(leader_) ? stored_wide(part) : nullptr;
       ValueList loaded;
       for (unsigned lane = 0; lane < lanes_; ++lane) {
         Value* address = builder_.CreatePtrAdd(reader.read(pointer_, builder_.getInt64(lane)),
@@ -229,7 +209,7 @@ class RowAccess {
                                              builder_.getInt64((stride * lowest_lane) - offset_of(&leader_)));
       Value* lanes = masked ? in_memory_order(active(part)) : nullptr;
       if (isa<StoreInst>(leader_)) {
-        store_wide(in_memory_order(interleave(part)), address, lanes);
+        store_wide(in_memory_order(stored_wide(part)), address, lanes);
         continue;
       }
       distribute(in_memory_order(load_wide(address, lanes)), fields_.size(), part, results);
@@ -237,15 +217,13 @@ class RowAccess {
     return results;
   }
 
-  Value* interleave(unsigned part) {
+  Value* stored_wide(unsigned part) {
     Type* type = values_.vector_type(getLoadStoreType(&leader_));
     ValueList columns;
     for (Instruction* store : fields_) {
       columns.push_back(store != nullptr ? builder_.CreateBitCast(stored(store, part), type) : PoisonValue::get(type));
     }
-    return columns.size() == 1 ? columns.front()
-                               : builder_.CreateShuffleVector(concatenateVectors(builder_, columns),
-                                                              createInterleaveMask(lanes_, fields_.size()));
+    return interleave(builder_, columns);
   }
 
   /// The elements of the wide vector that belong to active lanes and to fields that are accessed.

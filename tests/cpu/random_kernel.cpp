@@ -208,12 +208,13 @@ kernel void test(global uint* out, global const uint* in, global uint* counters,
       return expand(pick({"if $c break;", "if $c continue;", "if $c { $v += $e; break; }"}));
     }
     if (depth_ > 2 || below(2) == 0) {
-      return expand(pick(
-          {"$v = $e;", "$v += $e;", "$v ^= $e;", "OUT($o) = $e;", "AGAIN($o) += $e;", "$v += AGAIN($o);",
-           "{ OUT(1) = $e; AGAIN(1) ^= $e; $v += OUT(1); }", "{ OUT(0) = $e; OUT(1) = $e; OUT(2) = $e; OUT(3) = $e; }",
-           "table[$e & 7] = $e;", "table[$j & 7] += $e;", "f = fmin(f * 0.75f + ($e & 63), 99.0f);",
-           "f = sqrt(f + 1.0f) + exp(-f) + log(f + 2.0f);", "atomic_add(&counters[$e & 7], $e);",
-           "atomic_max(&counters[8], $e);", "atomic_inc(&counters[9 + (y & 3)]);", "if $c counters[15] = 1;"}));
+      return expand(pick({"$v = $e;", "$v += $e;", "$v ^= $e;", "OUT($o) = $e;", "AGAIN($o) += $e;", "$v += AGAIN($o);",
+                          "{ OUT(1) = $e; AGAIN(1) ^= $e; $v += OUT(1); }",
+                          "{ OUT(0) = $e; OUT(1) = $e; OUT(2) = $e; OUT(3) = $e; }", "table[$e & 7] = $e;",
+                          "table[$j & 7] += $e;", "f = fmin(f * 0.75f + ($e & 63), 99.0f);",
+                          "f = sqrt(f + 1.0f) + exp(-f) + log(f + 2.0f);", "f = rsqrt(f + 0.5f) + rsqrt((float)w);",
+                          "atomic_add(&counters[$e & 7], $e);", "atomic_max(&counters[8], $e);",
+                          "atomic_inc(&counters[9 + (y & 3)]);", "if $c counters[15] = 1;"}));
     }
     const bool could_jump = std::exchange(may_jump_, true);
     std::string text;

@@ -1,0 +1,64 @@
+#include "kernels/cpu/shuffles.hpp"
+
+#include <llvm/Analysis/VectorUtils.h>
+
+namespace tandem::kernels::cpu {
+namespace {
+
+using namespace llvm;
+
+unsigned length_of(const Value* vector) { return cast<FixedVectorType>(vector->getType())->getNumElements(); }
+
+/// Halving takes n log n shuffles for n fields. Left to itself, LLVM would merge the stages and then need n squared.
+Value* end_stage(Builder& builder, Value* vector) {
+  const unsigned bits = vector->getType()->getScalarSizeInBits();
+  if (bits < 32) {
+    return vector;
+  }
+  Type* real = vector->getType()->getWithNewType(bits == 32 ? builder.getFloatTy() : builder.getDoubleTy());
+  return builder.CreateBitCast(builder.CreateArithmeticFence(builder.CreateBitCast(vector, real), real),
+                               vector->getType());
+}
+
+}  // namespace
+
+Value* interleave(Builder& builder, ArrayRef<Value*> fields) {
+  if (fields.size() == 1) {
+    return fields.front();
+  }
+  if (fields.size() % 2 != 0 || fields.size() == 2) {
+    return builder.CreateShuffleVector(concatenateVectors(builder, fields),
+                                       createInterleaveMask(length_of(fields.front()), fields.size()));
+  }
+  std::array<ValueList, 2> by_parity;
+  for (auto [index, field] : enumerate(fields)) {
+    by_parity[index % 2].push_back(field);
+  }
+  Value* even = end_stage(builder, interleave(builder, by_parity[0]));
+  return interleave(builder, {even, end_stage(builder, interleave(builder, by_parity[1]))});
+}
+
+ValueList deinterleave(Builder& builder, Value* wide, unsigned field_count) {
+  if (field_count == 1) {
+    return {wide};
+  }
+  // A load may stop short of the last lane's unwanted fields.
+  const unsigned lanes = divideCeil(length_of(wide), field_count);
+  ValueList fields(field_count);
+  if (field_count % 2 != 0 || field_count == 2) {
+    for (unsigned field = 0; field < field_count; ++field) {
+      fields[field] = builder.CreateShuffleVector(wide, createStrideMask(field, field_count, lanes));
+    }
+    return fields;
+  }
+  for (unsigned parity = 0; parity < 2; ++parity) {
+    Value* half =
+        end_stage(builder, builder.CreateShuffleVector(wide, createStrideMask(parity, 2, lanes * field_count / 2)));
+    for (auto [index, field] : enumerate(deinterleave(builder, half, field_count / 2))) {
+      fields[(2 * index) + parity] = field;
+    }
+  }
+  return fields;
+}
+
+}  // namespace tandem::kernels::cpu
