@@ -165,6 +165,30 @@ TEST_P(Kernels, WorkGroupFunctionsAgreeWithASerialScan) {
   }
 }
 
+class Reported : public Language {
+ protected:
+  static void SetUpTestSuite() {
+    Language::SetUpTestSuite();
+    test::set_environment({{"TANDEM_REPORT", "1"}});
+  }
+  static void TearDownTestSuite() {
+    test::set_environment({{"TANDEM_REPORT", std::nullopt}});
+    Language::TearDownTestSuite();
+  }
+};
+
+TEST_F(Reported, ScansAndReductionsAreDenseVectorsOnTheCpu) {
+  device_ = 1;
+  for (const char* function : {"reduce", "scan_inclusive", "scan_exclusive"}) {
+    ::testing::internal::CaptureStderr();
+    run(build(fmt::format("kernel void k(global int* a) {{ a += get_global_id(0); *a = work_group_{}_add(*a); }}",
+                          function)),
+        std::vector<int>(256), 256);
+    EXPECT_THAT(::testing::internal::GetCapturedStderr(),
+                AllOf(HasSubstr(" 0 gathers"), ::testing::Not(::testing::ContainsRegex("[1-9] gathers"))));
+  }
+}
+
 TEST_P(Kernels, EachWorkItemIsASubGroup) {
   EXPECT_THAT(run(program(R"(
     kernel void k(global int* a) {
