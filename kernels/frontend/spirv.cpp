@@ -104,8 +104,8 @@ std::string translate_to_bitcode(const SpirvModule& module) {
       &problem);
   if (status != 0) {
     const std::string said = support::read_file(messages.path);
-    throw std::runtime_error("cannot translate the SPIR-V module: " +
-                             (said.empty() ? problem : said.substr(0, said.find("PLEASE submit"))));
+    throw std::runtime_error("cannot translate the SPIR-V module: " + said.substr(0, said.find("PLEASE submit")) +
+                             problem);
   }
   return support::read_file(output.path);
 }

@@ -5,6 +5,7 @@
 #include <llvm/ADT/StringRef.h>
 #include <spirv/unified1/OpenCL.std.h>
 
+#include <algorithm>
 #include <set>
 #include <utility>
 
@@ -49,6 +50,45 @@ void store_initial_values(SpirvModule& module) {
     result.push_back(std::move(instruction));
   }
   module.instructions = std::move(result);
+}
+
+/// The translator puts together only constants. Inserting one part after another works for any values.
+void insert_parts_singly(SpirvModule& module) {
+  std::map<std::uint32_t, std::uint32_t> vector_widths;
+  std::vector<SpirvInstruction> result;
+  std::vector<SpirvInstruction> blanks;
+  for (SpirvInstruction& instruction : module.instructions) {
+    const std::uint32_t type = instruction.operand(0);
+    if (instruction.operation == spv::OpTypeVector) {
+      vector_widths[type] = instruction.operand(2);
+    }
+    const std::uint32_t parts = std::max<std::size_t>(instruction.operands.size(), 2) - 2;
+    const bool joins_vectors = vector_widths.contains(type) && vector_widths[type] != parts;
+    if (instruction.operation != spv::OpCompositeConstruct || parts == 0 || joins_vectors) {
+      result.push_back(std::move(instruction));
+      continue;
+    }
+    std::uint32_t so_far = module.header.bound++;
+    blanks.push_back({spv::OpUndef, {type, so_far}});
+    for (std::uint32_t part = 0; part < parts; ++part) {
+      const std::uint32_t id = part + 1 == parts ? instruction.operand(1) : module.header.bound++;
+      result.push_back({spv::OpCompositeInsert, {type, id, instruction.operand(2 + part), so_far, part}});
+      so_far = id;
+    }
+  }
+  result.insert(std::ranges::find(result, spv::OpFunction, &SpirvInstruction::operation), blanks.begin(), blanks.end());
+  module.instructions = std::move(result);
+}
+
+/// LLVM writes a variable's alignment as a signed byte: 128 comes out negative, and anything greater as 0.
+void mend_alignments(SpirvModule& module) {
+  for (SpirvInstruction& instruction : module.instructions) {
+    if (instruction.operation == spv::OpDecorate && instruction.operand(1) == spv::DecorationAlignment &&
+        instruction.operands.size() == 3) {
+      std::uint32_t& alignment = instruction.operands.back();
+      alignment = alignment == 0 ? 256 : alignment & -alignment;
+    }
+  }
 }
 
 /// LLVM gives an asynchronous copy a constant stride of 32 bits, where it must be as wide as an address.
@@ -110,6 +150,8 @@ void cast_formats(SpirvModule& module) {
 void smooth_spirv(SpirvModule& module) {
   spell_out_zeros(module);
   store_initial_values(module);
+  insert_parts_singly(module);
+  mend_alignments(module);
   widen_strides(module);
   cast_formats(module);
 }

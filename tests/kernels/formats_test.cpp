@@ -205,6 +205,8 @@ TEST(Spirv, WhatIsWrittenRunsLikeItsSource) {
       float whole;
       float sum = fract(item.weights[i % 3], &whole) + table[i % 3] + item.tag;
       for (int n = 0; n < i; ++n) sum += twice((float4)(n, 1, 2, 3)).x * hypot(sum, (float)n) / 8;
+      double16 wide[2] = {1, 2};
+      sum += step(sum, (float3)(1, 9, 20)).y + wide[i % 2].s9;
       switch (i) { case 1: sum = -sum; break; case 2: sum += convert_uchar_sat(-sum); break; }
       out[i] = isnan(sum) ? 0 : sum + whole + clz((uint)i) + min(-1, (int)i) + max(1u, (uint)-i) / 1e9f;
       atomic_add(count, i);
