@@ -134,6 +134,8 @@ std::string write_spirv(llvm::Module& module) {
   }
   run_passes(module, "function(lower-expect,sroa,early-cse,simplifycfg),globaldce", nullptr);
   const auto machine = make_target_machine("spirv64v1.2-unknown-unknown", "generic", "");
+  // Otherwise the back end crashes on llvm.fmuladd. It fuses nothing else.
+  machine->Options.AllowFPOpFusion = llvm::FPOpFusion::Standard;
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
   SpirvModule written(emit_code(module, *machine));

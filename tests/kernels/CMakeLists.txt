@@ -4,7 +4,7 @@ tandem_test(frontend_test
   LIBRARIES tandem_device_library tandem_frontend tandem_portable tandem_program_formats)
 cmake_path(GET OPENCL_BASE_HEADER PARENT_PATH clang_headers)
 target_compile_definitions(frontend_test PRIVATE
-  TANDEM_DEVICE_CLANG="${DEVICE_CLANG}" TANDEM_CLANG_HEADERS="${clang_headers}")
+  TANDEM_BENCH="${PROJECT_SOURCE_DIR}/bench" TANDEM_DEVICE_CLANG="${DEVICE_CLANG}" TANDEM_CLANG_HEADERS="${clang_headers}")
 
 tandem_test(compiler_process_test
   SOURCES compiler_process_test.cpp

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "kernels/frontend/frontend.hpp"
+#include "support/files.hpp"
 #include "tests/kernels/harness.hpp"
 #include "wire/program_binary.hpp"
 
@@ -195,6 +196,14 @@ TEST(Spirv, ADamagedModuleBuildsOrGivesAMessage) {
   EXPECT_GT(refused, 40);
 }
 
+TEST(Spirv, TheBenchmarkKernelsCanBeWrittenAndRead) {
+  for (const char* file : {"kernels.cl", "pipelines.cl", "batch1.cl"}) {
+    const v1::ProgramSource source = opencl(support::read_file(std::filesystem::path(TANDEM_BENCH) / file));
+    EXPECT_EQ(build_program(holding(v1::PROGRAM_FORMAT_SPIRV, make(v1::PRODUCT_SPIRV, source))).kernels_size(),
+              build_program(source).kernels_size());
+  }
+}
+
 TEST(Spirv, WhatIsWrittenRunsLikeItsSource) {
   const v1::ProgramSource source = opencl(R"(
     typedef struct { char tag; float weights[3]; } Item;
@@ -206,7 +215,7 @@ TEST(Spirv, WhatIsWrittenRunsLikeItsSource) {
       float sum = fract(item.weights[i % 3], &whole) + table[i % 3] + item.tag;
       for (int n = 0; n < i; ++n) sum += twice((float4)(n, 1, 2, 3)).x * hypot(sum, (float)n) / 8;
       double16 wide[2] = {1, 2};
-      sum += step(sum, (float3)(1, 9, 20)).y + wide[i % 2].s9;
+      sum += step(sum, (float3)(1, 9, 20)).y * whole + wide[i % 2].s9;
       switch (i) { case 1: sum = -sum; break; case 2: sum += convert_uchar_sat(-sum); break; }
       out[i] = isnan(sum) ? 0 : sum + whole + clz((uint)i) + min(-1, (int)i) + max(1u, (uint)-i) / 1e9f;
       atomic_add(count, i);
