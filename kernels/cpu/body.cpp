@@ -134,7 +134,12 @@ Function* declare_like(Function& body, const char* name) {
 }
 
 std::uint64_t SlotMemory::reserve(std::uint64_t element_bytes, std::uint64_t alignment) {
+  // Far beyond what a launch is granted, and small enough that no size derived from it overflows.
+  constexpr std::uint64_t most_bytes = std::uint64_t{1} << 40;
   const std::uint64_t offset = alignTo(bytes_, alignment);
+  if (element_bytes > most_bytes || offset > most_bytes) {
+    throw std::runtime_error("the kernel's private arrays exceed 1 TiB for each work-item");
+  }
   bytes_ = offset + element_bytes;
   return offset;
 }

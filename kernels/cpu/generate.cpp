@@ -88,8 +88,8 @@ EntryParts generate_regions(const Body& body, const Regions& regions, const Slot
   }
   for (auto [index, region, region_plan] : llvm::enumerate(regions.list, plan.regions)) {
     parts.regions.push_back(generate_region(region, flows[index], region_plan.tile, parts, processor));
-    report += (regions.list.size() > 1 ? fmt::format("region {}: ", index) : "") + region_plan.report + "\n";
   }
+  report = summarise(plan);
   return parts;
 }
 

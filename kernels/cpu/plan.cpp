@@ -1,6 +1,7 @@
 #include "kernels/cpu/plan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <llvm/ADT/MapVector.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/ProfDataUtils.h>
 
@@ -119,9 +120,10 @@ class Planner {
       const bool precious = tile_.vectors() > 1 && (tile_.rows > 1 || in_loop);
       tile_.assumptions = choose_assumptions(flow_, tile_.axes, precious ? estimate_.hottest : nullptr);
     }
-    return {tile_, fmt::format("{} lanes x {} along dimension {}, {} rows; {} gathers or scatters, {} accesses checked "
-                               "for edges, {} steps done lane by lane",
-                               tile_.lanes, tile_.parts, tile_.axes.lanes, tile_.rows, estimate_.gathers,
+    return {tile_, fmt::format("{} lanes x {} along dimension {}{}; {} gathers or scatters, {} accesses checked for "
+                               "edges, {} steps done lane by lane",
+                               tile_.lanes, tile_.parts, tile_.axes.lanes,
+                               tile_.rows > 1 ? fmt::format(", {} rows at once", tile_.rows) : "", estimate_.gathers,
                                estimate_.guesses, estimate_.per_lane)};
   }
 
@@ -344,6 +346,18 @@ class Planner {
 };
 
 }  // namespace
+
+std::string summarise(const Plan& plan) {
+  MapVector<StringRef, std::vector<std::size_t>> regions_by_report;
+  for (auto [index, region] : enumerate(plan.regions)) {
+    regions_by_report[region.report].push_back(index);
+  }
+  std::string text;
+  for (const auto& [report, regions] : regions_by_report) {
+    text += (plan.regions.size() > 1 ? fmt::format("region {}: ", fmt::join(regions, ", ")) : "") + report.str() + "\n";
+  }
+  return text;
+}
 
 bool is_vectorised_by_hand(Function& kernel, const Processor& processor) {
   DominatorTree dominators(kernel);

@@ -34,6 +34,9 @@ struct PlanningFacts {
   std::uint64_t bytes_per_slot;
 };
 
+/// A line for each distinct plan, with the regions that it serves.
+std::string summarise(const Plan& plan);
+
 /// Whether the kernel's author has already filled the processor's vectors. Spreading work-items over lanes as well
 /// would only add shuffles and spills.
 bool is_vectorised_by_hand(llvm::Function& kernel, const Processor& processor);

@@ -131,10 +131,7 @@ TEST_P(Vectoriser, RowsOfAMatrixProductShareLoads) {
     }
     return sum;
   });
-  expect_dense_vectors();
-  if (!GetParam().unvectorised) {
-    EXPECT_THAT(report_, Not(HasSubstr(" 1 rows")));
-  }
+  expect_dense_vectors("rows at once");
 }
 
 TEST_P(Vectoriser, PrivateArraysAreEachWorkItemsOwn) {
