@@ -10,3 +10,4 @@ tandem_library(tandem_frontend
   PRIVATE tandem_device_library tandem_portable tandem_program_formats tandem_support ${CLANG_LIBRARY}
           ${SPIRV_TOOLS_LIBRARY})
 set_source_files_properties(spirv.cpp PROPERTIES COMPILE_DEFINITIONS TANDEM_SPIRV_TRANSLATOR="${SPIRV_TRANSLATOR}")
+set_source_files_properties(spirv_quirks.cpp PROPERTIES COMPILE_DEFINITIONS SPV_ENABLE_UTILITY_CODE)

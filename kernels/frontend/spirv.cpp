@@ -139,12 +139,7 @@ std::string write_spirv(llvm::Module& module) {
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
   SpirvModule written(emit_code(module, *machine));
-  for (SpirvInstruction& instruction : written.instructions) {
-    // The back end gives a null event one operand too many.
-    if (instruction.operation == spv::OpConstantNull) {
-      instruction.operands.resize(2);
-    }
-  }
+  mend_written_spirv(written);
   written = checked(std::move(written));
   translate_to_bitcode(written);
   return bytes_of(written);

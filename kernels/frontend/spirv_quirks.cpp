@@ -147,6 +147,21 @@ void cast_formats(SpirvModule& module) {
 
 }  // namespace
 
+// A null event has one operand too many, and the bound on ids is an estimate that may be too low.
+void mend_written_spirv(SpirvModule& module) {
+  for (SpirvInstruction& instruction : module.instructions) {
+    if (instruction.operation == spv::OpConstantNull) {
+      instruction.operands.resize(2);
+    }
+    bool has_result = false;
+    bool has_type = false;
+    spv::HasResultAndType(instruction.operation, &has_result, &has_type);
+    if (has_result) {
+      module.header.bound = std::max(module.header.bound, instruction.operand(has_type ? 1 : 0) + 1);
+    }
+  }
+}
+
 void smooth_spirv(SpirvModule& module) {
   spell_out_zeros(module);
   store_initial_values(module);

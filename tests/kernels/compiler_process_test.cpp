@@ -140,7 +140,7 @@ TEST_F(Server, AProcessServesRequestsUntilOneFails) {
 
 TEST_F(Server, BackgroundRequestsYieldAndNeverHoldUpOthers) {
   const Compiler compiler = start();
-  EXPECT_THAT(compiler.ask(build("first", 1, true)).program().log(), ::testing::EndsWith(" at 19"));
+  EXPECT_THAT(compiler.ask(build("first", 1, true)).program().log(), ::testing::EndsWith(" at 3"));
   compiler.send(build("hang", 2, true));
   compiler.send(build("second", 3, true));
   EXPECT_EQ(compiler.ask(build("second", 4)).id(), 4);
@@ -195,15 +195,19 @@ TEST_F(Server, WorksWhenTheCacheCannotBeWritten) {
 TEST_F(Server, TheProgramTakesSourceToCodeForEachTargetAndCachesAcrossRuns) {
   for (const bool again : {false, true}) {
     const Compiler compiler = start_real_program();
-    const CompileResponse built = compiler.ask(build(R"(
+    CompileRequest request = build(R"(
       kernel void k(global float* a) {
         local float tile[64];
         event_t copied = async_work_group_copy(tile, a, 64, 0);
         wait_group_events(1, &copied);
         a[get_global_id(0)] = sin(tile[63 - get_local_id(0)]);
-      })"));
+        float* either = a[0] > 0 ? (float*)a : (float*)tile;
+        printf("%s %f", to_local(either) ? "local" : "global", work_group_scan_inclusive_add(*either));
+        atomic_exchange((atomic_float*)either, 1);
+      })");
+    request.mutable_build()->add_options("-cl-std=CL3.0");
+    const CompileResponse built = compiler.ask(request);
     ASSERT_EQ(built.failure(), "");
-    CompileRequest request;
     request.mutable_extract()->set_program_bitcode(built.program().bitcode());
     request.mutable_extract()->set_kernel("k");
     const CompileResponse extracted = compiler.ask(request);
