@@ -2,8 +2,10 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <array>
 #include <cmath>
 #include <optional>
+#include <sstream>
 
 #include "workloads.hpp"
 
@@ -29,13 +31,16 @@ std::optional<Result> run(const Contestant& contestant, const std::string& workl
   // NOLINTNEXTLINE(bugprone-command-processor): the user gives these commands to be run.
   FILE* output = popen((contestant.command + " " + workload).c_str(), "r");
   Result result{};
-  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion)
-  const int fields =
-      std::fscanf(output, "%lf %lf %lf", &result.milliseconds, &result.checksum, &result.first_milliseconds);
+  std::array<char, 256> line{};
+  std::istringstream fields(std::fgets(line.data(), line.size(), output) != nullptr ? line.data() : "");
+  fields >> result.milliseconds >> result.checksum >> result.first_milliseconds;
   if (pclose(output) != 0) {
     throw std::runtime_error(fmt::format("{} failed on {}", contestant.name, workload));
   }
-  return fields == 3 ? std::optional(result) : std::nullopt;
+  if (!fields && line.front() != '\0') {
+    throw std::runtime_error(fmt::format("{} gave no numbers for {}: {}", contestant.name, workload, line.data()));
+  }
+  return fields ? std::optional(result) : std::nullopt;
 }
 
 class Comparison {

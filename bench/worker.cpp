@@ -23,13 +23,15 @@ void measure(Runtime& runtime, const Suite& suite, const Workload& workload) {
   };
   const double first = setup.preparing_ms() + time_run();
   const double checksum = trial.checksum();
-  for (double spent = 0; spent < warm_up_ms;) {
-    spent += time_run();
-  }
-  std::vector<double> times;
-  for (double spent = 0; spent < timed_ms || times.size() < min_runs; spent += times.back()) {
-    times.push_back(time_run());
-  }
+  const auto times_for = [&](double milliseconds, std::size_t runs) {
+    std::vector<double> times;
+    while (milliseconds > 0 || times.size() < runs) {
+      milliseconds -= times.emplace_back(time_run());
+    }
+    return times;
+  };
+  times_for(warm_up_ms, 1);
+  std::vector<double> times = times_for(timed_ms, min_runs);
   std::sort(times.begin(), times.end());
   std::printf("%.6g %.9g %.6g\n", times[times.size() / 2] / trial.repeats, checksum, first);
 }

@@ -66,7 +66,7 @@ EntryParts generate_regions(const Body& body, const Regions& regions, const Slot
                             const CodeRequest& request, const Processor& processor, const char* reason_for_scalar,
                             std::string& report) {
   std::deque<Flow> flows;
-  std::vector<Flow*> flow_pointers;
+  llvm::SmallVector<Flow*> flow_pointers;
   for (const Region& region : regions.list) {
     flow_pointers.push_back(&flows.emplace_back(*region.function));
   }

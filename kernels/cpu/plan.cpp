@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <llvm/ADT/MapVector.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/ProfDataUtils.h>
 
@@ -85,12 +86,27 @@ double scalar_cost(const Instruction& instruction) {
   return divides ? 8 : 1;
 }
 
+/// A loop that retries swapping in or comparing with a fixed value. Its first lane would hold the lock, and wait for
+/// the others to get it too.
+bool spins_on_lock(const Flow& flow) {
+  return any_of(instructions(flow.function()), [&](const Instruction& instruction) {
+    const auto* swap = dyn_cast<AtomicRMWInst>(&instruction);
+    const bool swaps =
+        isa<AtomicCmpXchgInst>(instruction) ||
+        (swap != nullptr && is_contained({AtomicRMWInst::Xchg, AtomicRMWInst::Or}, swap->getOperation()));
+    return swaps && !instruction.use_empty() && isa<Constant>(instruction.getOperand(1)) &&
+           flow.loops().getLoopFor(instruction.getParent()) != nullptr;
+  });
+}
+
 class Planner {
  public:
   Planner(Flow& flow, unsigned axis, const PlanningFacts& facts, const Processor& processor)
       : flow_(flow), facts_(facts), processor_(processor), shapes_(flow, {axis}), tile_{.axes = {axis}} {
     if (!can_vectorise(flow, shapes_)) {
       reason_for_scalar_ = "a value that differs between work-items has a type that vectors cannot hold";
+    } else if (spins_on_lock(flow)) {
+      reason_for_scalar_ = "it may spin on a lock";
     } else if (facts.bytes_per_slot > max_tile_slot_bytes) {
       reason_for_scalar_ = "its private arrays are too large";
     }

@@ -11,6 +11,8 @@ namespace {
 
 using Choices = std::initializer_list<std::string_view>;
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): long patterns span lines.
+
 /// Expands patterns in which `$` and a letter stands for something random: see expand_symbol.
 class Generator {
  public:
@@ -280,6 +282,8 @@ kernel void test(global uint* out, global const uint* in, global uint* counters,
   /// The counters of the loops around, each below 20.
   std::vector<std::string> counters_;
 };
+
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 }  // namespace
 

@@ -158,6 +158,13 @@ TEST_P(Vectoriser, WorkItemsThatReturnEarlyDoNotHoldUpABarrier) {
   expect_output(59, [](int i) { return (i / 32 * 32) + (i % 32 / 2); });
 }
 
+TEST_P(Vectoriser, WorkItemsCanTakeTurnsAtALock) {
+  run("int sum = 0; for (int k = 0; k < n; ++k) for (int j = 0; j < n; ++j) sum += in[get_global_id(0) + j] & k & 1;"
+      "while (atomic_cmpxchg(&out[1], 0, 1) != 0) {} ((volatile global int*)out)[0] += sum; atomic_xchg(&out[1], 0);",
+      {40, 1, 1});
+  expect_output(1, [](int /*i*/) { return 40 * 20 * 20; });
+}
+
 TEST_P(Vectoriser, DivisionIsExactAndSafeInSwitchedOffLanes) {
   run("int i = get_global_id(0); if (i % 7) out[i] = (INT_MAX - in[i]) / (i % 7) + (long)in[i] % (i % 7);",
       {500, 1, 1});
