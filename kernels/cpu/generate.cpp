@@ -107,7 +107,9 @@ void optimise_entry(llvm::Function& entry, const Processor& processor, bool with
       "early-cse<memssa>,instcombine,simplifycfg,loop-mssa(licm),dse,adce,simplifycfg)",
       processor.machine.get());
   if (within_work_items) {
-    run_passes(module, "function(loop-vectorize,slp-vectorizer,instcombine,simplifycfg,loop-mssa(licm))",
+    run_passes(module,
+               "function(loop-vectorize,slp-vectorizer,loop-unroll<O2;runtime;no-peeling>,instcombine,simplifycfg,loop-"
+               "mssa(licm))",
                processor.machine.get());
   }
   reveal_hidden(module);
