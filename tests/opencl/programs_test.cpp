@@ -53,7 +53,11 @@ TEST_P(OnDevice, ObjectsHeadersAndLibrariesLink) {
   const cl::Program library = cl::linkProgram({helper}, "-create-library");
   EXPECT_EQ(library.getBuildInfo<CL_PROGRAM_BINARY_TYPE>(device), CL_PROGRAM_BINARY_TYPE_LIBRARY);
   EXPECT_EQ(run(cl::linkProgram(user, library), {21}), Words{42});
-  EXPECT_STATUS(CL_LINK_PROGRAM_FAILURE, cl::linkProgram({user}));
+  // A failed link still gives a program, for its log. cl::linkProgram would leak it.
+  cl_int status = CL_SUCCESS;
+  const cl::Program unlinked(clLinkProgram(context(), 0, nullptr, nullptr, 1, &user(), nullptr, nullptr, &status));
+  EXPECT_EQ(status, CL_LINK_PROGRAM_FAILURE);
+  EXPECT_NE(unlinked.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device).find("twice"), std::string::npos);
   EXPECT_STATUS(CL_INVALID_OPERATION, cl::linkProgram({header}));
 }
 

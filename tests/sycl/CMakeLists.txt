@@ -16,7 +16,11 @@ add_conformance_run(sycl_conformance_tls --tls)
 add_conformance_run(sycl_conformance_sse2 --config "[devices]\ncpu_architecture = \"x86-64\"\n")
 add_conformance_run(sycl_conformance_unvectorised --config "[devices]\ncpu_unvectorised = true\n")
 
-tandem_test(driver_test SOURCES driver_test.cpp LIBRARIES tandem_test_harness NEEDS tandem-c++ tandem_sycl tandemd tandem)
+# It builds plain programs, which cannot link a sanitized library.
+if(NOT TANDEM_SANITIZE)
+  tandem_test(driver_test SOURCES driver_test.cpp LIBRARIES tandem_test_harness
+    NEEDS tandem-c++ tandem_sycl tandemd tandem)
+endif()
 
 pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
 tandem_test(examples_test SOURCES examples_test.cpp LIBRARIES tandem_test_harness PkgConfig::stb
