@@ -30,6 +30,12 @@ struct OlderThanTheJob {
 
 }  // namespace
 
+// gRPC's own threads leave their arguments behind in a process that forks or exits.
+// NOLINTBEGIN(bugprone-reserved-identifier): LeakSanitizer looks for these names.
+extern "C" const char* __lsan_default_suppressions() { return "leak:ThreadPool::StartThread\nleak:gpr_malloc\n"; }
+extern "C" const char* __lsan_default_options() { return "print_suppressions=0"; }
+// NOLINTEND(bugprone-reserved-identifier)
+
 int main() try {
   const auto job = client::Job::shared();
   const auto queue = job->make_queue({.in_order = true});
