@@ -112,7 +112,7 @@ struct Suite {
   std::vector<Workload> workloads;
 };
 
-/// Kernels of many kinds.
+/// Kernels of many kinds, in the batches in which they were written.
 std::vector<Suite> batches();
 
 std::vector<Suite> suites();
