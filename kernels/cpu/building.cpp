@@ -77,6 +77,11 @@ void emit_for(Builder& builder, Value* begin, Value* end, std::int64_t step, fun
   });
 }
 
+Value* emit_repeated_byte(Builder& builder, Value* byte, IntegerType* type) {
+  return builder.CreateMul(builder.CreateZExt(byte, type),
+                           builder.getInt(APInt::getSplat(type->getBitWidth(), APInt(8, 1))));
+}
+
 Value* emit_hidden(Builder& builder, Value* value) {
   std::string name(hidden_prefix);
   raw_string_ostream(name) << *value->getType();

@@ -28,6 +28,9 @@ void emit_if(Builder& builder, llvm::Value* condition, llvm::function_ref<void()
 void emit_for(Builder& builder, llvm::Value* begin, llvm::Value* end, std::int64_t step,
               llvm::function_ref<void(llvm::Value*)> body);
 
+/// An integer of `type` whose every byte is `byte`, as memset stores it.
+llvm::Value* emit_repeated_byte(Builder& builder, llvm::Value* byte, llvm::IntegerType* type);
+
 /// The same value, with its origin hidden from LLVM's passes until reveal_hidden.
 llvm::Value* emit_hidden(Builder& builder, llvm::Value* value);
 void reveal_hidden(llvm::Module& module);

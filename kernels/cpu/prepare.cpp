@@ -34,8 +34,7 @@ void expand_small_copy(MemIntrinsic& copy) {
       pieces.push_back(builder.CreateAlignedLoad(type, at(transfer->getRawSource(), offset),
                                                  std::min(piece, transfer->getSourceAlign().valueOrOne())));
     } else {
-      pieces.push_back(builder.CreateMul(builder.CreateZExt(cast<MemSetInst>(copy).getValue(), type),
-                                         builder.getInt(APInt::getSplat(type->getBitWidth(), APInt(8, 1)))));
+      pieces.push_back(emit_repeated_byte(builder, cast<MemSetInst>(copy).getValue(), type));
     }
   }
   for (auto [index, value] : enumerate(pieces)) {

@@ -75,8 +75,7 @@ void expand_to_loop(MemIntrinsic& copy, std::uint64_t element_bytes) {
     value = builder.CreateAlignedLoad(type, builder.CreateGEP(type, transfer->getRawSource(), index),
                                       commonAlignment(transfer->getSourceAlign().valueOrOne(), element_bytes));
   } else {
-    value = builder.CreateMul(builder.CreateZExt(cast<MemSetInst>(copy).getValue(), type),
-                              builder.getInt(APInt::getSplat(type->getBitWidth(), APInt(8, 1))));
+    value = emit_repeated_byte(builder, cast<MemSetInst>(copy).getValue(), type);
   }
   builder.CreateAlignedStore(value, builder.CreateGEP(type, copy.getRawDest(), index),
                              commonAlignment(copy.getDestAlign().valueOrOne(), element_bytes));
