@@ -1,2 +1,8 @@
-tandem_library(tandem_scheduler SOURCES allocations.cpp coherence.cpp dependencies.cpp placement.cpp poison.cpp
+tandem_library(tandem_scheduler SOURCES
+  allocations.cpp
+  coherence.cpp
+  dependencies.cpp
+  pattern.cpp
+  placement.cpp
+  poison.cpp
   reach.cpp)

@@ -12,6 +12,7 @@
 
 #include "kernels/abi.hpp"
 #include "kernels/compile.pb.h"
+#include "scheduler/footprint.hpp"
 
 namespace tandem::daemon {
 
@@ -29,6 +30,8 @@ struct Outcome {
   /// When the work itself ran, without compiling or queueing, in nanoseconds of CLOCK_MONOTONIC.
   std::uint64_t started = 0;
   std::uint64_t ended = 0;
+  /// For a chain: how the time divides among its launches, in any unit. Empty if that is not known.
+  std::vector<double> shares = {};
 };
 
 /// Called exactly once, from any thread, possibly before the call that took it returns.
@@ -64,6 +67,23 @@ struct KernelLaunch {
   std::function<void(const kernels::Specialisation& built_in, const std::string& report)> report = {};
 };
 
+/// Launches that give the result of running one after another. None of them prints.
+struct Chain {
+  std::vector<KernelLaunch> launches;
+  /// Whole allocations whose content is dead afterwards, so that a device need not write it. They are mapped all the
+  /// same.
+  std::vector<scheduler::Range> temporaries = {};
+};
+
+/// What a device offers if it does better with a whole chain than with one launch at a time.
+class ChainRunner {
+ public:
+  virtual ~ChainRunner() = default;
+
+  /// Compiles first where it has no code. If that fails for any launch, none of them runs.
+  virtual void launch_chain(Chain chain, Completion done) = 0;
+};
+
 /// Thrown when a device has no room for an allocation.
 class OutOfDeviceMemory : public std::runtime_error {
  public:
@@ -96,6 +116,12 @@ class Device {
   /// Null if the device works in the host's memory.
   virtual DeviceMemory* own_memory() = 0;
 
+  /// Null if it takes only single launches.
+  virtual ChainRunner* chain_runner() { return nullptr; }
+
+  /// Starts compiling for a launch that is to come, and tells whether working code is ready. Of the launch's mappings
+  /// it reads only the job's addresses.
+  virtual bool prepare(const KernelLaunch& launch) = 0;
   /// Compiles first if it has no code for such a launch.
   virtual void launch(KernelLaunch launch, Completion done) = 0;
   virtual void copy(DeviceAddress destination, DeviceAddress source, std::size_t bytes, Completion done) = 0;

@@ -279,6 +279,11 @@ std::shared_ptr<Variant> Variants::choose(const KernelLaunch& launch) {
   return variant;
 }
 
+bool Variants::prepare(const KernelLaunch& launch) {
+  const std::shared_ptr<Variant> variant = choose(launch);
+  return variant->ready() && variant->code() != nullptr;
+}
+
 void Variants::specialise_if_hot(History& history, const KernelLaunch& launch, const Promises& basic) {
   const double items = work_items(launch);
   const double guess =

@@ -91,6 +91,8 @@ class Variants {
   /// The most specialised variant that is valid for the launch, whose arguments and mappings are still the job's own.
   /// Never waits. Hold the result until the launch has ended.
   std::shared_ptr<Variant> choose(const KernelLaunch& launch);
+  /// See Device::prepare.
+  bool prepare(const KernelLaunch& launch);
 
  private:
   struct Promises;

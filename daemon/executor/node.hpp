@@ -14,6 +14,7 @@
 #include "daemon/executor/printout.hpp"
 #include "daemon/executor/programs.hpp"
 #include "daemon/executor/region.hpp"
+#include "daemon/executor/story.hpp"
 #include "scheduler/allocations.hpp"
 #include "scheduler/footprint.hpp"
 #include "scheduler/ids.hpp"
@@ -48,6 +49,20 @@ struct KernelWork {
 
   [[nodiscard]] bool reaches_anywhere() const { return reads_anywhere || writes_anywhere; }
   Launch& current() { return combining ? *combine : launch; }
+};
+
+/// The launches of several nodes, which the first of those nodes carries out for all. Its footprint and allocations are
+/// then those of the whole chain.
+struct ChainWork {
+  /// Bound and not empty, in an order in which they could run one by one. None prints or follows pointers of unknown
+  /// origin.
+  std::vector<Launch> launches;
+  /// For each launch, the nodes that it stands for: several once it is fused.
+  std::vector<std::vector<scheduler::NodeId>> origins;
+  /// As in Chain.
+  std::vector<scheduler::Range> temporaries;
+  /// Once it has run: how the time divides among the launches, in any unit. Empty if that is not known.
+  std::vector<double> shares;
 };
 
 struct CopyWork {
@@ -98,10 +113,15 @@ struct Node {
   scheduler::NodeId id = scheduler::no_node;
   /// Nothing for the node device.
   std::optional<scheduler::DeviceId> requested_device;
-  std::variant<MarkerWork, KernelWork, CopyWork, UploadWork, DownloadWork, FillWork, ReleaseWork, GateWork> work;
+  std::variant<MarkerWork, KernelWork, ChainWork, CopyWork, UploadWork, DownloadWork, FillWork, ReleaseWork, GateWork>
+      work;
   std::vector<scheduler::Use> footprint;
   /// Those that the footprint lies in, in order of address. They are not freed before the node ends.
   std::vector<scheduler::Allocation*> allocations;
+  /// Whole allocations whose content is dead once it has ended. Every node that needs the content precedes it.
+  std::vector<scheduler::Range> last_use_of;
+  /// Null unless the job is being traced.
+  std::unique_ptr<Story> story;
   /// A node that is found to be wrong still waits for its turn, and fails then.
   std::unique_ptr<Failure> failure;
   /// Roughly the memory that it takes here.

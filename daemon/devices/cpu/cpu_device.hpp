@@ -19,8 +19,7 @@ class CpuDevice final : public Device {
 
   DeviceMemory* own_memory() override { return nullptr; }
 
-  /// Starts compiling for a launch that is to come.
-  void prepare(const KernelLaunch& launch) { variants_.choose(launch); }
+  bool prepare(const KernelLaunch& launch) override { return variants_.prepare(launch); }
   void launch(KernelLaunch launch, Completion done) override;
   /// For targets that translate addresses: once the code is loaded, `make_block` gives the argument block to pass it.
   using BlockMaker = std::function<std::string(const KernelLaunch&, const kernels::AddressTranslation&)>;

@@ -73,6 +73,8 @@ class Gpu final : public Device, public DeviceMemory {
 
   DeviceMemory* own_memory() override { return this; }
 
+  bool prepare(const KernelLaunch& launch) override { return variants_.prepare(launch); }
+
   void launch(KernelLaunch launch, Completion done) override {
     std::shared_ptr<Variant> variant = variants_.choose(launch);
     if (variant->ready()) {

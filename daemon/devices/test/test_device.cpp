@@ -38,6 +38,8 @@ class TestDevice final : public Device, public DeviceMemory {
 
   DeviceMemory* own_memory() override { return this; }
 
+  bool prepare(const KernelLaunch& launch) override { return cpu_.prepare(launch); }
+
   void launch(KernelLaunch launch, Completion done) override {
     const auto table = std::make_shared<std::vector<kernels::TableEntry>>(translation_table(launch.mappings));
     const kernels::TableReference reference{address_of(table->data()), table->size()};
