@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "daemon/executor/kernel_report.hpp"
+#include "daemon/executor/printout.hpp"
 #include "scheduler/queue.hpp"
 
 namespace tandem::daemon {
@@ -77,7 +78,7 @@ void Dispatcher::upload_arriving(scheduler::NodeId id) {
 
 bool Dispatcher::advance() {
   if (const auto report = scheduler::take_first(reports_)) {
-    ran(*report->node, report->outcome);
+    ran(*report);
   } else if (const auto transfer = coherence_.next_transfer()) {
     start_transfer(*transfer);
   } else if (const auto ready = coherence_.next_supplied()) {
@@ -101,8 +102,12 @@ void Dispatcher::place(Node& node) {
     return run(node);
   }
   node.device = choose_device(node);
-  if (auto* work = std::get_if<KernelWork>(&node.work); work != nullptr && !work->current().empty()) {
-    node.estimated_time = placer_.enqueue(node.device, work->current().kernel->costs, work_items(work->current().call));
+  if (const Launches launches = node.launches(); !launches.empty()) {
+    node.estimated_time = 0;
+    for (std::size_t index = node.launches_run; index < launches.size(); ++index) {
+      *node.estimated_time +=
+          placer_.enqueue(node.device, launches[index].kernel->costs, work_items(launches[index].call));
+    }
   }
   if (fleet_.open(node.device, node.id)) {
     move_in(node);
@@ -110,11 +115,11 @@ void Dispatcher::place(Node& node) {
 }
 
 DeviceId Dispatcher::choose_device(Node& node) {
-  if (auto* work = std::get_if<KernelWork>(&node.work)) {
-    Launch& launch = work->current();
-    if (node.requested_device || launch.empty()) {
-      return node.requested_device.value_or(cpu_device);
+  if (const Launches launches = node.launches(); !launches.empty()) {
+    if (node.requested_device) {
+      return *node.requested_device;
     }
+    Launch& launch = launches[node.launches_run];
     return placer_.choose(launch.kernel->costs, work_items(launch.call), node.footprint, coherence_,
                           failed_devices_ | node.devices_too_small | launch.kernel->refused_by);
   }
@@ -161,7 +166,7 @@ void Dispatcher::move_out(Node& node) {
 
 /// For a node that its device could not begin. It goes elsewhere, unless it is a kernel that asked for that device.
 void Dispatcher::turn_away(Node& node, v1::ErrorCode code, const std::string& message, std::uint64_t& excluded) {
-  if (node.device == cpu_device || (node.requested_device && std::holds_alternative<KernelWork>(node.work))) {
+  if (node.device == cpu_device || (node.requested_device && !node.launches().empty())) {
     node.fail(code, fmt::format("{} (on device {})", message, fleet_.client_index(node.device)));
     return end(node);
   }
@@ -210,6 +215,9 @@ void Dispatcher::supplied(Node& node, bool intact) {
 // ---------------------------------------------------------------------------------------------------------- Running
 
 void Dispatcher::run(Node& node) {
+  if (!node.launches().empty()) {
+    return run_launches(node);
+  }
   std::visit(
       [&](auto& work) {
         if constexpr (requires { this->run(node, work); }) {
@@ -221,13 +229,36 @@ void Dispatcher::run(Node& node) {
       node.work);
 }
 
-void Dispatcher::run(Node& node, KernelWork& work) {
-  Launch& launch = work.current();
-  if (launch.empty()) {
-    return end(node);
+void Dispatcher::run_launches(Node& node) {
+  const Launches launches = node.launches();
+  Device& device = *fleet_.device(node.device);
+  const auto prints = [&](std::size_t index) { return !launches[index].call.kernel->facts().print_calls().empty(); };
+  const bool as_chain =
+      launches.size() > node.launches_run + 1 && device.chain_runner() != nullptr && !prints(0) && !prints(1);
+  const std::size_t count = as_chain ? launches.size() - node.launches_run : 1;
+  const std::uint64_t ticket =
+      running_[number(node.device)].add(launches[node.launches_run].kernel->display_name, count);
+  Completion done = [this, &node, ticket, count](Outcome outcome) {
+    monitor_.enter([&] { reports_.push_back({&node, std::move(outcome), ticket, count}); });
+  };
+  if (as_chain) {
+    Chain chain;
+    for (std::size_t index = node.launches_run; index < launches.size(); ++index) {
+      chain.launches.push_back(call_for(node, launches[index]));
+    }
+    if (const auto* work = std::get_if<ChainWork>(&node.work)) {
+      chain.temporaries = work->temporaries;
+    }
+    device.chain_runner()->launch_chain(std::move(chain), std::move(done));
+  } else if (prints(node.launches_run)) {
+    launch_printing(node, call_for(node, launches[node.launches_run]), std::move(done));
+  } else {
+    device.launch(call_for(node, launches[node.launches_run]), std::move(done));
   }
-  // The CPU is the last resort, so it need not leave the launch intact for another device.
-  KernelLaunch call = node.device == cpu_device ? std::move(launch.call) : launch.call;
+}
+
+KernelLaunch Dispatcher::call_for(const Node& node, Launch& launch) {
+  KernelLaunch call = launch.call;
   call.mappings = mappings(node);
   call.timed = node.timed;
   if (reporting_kernels_) {
@@ -236,24 +267,30 @@ void Dispatcher::run(Node& node, KernelWork& work) {
       monitor_.enter([&] { replies_.send(kernel_report(kernel, fleet_.info(device), built_in, report)); });
     };
   }
-  work.work_items = work_items(call);
-  work.ticket = running_[number(node.device)].add(launch.kernel->display_name);
-  if (call.kernel->facts().print_calls().empty()) {
-    fleet_.device(node.device)->launch(std::move(call), completion(node));
-  } else {
-    launch_printing(node, work, std::move(call));
-  }
+  return call;
 }
 
-void Dispatcher::launch_printing(Node& node, KernelWork& work, KernelLaunch call) {
+void Dispatcher::launch_printing(Node& node, KernelLaunch call, Completion done) {
   Device& device = *fleet_.device(node.device);
+  std::shared_ptr<Printout> printout;
   try {
-    work.printout = std::make_unique<Printout>(call, device.own_memory());
+    printout = std::make_shared<Printout>(call, device.own_memory());
   } catch (const std::runtime_error& error) {
-    return completion(node)({v1::ERROR_CODE_OUT_OF_MEMORY, fmt::format("no buffer for printf: {}", error.what())});
+    return done({v1::ERROR_CODE_OUT_OF_MEMORY, fmt::format("no buffer for printf: {}", error.what())});
   }
-  device.launch(std::move(call), [this, &node, &work](Outcome outcome) {
-    monitor_.enter([&] { work.printout->fetch(std::move(outcome), completion(node)); });
+  device.launch(std::move(call), [this, id = node.id, printout, done = std::move(done)](Outcome launched) mutable {
+    monitor_.enter([&] {
+      Printout& buffer = *printout;
+      buffer.fetch(std::move(launched), [this, id, printout = std::move(printout), done](Outcome outcome) mutable {
+        monitor_.enter([&] {
+          if (outcome.error == v1::ERROR_CODE_UNSPECIFIED) {
+            replies_.printed(id, printout->text());
+          }
+          printout.reset();
+          done(std::move(outcome));
+        });
+      });
+    });
   });
 }
 
@@ -317,14 +354,16 @@ Completion Dispatcher::completion(Node& node) {
   return [this, &node](Outcome outcome) { monitor_.enter([&] { reports_.push_back({&node, std::move(outcome)}); }); };
 }
 
-void Dispatcher::ran(Node& node, const Outcome& outcome) {
+void Dispatcher::ran(const Report& report) {
+  Node& node = *report.node;
+  const Outcome& outcome = report.outcome;
   node.started = node.started == 0 ? outcome.started : node.started;
   node.ended = outcome.ended;
   if (outcome.error == v1::ERROR_CODE_DEVICE && node.device != cpu_device) {
     failed_devices_ |= bit_of(node.device);
   }
-  if (auto* work = std::get_if<KernelWork>(&node.work)) {
-    return launch_ran(node, *work, outcome);
+  if (report.launches > 0) {
+    return launches_ran(report);
   }
   if (outcome.error != v1::ERROR_CODE_UNSPECIFIED) {
     node.fail(outcome.error, outcome.message);
@@ -332,27 +371,37 @@ void Dispatcher::ran(Node& node, const Outcome& outcome) {
   end(node);
 }
 
-void Dispatcher::launch_ran(Node& node, KernelWork& work, const Outcome& outcome) {
-  running_[number(node.device)].remove(work.ticket, outcome);
-  Kernel& kernel = *work.current().kernel;
-  const std::unique_ptr<Printout> printout = std::move(work.printout);
+void Dispatcher::launches_ran(const Report& report) {
+  Node& node = *report.node;
+  const Outcome& outcome = report.outcome;
+  const Launches launches = node.launches();
+  running_[number(node.device)].remove(report.ticket, outcome);
+  Launch& first = launches[node.launches_run];
   if (outcome.error == v1::ERROR_CODE_UNSPECIFIED) {
-    if (printout) {
-      replies_.printed(node.id, printout->text());
+    const auto time = static_cast<double>(outcome.ended - outcome.started);
+    if (has_choices() && report.launches == 1) {
+      placer_.learn_run(node.device, first.kernel->costs, work_items(first.call), time);
     }
-    if (has_choices()) {
-      placer_.learn_run(node.device, kernel.costs, work.work_items,
-                        static_cast<double>(outcome.ended - outcome.started));
+    if (auto* chain = std::get_if<ChainWork>(&node.work); chain != nullptr && report.launches == 1) {
+      chain->shares.push_back(time);
+    } else if (chain != nullptr && node.launches_run == 0) {
+      chain->shares = outcome.shares;
+    } else if (chain != nullptr) {
+      chain->shares.clear();
+    } else {
+      auto& kernel = std::get<KernelWork>(node.work);
+      kernel.combining = kernel.combine != nullptr;
     }
-    if (work.combine && !std::exchange(work.combining, true)) {
-      return run(node, work);
+    node.launches_run += report.launches;
+    if (node.launches_run < launches.size()) {
+      return run_launches(node);
     }
   } else if (outcome.error != v1::ERROR_CODE_DEVICE && node.device != cpu_device) {
-    // The launch has not begun. After the first of two, the partial results must travel to the next device.
+    // These launches have not begun. What earlier ones wrote must travel to the next device.
     for (scheduler::Use& use : node.footprint) {
-      use.reads = use.reads || work.combining;
+      use.reads = use.reads || node.launches_run > 0;
     }
-    return turn_away(node, outcome.error, outcome.message, kernel.refused_by);
+    return turn_away(node, outcome.error, outcome.message, first.kernel->refused_by);
   } else {
     node.fail(outcome.error, outcome.message);
   }

@@ -42,6 +42,9 @@ class Dispatcher {
   struct Report {
     Node* node;
     Outcome outcome;
+    /// For launches: their ticket from RunningKernels, and how many ran together.
+    std::uint64_t ticket = 0;
+    std::size_t launches = 0;
   };
 
   /// With only the host's memory there is nothing to place or keep coherent.
@@ -59,8 +62,9 @@ class Dispatcher {
   void supplied(Node& node, bool intact);
 
   void run(Node& node);
-  void run(Node& node, KernelWork& work);
-  void launch_printing(Node& node, KernelWork& work, KernelLaunch call);
+  void run_launches(Node& node);
+  KernelLaunch call_for(const Node& node, Launch& launch);
+  void launch_printing(Node& node, KernelLaunch call, Completion done);
   void run(Node& node, CopyWork& work);
   void run(Node& node, UploadWork& work);
   void run(Node& node, DownloadWork& work);
@@ -68,8 +72,8 @@ class Dispatcher {
   [[nodiscard]] std::vector<Mapping> mappings(const Node& node) const;
   DeviceAddress locate(const Node& node, std::uint64_t address) const;
   Completion completion(Node& node);
-  void ran(Node& node, const Outcome& outcome);
-  void launch_ran(Node& node, KernelWork& work, const Outcome& outcome);
+  void ran(const Report& report);
+  void launches_ran(const Report& report);
   void end(Node& node);
 
   Nodes& nodes_;

@@ -26,9 +26,21 @@ void Node::fail(v1::ErrorCode code, std::string_view message, scheduler::NodeId 
   std::string subject = fmt::format("node {}", number(id));
   if (auto* kernel = std::get_if<KernelWork>(&work); kernel != nullptr && kernel->current().kernel) {
     subject += fmt::format(", kernel '{}'", shortened(kernel->current().kernel->display_name));
+  } else if (auto* chain = std::get_if<ChainWork>(&work); chain != nullptr && launches_run < chain->launches.size()) {
+    subject +=
+        fmt::format(", in a chain from kernel '{}'", shortened(chain->launches[launches_run].kernel->display_name));
   }
   failure = std::make_unique<Failure>(
       Failure{code, fmt::format("{}: {}", subject, shortened(message)), cause == scheduler::no_node ? id : cause});
+}
+
+Launches Node::launches() {
+  if (auto* kernel = std::get_if<KernelWork>(&work)) {
+    return Launches({&kernel->launch, kernel->launch.empty() ? 0U : 1U},
+                    kernel->combine && !kernel->combine->empty() ? kernel->combine.get() : nullptr);
+  }
+  auto* chain = std::get_if<ChainWork>(&work);
+  return chain != nullptr ? Launches(chain->launches) : Launches();
 }
 
 void Node::keep(scheduler::Allocation& allocation) {

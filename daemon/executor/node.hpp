@@ -5,13 +5,13 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <variant>
 #include <vector>
 
 #include "daemon/devices/device.hpp"
-#include "daemon/executor/printout.hpp"
 #include "daemon/executor/programs.hpp"
 #include "daemon/executor/region.hpp"
 #include "daemon/executor/story.hpp"
@@ -41,11 +41,6 @@ struct KernelWork {
   bool reads_anywhere = false;
   bool writes_anywhere = false;
   bool combining = false;
-  /// While a device has a launch: its size, and its ticket from RunningKernels.
-  double work_items = 0;
-  std::uint64_t ticket = 0;
-  /// Likewise, if its kernel prints.
-  std::unique_ptr<Printout> printout;
 
   [[nodiscard]] bool reaches_anywhere() const { return reads_anywhere || writes_anywhere; }
   Launch& current() { return combining ? *combine : launch; }
@@ -63,6 +58,21 @@ struct ChainWork {
   std::vector<scheduler::Range> temporaries;
   /// Once it has run: how the time divides among the launches, in any unit. Empty if that is not known.
   std::vector<double> shares;
+};
+
+/// A view of the launches of a kernel node or a chain, in order.
+class Launches {
+ public:
+  Launches() = default;
+  explicit Launches(std::span<Launch> first, Launch* last = nullptr) : first_(first), last_(last) {}
+
+  [[nodiscard]] std::size_t size() const { return first_.size() + (last_ != nullptr ? 1 : 0); }
+  [[nodiscard]] bool empty() const { return size() == 0; }
+  Launch& operator[](std::size_t index) const { return index < first_.size() ? first_[index] : *last_; }
+
+ private:
+  std::span<Launch> first_;
+  Launch* last_ = nullptr;
 };
 
 struct CopyWork {
@@ -138,7 +148,11 @@ struct Node {
   std::uint64_t devices_too_small = 0;
   std::optional<double> estimated_time;
   bool has_claim = false;
+  /// How many of launches() have run.
+  std::size_t launches_run = 0;
 
+  /// Those that are not empty. None unless it is a kernel node or a chain.
+  Launches launches();
   /// Keeps the first failure only. The message gains the node's number, and its kernel's name.
   void fail(v1::ErrorCode code, std::string_view message, scheduler::NodeId cause = scheduler::no_node);
   /// Adds to `allocations` unless it is there, and counts the node as its user.

@@ -15,9 +15,10 @@ class RunningKernels {
  public:
   explicit RunningKernels(StatusPage::Device& status) : status_(&status) {}
 
-  /// The name stays valid until remove() is given the result.
-  std::uint64_t add(std::string_view name) {
-    running_.emplace_hint(running_.end(), ++launched_, Running{name, support::monotonic_nanoseconds()});
+  /// For launches that a device is given together. The name stays valid until remove() is given the result.
+  std::uint64_t add(std::string_view name, std::size_t launches) {
+    launched_ += launches;
+    running_.emplace_hint(running_.end(), launched_, Running{name, support::monotonic_nanoseconds()});
     status_->kernels_launched.store(launched_, std::memory_order_relaxed);
     if (running_.size() == 1) {
       show_oldest();
