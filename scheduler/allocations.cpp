@@ -36,14 +36,22 @@ void Allocations::request_release(Allocation& allocation, NodeId release) {
   consider_release(allocation);
 }
 
+std::optional<Reach> Allocations::blocking_reach(const Allocation& allocation) const {
+  for (const Reach reach : {Reach::everything, Reach::all_usm}) {
+    if (fences_[static_cast<std::size_t>(reach)].blocks(allocation.release) &&
+        (reach == Reach::everything || allocation.kind != AllocationKind::buffer)) {
+      return reach;
+    }
+  }
+  return std::nullopt;
+}
+
 void Allocations::consider_release(Allocation& allocation) {
   if (allocation.release == no_node || allocation.users > 0) {
     return;
   }
-  if (fence(Reach::everything).blocks(allocation.release)) {
-    fence(Reach::everything).releases.emplace(allocation.release, &allocation);
-  } else if (allocation.kind != AllocationKind::buffer && fence(Reach::all_usm).blocks(allocation.release)) {
-    fence(Reach::all_usm).releases.emplace(allocation.release, &allocation);
+  if (const std::optional<Reach> reach = blocking_reach(allocation)) {
+    fence(*reach).releases.emplace(allocation.release, &allocation);
   } else {
     releasable_.push_back(allocation.release);
   }

@@ -64,6 +64,10 @@ class Allocations {
   /// `release` comes out of next_releasable() once no earlier node can touch the allocation.
   void request_release(Allocation& allocation, NodeId release);
   std::optional<NodeId> next_releasable();
+  /// Whether its release has been requested, and nothing but its counted users can touch it before that.
+  [[nodiscard]] bool released_after_users(const Allocation& allocation) const {
+    return allocation.release != no_node && !blocking_reach(allocation);
+  }
 
  private:
   /// The nodes with one Reach, and the releases that wait for the older ones among them.
@@ -75,6 +79,7 @@ class Allocations {
   };
 
   Fence& fence(Reach reach) { return fences_[static_cast<std::size_t>(reach)]; }
+  [[nodiscard]] std::optional<Reach> blocking_reach(const Allocation& allocation) const;
   void consider_release(Allocation& allocation);
 
   std::map<std::uint64_t, Allocation> by_end_;

@@ -35,6 +35,17 @@ class Dependencies {
   void let_go(NodeId node);
   std::optional<Ready> next_ready();
 
+  /// Calls `look(follower, awaited)` for each node that waits for an unfinished one, with the number of nodes and holds
+  /// that it waits for in all.
+  template <typename Look>
+  void visit_followers(NodeId node, Look look) const {
+    for (const Edge& edge : unfinished_.at(node).followers) {
+      look(edge.follower, unfinished_.at(edge.follower).awaited);
+    }
+  }
+  /// Whether a node in its `after` has failed so far.
+  [[nodiscard]] bool follows_failure(NodeId node) const { return unfinished_.at(node).failed_cause != no_node; }
+
   /// Ends a node that was ready. `failed_cause` is no_node on success.
   void end(NodeId node, NodeId failed_cause);
 

@@ -60,6 +60,8 @@ struct KernelLaunch {
   std::vector<Mapping> mappings;
   /// Whether a client will see the outcome's times. If not, they may include some microseconds of starting the work.
   bool timed = true;
+  /// Whether what it writes will be read again while it is still in the cache.
+  bool outputs_reused = false;
   /// On the CPU device, a count other than 0 keeps the launch to that run of compute units.
   std::uint32_t first_unit = 0;
   std::uint32_t unit_count = 0;

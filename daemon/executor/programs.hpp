@@ -37,6 +37,8 @@ struct Kernel {
   /// Whether the CPU has been told to compile it.
   bool prepared = false;
   scheduler::KernelCosts costs;
+  /// In nanoseconds, for the latest launch that was large enough to chain, wherever it ran.
+  std::optional<double> time_per_item;
   /// A bit for each device that has refused it.
   std::uint64_t refused_by = 0;
 
