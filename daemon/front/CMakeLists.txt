@@ -3,8 +3,13 @@ find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
 
 tandem_library(tandem_front
   SOURCES
-    certificates.cpp config.cpp credentials.cpp daemon.cpp grants.cpp handover.cpp job.cpp job_table.cpp log.cpp
-    metrics.cpp node_service.cpp places.cpp probe.cpp servers.cpp sockets.cpp status_reader.cpp user.cpp
+    daemon.cpp places.cpp probe.cpp sockets.cpp
+
+    config.cpp log.cpp
+    identity/certificates.cpp identity/credentials.cpp identity/user.cpp
+    jobs/handover.cpp jobs/job.cpp jobs/job_table.cpp jobs/status_reader.cpp
+    service/metrics.cpp service/node_service.cpp service/servers.cpp
+    sharing/grants.cpp
   PUBLIC tandem_launcher tandem_worker_messages tandem_wire_pump
   PRIVATE
     tandem_service ${GRPC_REFLECTION} OpenSSL::Crypto prometheus-cpp::pull spdlog::spdlog tomlplusplus::tomlplusplus)

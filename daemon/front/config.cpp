@@ -107,6 +107,7 @@ void read_devices(const toml::table& table, DeviceOptions& devices) {
   devices.set_test_devices(reader.number("test_devices", devices.test_devices(), 0, 16));
   devices.set_cpu_architecture(reader.text("cpu_architecture", devices.cpu_architecture()));
   devices.set_cpu_unvectorised(reader.flag("cpu_unvectorised", devices.cpu_unvectorised()));
+  devices.set_eager_plans(reader.flag("eager_plans", devices.eager_plans()));
   reader.finish("under [devices]");
 }
 

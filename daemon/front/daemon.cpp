@@ -10,11 +10,11 @@
 #include <list>
 #include <thread>
 
-#include "daemon/front/handover.hpp"
-#include "daemon/front/metrics.hpp"
+#include "daemon/front/jobs/handover.hpp"
 #include "daemon/front/places.hpp"
 #include "daemon/front/probe.hpp"
-#include "daemon/front/servers.hpp"
+#include "daemon/front/service/metrics.hpp"
+#include "daemon/front/service/servers.hpp"
 #include "daemon/front/waiting.hpp"
 #include "support/files.hpp"
 

@@ -2,9 +2,9 @@
 
 #include <atomic>
 
-#include "daemon/front/certificates.hpp"
-#include "daemon/front/credentials.hpp"
-#include "daemon/front/job_table.hpp"
+#include "daemon/front/identity/certificates.hpp"
+#include "daemon/front/identity/credentials.hpp"
+#include "daemon/front/jobs/job_table.hpp"
 
 namespace tandem::daemon {
 

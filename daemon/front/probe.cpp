@@ -4,8 +4,8 @@
 
 #include <optional>
 
+#include "daemon/front/jobs/status_reader.hpp"
 #include "daemon/front/log.hpp"
-#include "daemon/front/status_reader.hpp"
 #include "daemon/front/waiting.hpp"
 #include "support/message_socket.hpp"
 

@@ -7,11 +7,11 @@
 #include <random>
 
 #include "daemon/front/config.hpp"
-#include "daemon/front/credentials.hpp"
+#include "daemon/front/identity/credentials.hpp"
+#include "daemon/front/jobs/status_reader.hpp"
 #include "daemon/front/log.hpp"
 #include "daemon/front/refusal.hpp"
 #include "daemon/front/sockets.hpp"
-#include "daemon/front/status_reader.hpp"
 #include "daemon/launcher/sandbox.hpp"
 #include "daemon/launcher/service.hpp"
 #include "support/files.hpp"

@@ -1,4 +1,4 @@
-#include "daemon/front/user.hpp"
+#include "daemon/front/identity/user.hpp"
 
 #include <pwd.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "daemon/front/status_reader.hpp"
+#include "daemon/front/jobs/status_reader.hpp"
 
 #include <algorithm>
 #include <cstring>

@@ -1,12 +1,12 @@
-#include "daemon/front/job_table.hpp"
+#include "daemon/front/jobs/job_table.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <thread>
 
-#include "daemon/front/grants.hpp"
 #include "daemon/front/refusal.hpp"
+#include "daemon/front/sharing/grants.hpp"
 #include "support/hash.hpp"
 
 namespace tandem::daemon {

@@ -9,9 +9,9 @@
 #include <string_view>
 
 #include "daemon/front/config.hpp"
+#include "daemon/front/identity/user.hpp"
+#include "daemon/front/jobs/status_reader.hpp"
 #include "daemon/front/log.hpp"
-#include "daemon/front/status_reader.hpp"
-#include "daemon/front/user.hpp"
 #include "daemon/launcher/launcher.hpp"
 #include "tandem/v1/node.pb.h"
 #include "wire/pump.hpp"

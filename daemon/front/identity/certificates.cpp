@@ -1,4 +1,4 @@
-#include "daemon/front/certificates.hpp"
+#include "daemon/front/identity/certificates.hpp"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>

@@ -1,4 +1,4 @@
-#include "daemon/front/handover.hpp"
+#include "daemon/front/jobs/handover.hpp"
 
 #include <fcntl.h>
 #include <sys/socket.h>

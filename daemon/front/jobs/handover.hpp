@@ -4,7 +4,7 @@
 #include <list>
 #include <mutex>
 
-#include "daemon/front/job_table.hpp"
+#include "daemon/front/jobs/job_table.hpp"
 #include "daemon/front/sockets.hpp"
 
 namespace tandem::daemon {

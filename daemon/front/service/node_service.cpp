@@ -1,4 +1,4 @@
-#include "daemon/front/node_service.hpp"
+#include "daemon/front/service/node_service.hpp"
 
 #include <fmt/core.h>
 #include <sys/utsname.h>

@@ -1,4 +1,4 @@
-#include "daemon/front/servers.hpp"
+#include "daemon/front/service/servers.hpp"
 
 #include <fmt/format.h>
 #include <grpc/grpc.h>
@@ -11,8 +11,8 @@
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_posix.h>
 
-#include "daemon/front/node_service.hpp"
 #include "daemon/front/refusal.hpp"
+#include "daemon/front/service/node_service.hpp"
 #include "wire/limits.hpp"
 
 namespace tandem::daemon {

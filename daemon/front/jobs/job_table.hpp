@@ -9,7 +9,7 @@
 #include <optional>
 #include <vector>
 
-#include "daemon/front/job.hpp"
+#include "daemon/front/jobs/job.hpp"
 
 namespace tandem::daemon {
 

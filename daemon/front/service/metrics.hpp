@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "daemon/front/job_table.hpp"
+#include "daemon/front/jobs/job_table.hpp"
 #include "daemon/front/sockets.hpp"
 
 namespace prometheus {

@@ -1,4 +1,4 @@
-#include "daemon/front/credentials.hpp"
+#include "daemon/front/identity/credentials.hpp"
 
 #include <fmt/format.h>
 #include <sys/random.h>

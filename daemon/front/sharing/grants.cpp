@@ -1,4 +1,4 @@
-#include "daemon/front/grants.hpp"
+#include "daemon/front/sharing/grants.hpp"
 
 #include <sched.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "daemon/front/metrics.hpp"
+#include "daemon/front/service/metrics.hpp"
 
 #include <fmt/core.h>
 #include <prometheus/collectable.h>

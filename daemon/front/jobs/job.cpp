@@ -1,4 +1,4 @@
-#include "daemon/front/job.hpp"
+#include "daemon/front/jobs/job.hpp"
 
 #include <fmt/core.h>
 #include <sys/eventfd.h>
