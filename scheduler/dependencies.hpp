@@ -30,6 +30,9 @@ class Dependencies {
   /// overlap its own unless both only read. Ids increase, and name only earlier nodes.
   void add(NodeId node, std::span<const NodeId> after, std::span<const NodeId> behind, Footprint declared);
 
+  /// Makes a node that is still held run behind another, which may have ended.
+  void add_edge(NodeId earlier, NodeId later) { follow(earlier, later, unfinished_.at(later), false); }
+
   /// A node is ready once all that it follows has ended and every hold has been let go.
   void hold(NodeId node);
   void let_go(NodeId node);
