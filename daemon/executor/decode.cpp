@@ -68,6 +68,9 @@ class Decoder {
         return doubt_overwrites();
       case v1::GraphNode::kMarker:
         return doubt_overwrites();
+      case v1::GraphNode::kReplay:
+      case v1::GraphNode::kLoop:
+      case v1::GraphNode::kBranch:
       case v1::GraphNode::WORK_NOT_SET:
         broken_stream("node {} has no work that this server knows", number(node_.id));
     }

@@ -101,6 +101,10 @@ void Engine::carry_out(v1::Command& command) {
       return release_window();
     case v1::Command::kReportKernels:
       return dispatcher_.report_kernels();
+    case v1::Command::kTrace:
+    case v1::Command::kDefineGraph:
+    case v1::Command::kReleaseGraph:
+    case v1::Command::kCancelLoops:
     case v1::Command::COMMAND_NOT_SET:
       broken_stream("a command is of no kind that this server knows");
   }

@@ -257,6 +257,7 @@ bool Ledger::apply(v1::Reply& reply) {
     case v1::Reply::kKernelReport:
       std::fwrite(reply.kernel_report().text().data(), 1, reply.kernel_report().text().size(), stderr);
       break;
+    case v1::Reply::kTraceRecord:
     case v1::Reply::REPLY_NOT_SET:
       break;
   }
