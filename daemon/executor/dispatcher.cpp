@@ -93,6 +93,11 @@ bool Dispatcher::advance() {
   return true;
 }
 
+void Dispatcher::release(const scheduler::Allocation& allocation) {
+  fleet_.release_mirrors(allocation);
+  coherence_.forget(allocation.range);
+}
+
 Node* Dispatcher::next_ended() { return scheduler::take_first(ended_).value_or(nullptr); }
 
 // ---------------------------------------------------------------------------------------------------------- Placing
@@ -377,6 +382,9 @@ void Dispatcher::launches_ran(const Report& report) {
   const Launches launches = node.launches();
   running_[number(node.device)].remove(report.ticket, outcome);
   Launch& first = launches[node.launches_run];
+  if (auto* chain = std::get_if<ChainWork>(&node.work)) {
+    chain->begun |= outcome.error == v1::ERROR_CODE_UNSPECIFIED || outcome.error == v1::ERROR_CODE_DEVICE;
+  }
   if (outcome.error == v1::ERROR_CODE_UNSPECIFIED) {
     const auto time = static_cast<double>(outcome.ended - outcome.started);
     if (has_choices() && report.launches == 1) {

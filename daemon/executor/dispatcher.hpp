@@ -37,6 +37,9 @@ class Dispatcher {
 
   /// For bytes whose content is dead.
   void forget(scheduler::Range range) { coherence_.forget(range); }
+  /// Frees its copies on all devices.
+  void release(const scheduler::Allocation& allocation);
+  void set_grant(const Grant& grant) { fleet_.set_processors(grant); }
 
  private:
   struct Report {

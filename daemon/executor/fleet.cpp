@@ -44,6 +44,7 @@ void* start_of(const scheduler::Allocation& allocation) { return reinterpret_cas
 Fleet::Fleet(const ExecutorSetup& setup, Compiler& compiler, Monitor& monitor)
     : compiler_(compiler),
       monitor_(monitor),
+      eager_plans_(setup.options().eager_plans()),
       listed_(setup.job().devices().begin(), setup.job().devices().end()),
       first_member_(listed_.at(0).info().kind() == v1::DEVICE_KIND_NODE ? 1 : 0),
       pool_(granted_processors(listed_.at(first_member_), setup.job().grant())),

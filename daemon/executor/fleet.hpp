@@ -32,6 +32,9 @@ class Fleet {
 
   [[nodiscard]] std::size_t size() const { return members_.size(); }
   [[nodiscard]] std::vector<scheduler::DeviceModel> models() const;
+  /// See DeviceOptions.
+  [[nodiscard]] bool eager_plans() const { return eager_plans_; }
+  Compiler& compiler() { return compiler_; }
   Pool& pool() { return pool_; }
   void set_processors(const Grant& grant);
 
@@ -70,6 +73,7 @@ class Fleet {
 
   Compiler& compiler_;
   Monitor& monitor_;
+  bool eager_plans_;
   std::vector<ProbedDevice> listed_;
   std::uint32_t first_member_;
   Pool pool_;

@@ -23,7 +23,11 @@ void Node::fail(v1::ErrorCode code, std::string_view message, scheduler::NodeId 
   if (failure) {
     return;
   }
-  std::string subject = fmt::format("node {}", number(id));
+  const scheduler::NodeId known = replay == scheduler::no_node ? id : replay;
+  std::string subject = fmt::format("node {}", number(known));
+  if (step != 0) {
+    subject += fmt::format(", step {} of its graph", step);
+  }
   if (auto* kernel = std::get_if<KernelWork>(&work); kernel != nullptr && kernel->current().kernel) {
     subject += fmt::format(", kernel '{}'", shortened(kernel->current().kernel->display_name));
   } else if (auto* chain = std::get_if<ChainWork>(&work); chain != nullptr && launches_run < chain->launches.size()) {
@@ -31,7 +35,7 @@ void Node::fail(v1::ErrorCode code, std::string_view message, scheduler::NodeId 
         fmt::format(", in a chain from kernel '{}'", shortened(chain->launches[launches_run].kernel->display_name));
   }
   failure = std::make_unique<Failure>(
-      Failure{code, fmt::format("{}: {}", subject, shortened(message)), cause == scheduler::no_node ? id : cause});
+      Failure{code, fmt::format("{}: {}", subject, shortened(message)), cause == scheduler::no_node ? known : cause});
 }
 
 Launches Node::launches() {

@@ -58,6 +58,8 @@ struct ChainWork {
   std::vector<scheduler::Range> temporaries;
   /// Once it has run: how the time divides among the launches, in any unit. Empty if that is not known.
   std::vector<double> shares;
+  /// Whether any launch may have written anything.
+  bool begun = false;
 };
 
 /// A view of the launches of a kernel node or a chain, in order.
@@ -94,6 +96,9 @@ struct DownloadWork {
   Region source;
 };
 
+/// Brings its footprint to the host's memory, where the executor reads it once the node has ended.
+struct PeekWork {};
+
 struct FillWork {
   scheduler::Range range;
   std::string pattern;
@@ -121,9 +126,14 @@ struct Failure {
 
 struct Node {
   scheduler::NodeId id = scheduler::no_node;
+  /// For a node that replays a recorded graph, and for the steps that it runs: that node. Steps are numbered from 1
+  /// within their graph.
+  scheduler::NodeId replay = scheduler::no_node;
+  std::uint32_t step = 0;
   /// Nothing for the node device.
   std::optional<scheduler::DeviceId> requested_device;
-  std::variant<MarkerWork, KernelWork, ChainWork, CopyWork, UploadWork, DownloadWork, FillWork, ReleaseWork, GateWork>
+  std::variant<MarkerWork, KernelWork, ChainWork, CopyWork, UploadWork, DownloadWork, PeekWork, FillWork, ReleaseWork,
+               GateWork>
       work;
   std::vector<scheduler::Use> footprint;
   /// Those that the footprint lies in, in order of address. They are not freed before the node ends.
