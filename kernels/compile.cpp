@@ -54,6 +54,7 @@ void answer(const CompileRequest& request, CompileResponse& response, std::set<s
     case CompileRequest::kGenerate:
       *response.mutable_code() = generate_code(request.generate());
       return;
+    case CompileRequest::kFuse:
     case CompileRequest::REQUEST_NOT_SET:
       throw std::runtime_error("the request to the compiler is empty");
   }

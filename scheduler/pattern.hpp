@@ -10,7 +10,8 @@
 
 namespace tandem::scheduler {
 
-/// One thing that an address depends on, which takes the values from 0 to `count` - 1.
+/// One thing that an address depends on, which takes the values from 0 to `count` - 1 wherever the access runs. So a
+/// guard can make `count` less than the launch's extent.
 struct Stride {
   /// 0 to 2 are the dimensions of the launch's box, which counts groups if the kernel observes them and work-items
   /// otherwise. 3 to 5 are the local ids, and the rest count the rounds of the kernel's loops.
@@ -36,10 +37,15 @@ struct Pattern {
   std::vector<Stride> strides = {};
   /// It touches nothing outside these bytes, which lie in one allocation and may be none.
   Range hull = {};
-  /// `start` is one value, and the access runs for every value of the counters that puts it inside `hull`.
+  /// `start` is one value, and the access runs for all values of the counters in `strides` that put it inside `hull`,
+  /// when the other counters are 0.
   bool certain = false;
   /// No two runs of it, by any work-items, have the same values of the counters in `strides`.
   bool unrepeated = false;
+  /// Its index in kernels::memory_accesses() of the portable form.
+  std::uint32_t access = 0;
+  /// Those of the like accesses in other arms of a branch, which it stands for too. At most one of them all runs.
+  std::vector<std::uint32_t> twins = {};
 };
 
 /// The bytes that the slabs of a launch touch. A slab is one step of the launch's box along one dimension.
@@ -59,5 +65,15 @@ struct Sweep {
   /// For the slabs from `first` up to but excluding `last`. May be empty.
   [[nodiscard]] Range of(std::uint64_t first, std::uint64_t last) const;
 };
+
+/// The patterns' projection on one dimension of the box. Those of one pointer that have the same step and lie near each
+/// other are merged. No sweep both reads and writes.
+std::vector<Sweep> sweeps(std::span<const Pattern> patterns, std::uint32_t dimension);
+
+/// Whether the launch touches each byte of the hull for certain, and exactly once.
+bool covers_once(const Pattern& pattern);
+
+/// The longest run of bytes that the launch overwrites for certain through one pointer. May be empty.
+Range overwritten(std::span<const Pattern> patterns, std::uint32_t pointer);
 
 }  // namespace tandem::scheduler

@@ -54,6 +54,12 @@ struct Term {
   std::int64_t second = 0;
 };
 
+/// The term that holds the offsets of all bytes that a pointer argument is used for.
+struct AccessFormula {
+  std::uint32_t pointer;
+  std::uint32_t offsets;
+};
+
 /// All values that each term can take. `input` gives those of arguments and built-ins.
 std::vector<Interval> evaluate(std::span<const Term> terms, const std::function<Interval(const Term&)>& input);
 

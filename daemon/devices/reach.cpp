@@ -70,16 +70,37 @@ Reach::Reach(const KernelLaunch& launch) : launch_(launch) {
 }
 
 scheduler::Range Reach::through(const kernels::PointerArgument& pointer, scheduler::Range allocation) const {
-  if (!pointer.has_offsets_term()) {
+  const std::string& bytes = launch_.kernel->facts().accesses();
+  const std::span formulas(reinterpret_cast<const scheduler::AccessFormula*>(bytes.data()),
+                           bytes.size() / sizeof(scheduler::AccessFormula));
+  const auto formula = std::ranges::find(formulas, pointer.offset(), &scheduler::AccessFormula::pointer);
+  if (formula == formulas.end()) {
     return allocation;
   }
-  const Interval offsets = values_.at(pointer.offsets_term());
+  const Interval offsets = values_.at(formula->offsets);
   const std::uint64_t address = argument(launch_, pointer.offset());
   const auto lowest = static_cast<std::int64_t>(allocation.begin - address);
   const auto highest = static_cast<std::int64_t>(allocation.end - address) - 1;
   const Interval inside{std::max(offsets.least, lowest), std::min(offsets.greatest, highest)};
   return inside.empty() ? scheduler::Range{allocation.begin, allocation.begin}
                         : scheduler::Range{address + inside.least, address + inside.greatest + 1};
+}
+
+std::vector<scheduler::Pattern> patterns(const KernelLaunch& launch) {
+  std::vector<scheduler::Pattern> found;
+  for (const kernels::PointerArgument& pointer : launch.kernel->facts().pointers()) {
+    const std::uint64_t address = argument(launch, pointer.offset());
+    for (const Mapping& mapping : launch.mappings) {
+      if (address - mapping.address <= mapping.bytes && (pointer.reads() || pointer.writes())) {
+        found.push_back({.pointer = pointer.offset(),
+                         .reads = pointer.reads(),
+                         .writes = pointer.writes(),
+                         .start = between(mapping.address, mapping.address + mapping.bytes - 1),
+                         .hull = {mapping.address, mapping.address + mapping.bytes}});
+      }
+    }
+  }
+  return found;
 }
 
 }  // namespace tandem::daemon

@@ -2,6 +2,7 @@
 
 #include "daemon/devices/device.hpp"
 #include "scheduler/footprint.hpp"
+#include "scheduler/pattern.hpp"
 #include "scheduler/reach.hpp"
 
 namespace tandem::daemon {
@@ -18,6 +19,11 @@ class Reach {
   const KernelLaunch& launch_;
   std::vector<scheduler::Interval> values_;
 };
+
+/// One for each access through a pointer argument that leads into one of the launch's mappings, in the job's addresses.
+/// An unproven one spans its allocation. They describe the whole launch, whatever its box is. Not for kernels that
+/// reach anywhere.
+std::vector<scheduler::Pattern> patterns(const KernelLaunch& launch);
 
 /// Up to 8 bytes of the argument block, as an unsigned number.
 std::uint64_t argument(const KernelLaunch& launch, std::size_t offset, std::size_t bytes = sizeof(std::uint64_t));

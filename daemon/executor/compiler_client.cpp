@@ -19,6 +19,7 @@ CompilerClient::CompilerClient(support::Descriptor socket, StatusPage& status)
     : socket_(std::move(socket)), status_(status), receiver_([this] { receive(); }) {}
 
 void CompilerClient::request(kernels::CompileRequest request, std::function<void(kernels::CompileResponse)> done) {
+  request.set_checked(checked_);
   sender_.post([this, request = std::move(request), done = std::move(done)]() mutable { send(request, done); });
 }
 

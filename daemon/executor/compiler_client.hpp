@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <mutex>
@@ -19,6 +20,8 @@ class CompilerClient final : public Compiler {
   CompilerClient(support::Descriptor socket, StatusPage& status);
 
   void request(kernels::CompileRequest request, std::function<void(kernels::CompileResponse)> done) override;
+  /// Marks all later requests as CompileRequest.checked.
+  void check_accesses() { checked_ = true; }
 
  private:
   void send(kernels::CompileRequest& request, const std::function<void(kernels::CompileResponse)>& done);
@@ -26,6 +29,7 @@ class CompilerClient final : public Compiler {
 
   support::Descriptor socket_;
   StatusPage& status_;
+  std::atomic<bool> checked_{false};
 
   std::mutex mutex_;
   std::uint64_t requests_ = 0;

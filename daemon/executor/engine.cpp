@@ -101,6 +101,8 @@ void Engine::carry_out(v1::Command& command) {
       return release_window();
     case v1::Command::kReportKernels:
       return dispatcher_.report_kernels();
+    case v1::Command::kCheckAccesses:
+      return compiler_.check_accesses();
     case v1::Command::kTrace:
     case v1::Command::kDefineGraph:
     case v1::Command::kReleaseGraph:

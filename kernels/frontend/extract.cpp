@@ -17,7 +17,6 @@
 #include "kernels/frontend/small_arrays.hpp"
 #include "kernels/library/library.hpp"
 #include "kernels/portable/bitcode.hpp"
-#include "kernels/portable/footprints.hpp"
 #include "kernels/portable/retarget.hpp"
 
 namespace tandem::kernels {
@@ -116,10 +115,7 @@ PortableKernel extract_kernel(const ExtractRequest& request) {
   resolve_address_space_queries(kernel);
   simplify(kernel);
   check_self_contained(kernel);
-
-  portable.mutable_facts()->MergeFrom(find_facts(kernel, request.kernel()));
-  derive_footprints(kernel, *portable.mutable_facts());
-  portable.set_bitcode(write_bitcode(module));
+  analyse_kernel(kernel, request.kernel(), portable);
   return portable;
 }
 

@@ -1,8 +1,10 @@
 #include "kernels/frontend/facts.hpp"
 
+#include <llvm/Analysis/CFG.h>
 #include <llvm/Analysis/CaptureTracking.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/Dominators.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 
@@ -15,6 +17,8 @@
 #include "kernels/frontend/display_name.hpp"
 #include "kernels/frontend/entry_point.hpp"
 #include "kernels/portable/accesses.hpp"
+#include "kernels/portable/bitcode.hpp"
+#include "kernels/portable/footprints.hpp"
 #include "kernels/portable/form.hpp"
 
 namespace tandem::kernels {
@@ -96,11 +100,22 @@ void find_arguments(llvm::Function& kernel, KernelFacts& facts) {
   }
 }
 
-std::uint64_t estimate_instructions(llvm::Function& kernel) {
+bool communicates(llvm::Function& kernel) {
+  const auto signals = [](const MemoryAccess& access) {
+    return (access.instruction->isAtomic() || access.instruction->isVolatile()) &&
+           (access.origins.unknown || !access.origins.arguments.empty());
+  };
+  const llvm::SyncScope::ID group = kernel.getContext().getOrInsertSyncScopeID("workgroup");
+  const auto fences = [&](const llvm::Instruction& instruction) {
+    const auto* fence = llvm::dyn_cast<llvm::FenceInst>(&instruction);
+    return fence != nullptr && fence->getSyncScopeID() != group;
+  };
+  return llvm::any_of(memory_accesses(kernel), signals) || llvm::any_of(llvm::instructions(kernel), fences);
+}
+
+std::uint64_t estimate_instructions(llvm::Function& kernel, const llvm::LoopInfo& loops) {
   constexpr double assumed_trips = 16;
   constexpr unsigned deepest_counted = 4;
-  const llvm::DominatorTree dominators(kernel);
-  const llvm::LoopInfo loops(dominators);
   double instructions = 0;
   for (const llvm::BasicBlock& block : kernel) {
     instructions += block.size() * std::pow(assumed_trips, std::min(loops.getLoopDepth(&block), deepest_counted));
@@ -110,15 +125,21 @@ std::uint64_t estimate_instructions(llvm::Function& kernel) {
 
 }  // namespace
 
-KernelFacts find_facts(llvm::Function& kernel, const std::string& symbol) {
-  KernelFacts facts;
+void analyse_kernel(llvm::Function& kernel, const std::string& symbol, PortableKernel& portable) {
+  KernelFacts& facts = *portable.mutable_facts();
   facts.set_display_name(display_name(symbol));
   facts.set_argument_bytes(kernel.getArg(0)->getDereferenceableBytes());
   find_arguments(kernel, facts);
   facts.set_observes_groups(observes_groups(kernel));
   facts.set_static_local_bytes(static_local_bytes(reach_of(kernel)));
-  facts.set_instructions(estimate_instructions(kernel));
-  return facts;
+  const llvm::DominatorTree dominators(kernel);
+  facts.set_instructions(estimate_instructions(kernel, llvm::LoopInfo(dominators)));
+  llvm::SmallVector<std::pair<const llvm::BasicBlock*, const llvm::BasicBlock*>> back_edges;
+  llvm::FindFunctionBackedges(kernel, back_edges);
+  facts.set_has_loops(!back_edges.empty());
+  facts.set_communicates(facts.print_calls_size() > 0 || communicates(kernel));
+  derive_footprints(kernel, facts);
+  portable.set_bitcode(write_bitcode(*kernel.getParent()));
 }
 
 }  // namespace tandem::kernels

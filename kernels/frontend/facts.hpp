@@ -8,9 +8,10 @@ class Function;
 
 namespace tandem::kernels {
 
-class KernelFacts;
+class PortableKernel;
 
-/// Analyses a kernel in portable form, whose symbol in its program was `symbol`.
-KernelFacts find_facts(llvm::Function& kernel, const std::string& symbol);
+/// Fills `portable` with the bitcode of a kernel in portable form, its facts and its footprints. `symbol` was its name
+/// in its program. What the facts already say about printing is kept.
+void analyse_kernel(llvm::Function& kernel, const std::string& symbol, PortableKernel& portable);
 
 }  // namespace tandem::kernels

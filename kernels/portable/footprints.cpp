@@ -242,7 +242,7 @@ void derive_footprints(Function& kernel, KernelFacts& facts) {
   const std::vector<MemoryAccess> accesses = memory_accesses(kernel);
   Deriver deriver(kernel);
   std::size_t needed = 0;
-  for (PointerArgument& pointer : *facts.mutable_pointers()) {
+  for (const PointerArgument& pointer : facts.pointers()) {
     std::optional<TermIndex> all;
     for (const MemoryAccess& access : accesses) {
       if (access.origins.arguments.contains(pointer.offset())) {
@@ -254,7 +254,8 @@ void derive_footprints(Function& kernel, KernelFacts& facts) {
       }
     }
     if (all) {
-      pointer.set_offsets_term(*all);
+      const scheduler::AccessFormula formula{pointer.offset(), static_cast<std::uint32_t>(*all)};
+      facts.mutable_accesses()->append(reinterpret_cast<const char*>(&formula), sizeof formula);
       needed = std::max<std::size_t>(needed, *all + 1);
     }
   }
