@@ -1,5 +1,6 @@
 find_package(prometheus-cpp REQUIRED)
 find_library(GRPC_REFLECTION grpc++_reflection REQUIRED)
+pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
 tandem_library(tandem_front
   SOURCES
@@ -13,6 +14,8 @@ tandem_library(tandem_front
   PUBLIC tandem_launcher tandem_worker_messages tandem_wire_pump
   PRIVATE
     tandem_service ${GRPC_REFLECTION} OpenSSL::Crypto prometheus-cpp::pull spdlog::spdlog tomlplusplus::tomlplusplus)
+target_sources(tandem_front PRIVATE privileges.cpp service_manager.cpp)
+target_link_libraries(tandem_front PRIVATE PkgConfig::systemd)
 
 add_executable(tandemd main.cpp)
 target_link_libraries(tandemd PRIVATE tandem_front CLI11::CLI11)

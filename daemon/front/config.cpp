@@ -148,6 +148,7 @@ Config parse_config(std::string_view text, const std::string& file_name) {
   config.kernel_time_limit = seconds("kernel_time_limit_seconds", config.kernel_time_limit);
   config.job_memory_bytes = reader.number("job_memory_mib", config.job_memory_bytes >> 20, 1, 1 << 26) << 20;
   config.max_jobs = reader.number("max_jobs", config.max_jobs, 1, 10000);
+  config.front_user = reader.text("front_user", config.front_user);
   config.worker_user = reader.text("worker_user", config.worker_user);
   if (const toml::table* devices = reader.table("devices")) {
     read_devices(*devices, config.devices);

@@ -18,7 +18,8 @@ struct Config {
   std::chrono::seconds kernel_time_limit{3600};
   std::uint64_t job_memory_bytes;
   std::uint32_t max_jobs = 256;
-  std::string worker_user = "nobody";
+  std::string front_user;
+  std::string worker_user;
   DeviceOptions devices;
 };
 

@@ -6,15 +6,18 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <csignal>
 #include <list>
 #include <thread>
 
 #include "daemon/front/jobs/handover.hpp"
 #include "daemon/front/places.hpp"
+#include "daemon/front/privileges.hpp"
 #include "daemon/front/probe.hpp"
 #include "daemon/front/service/metrics.hpp"
 #include "daemon/front/service/servers.hpp"
+#include "daemon/front/service_manager.hpp"
 #include "daemon/front/waiting.hpp"
 #include "support/files.hpp"
 
@@ -56,19 +59,20 @@ void prepare_process() {
   std::signal(SIGCHLD, SIG_DFL);
 }
 
-/// Blocks SIGTERM and SIGINT, in later threads too, and returns a descriptor that becomes readable when one comes.
-support::Descriptor catch_stop_signals() {
+/// Blocks SIGTERM, SIGINT and SIGHUP, in later threads too, and returns a descriptor that becomes readable when one
+/// comes.
+support::Descriptor catch_signals() {
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGTERM);
   sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGHUP);
   sigprocmask(SIG_BLOCK, &signals, nullptr);
   return support::Descriptor(check_errno(signalfd(-1, &signals, SFD_CLOEXEC), "cannot watch signals"));
 }
 
-Config load_config(const Options& options) {
-  const auto file = options.config_file ? options.config_file : default_config_file();
-  return file ? read_config(*file) : Config();
+std::optional<fs::path> config_file(const Options& options) {
+  return options.config_file ? fs::absolute(*options.config_file) : default_config_file();
 }
 
 std::list<LocalEntrance> open_entrances(const Options& options, const StateFolder& state) {
@@ -82,27 +86,55 @@ std::list<LocalEntrance> open_entrances(const Options& options, const StateFolde
   return entrances;
 }
 
-LauncherSettings launcher_settings(const Config& config, const StateFolder& state,
+LauncherSettings launcher_settings(const Options& options, const Config& config, const StateFolder& state,
                                    const std::list<LocalEntrance>& entrances) {
+  const CgroupUse usual_cgroups = geteuid() == 0 ? CgroupUse::required : CgroupUse::optional;
   LauncherSettings settings{.installation = support::installation_root(),
+                            .state_folder = state.path(),
+                            .state_lock = state.lock(),
                             .cache_folder = state.cache_folder(),
-                            .worker_user = config.worker_user,
-                            .gpu_libraries = {},
-                            .hidden = {state.path()}};
+                            .accounts = find_accounts(config.front_user, config.worker_user),
+                            .confined = options.confined,
+                            .cgroups = options.cgroups.value_or(options.confined ? usual_cgroups : CgroupUse::off)};
+  if (const auto file = config_file(options)) {
+    settings.readable_files.push_back(*file);
+  }
   for (const auto* libraries : {&config.devices.hip_libraries(), &config.devices.cuda_libraries()}) {
     settings.gpu_libraries.insert(settings.gpu_libraries.end(), libraries->begin(), libraries->end());
   }
   for (const LocalEntrance& entrance : entrances) {
-    settings.hidden.push_back(fs::canonical(entrance.calls.path()));
-    settings.hidden.push_back(fs::canonical(entrance.handovers.path()));
+    settings.sockets.push_back(fs::canonical(entrance.calls.path()));
+    settings.sockets.push_back(fs::canonical(entrance.handovers.path()));
   }
   return settings;
+}
+
+bool needs_low_ports(const Options& options) {
+  const auto is_low = [](const TcpAddress& address) { return address.port > 0 && address.port < 1024; };
+  return std::ranges::any_of(options.tls_addresses, is_low) || (options.metrics && is_low(*options.metrics));
+}
+
+/// Starts the launcher, and leaves it the only part of the daemon that is root.
+std::unique_ptr<Launcher> separate_privileges(const Options& options, const LauncherSettings& settings,
+                                              StateFolder& state) {
+  auto launcher = std::make_unique<Launcher>(settings);
+  if (settings.accounts) {
+    state.admit(settings.accounts->front);
+    drop_privileges(settings.accounts->front, needs_low_ports(options));
+    state.keep_in_reach();
+  }
+  return launcher;
 }
 
 void log_findings(const Launcher& launcher, const ProbeResult& probe) {
   if (!launcher.confinement_problem().empty()) {
     log_warning("jobs run unconfined, so only the daemon's own user is served: " +
                 printable(launcher.confinement_problem()));
+  } else if (!launcher.cgroup()) {
+    log_warning("workers have no cgroups, so memory and processors are not limited from outside: " +
+                printable(launcher.cgroup_problem()));
+  } else {
+    log_info(fmt::format("workers are confined, with cgroups of version {}", launcher.cgroup().version()));
   }
   for (const ProbedDevice& device : probe.devices()) {
     const v1::Device& info = device.info();
@@ -118,13 +150,14 @@ class Daemon {
  public:
   explicit Daemon(const Options& options)
       : options_(options),
-        config_(load_config(options)),
+        config_file_(config_file(options)),
+        config_(config_file_ ? read_config(*config_file_) : Config()),
         state_(options.state_folder ? *options.state_folder : default_state_folder()),
         entrances_(open_entrances(options, state_)),
-        launcher_(launcher_settings(config_, state_, entrances_)),
-        probe_(probe_devices(launcher_, config_.devices)),
-        stop_signals_(catch_stop_signals()),
-        node_{{config_, probe_, launcher_},
+        launcher_(separate_privileges(options, launcher_settings(options, config_, state_, entrances_), state_)),
+        probe_(probe_devices(*launcher_, config_.devices)),
+        signals_(catch_signals()),
+        node_{{config_, probe_, *launcher_},
               issue_certificates(state_.authority_file()),
               Credentials(state_.credentials_file())},
         handovers_(node_.jobs),
@@ -138,11 +171,13 @@ class Daemon {
     if (entrances_.empty()) {
       log_warning("no user can be added while the daemon has no Unix socket; --listen unix:PATH gives it one");
     }
-    log_findings(launcher_, probe_);
+    log_findings(*launcher_, probe_);
+    ServiceManager::ready();
     log_info("ready");
   }
 
   ~Daemon() {
+    ServiceManager::stopping();
     entrances_.clear();
     if (node_.jobs.shut_down() > 0) {
       std::this_thread::sleep_for(farewell_time);
@@ -157,8 +192,8 @@ class Daemon {
         return;
       }
       Waiting waiting;
-      waiting.on_readable(stop_signals_.get(), [&] { stopping = true; });
-      waiting.on_readable(launcher_.lifeline(), [] { throw std::runtime_error("the launcher has died"); });
+      waiting.on_readable(signals_.get(), [&] { stopping = take_signal(); });
+      waiting.on_readable(launcher_->lifeline(), [] { throw std::runtime_error("the launcher has died"); });
       for (LocalEntrance& entrance : entrances_) {
         accept_from(entrance.calls, SOCK_NONBLOCK, waiting, [&](LocalConnection connection) {
           servers_.take(std::move(connection), entrance.handovers.path());
@@ -166,12 +201,36 @@ class Daemon {
         accept_from(entrance.handovers, 0, waiting,
                     [&](LocalConnection connection) { handovers_.take(std::move(connection)); });
       }
-      waiting.wait(deadline);
+      waiting.wait(std::min(deadline, service_manager_.keep_alive()));
     }
     log_info("exiting on a signal");
   }
 
  private:
+  /// True if it asks the daemon to stop.
+  bool take_signal() {
+    signalfd_siginfo signal{};
+    check_errno(read(signals_.get(), &signal, sizeof signal), "cannot read a signal");
+    if (signal.ssi_signo != SIGHUP) {
+      return true;
+    }
+    ServiceManager::reloading();
+    try {
+      reload();
+    } catch (const std::runtime_error& error) {
+      log_warning("nothing is reloaded: " + printable(error.what()));
+    }
+    ServiceManager::ready();
+    return false;
+  }
+
+  void reload() {
+    if (config_file_) {
+      parse_config(launcher_->read_file(*config_file_), *config_file_);
+      log_info("the config is valid; it takes effect at the next start");
+    }
+  }
+
   void accept_from(UnixListener& listener, int flags, Waiting& waiting, std::function<void(LocalConnection)> take) {
     waiting.on_readable(listener.descriptor(), [this, &listener, flags, take = std::move(take)] {
       try {
@@ -195,17 +254,19 @@ class Daemon {
   }
 
   const Options& options_;
+  const std::optional<fs::path> config_file_;
   const Config config_;
-  const StateFolder state_;
+  StateFolder state_;
   /// Opened early, so that a client which comes while the daemon starts has only to wait.
   std::list<LocalEntrance> entrances_;
-  Launcher launcher_;
+  const std::unique_ptr<Launcher> launcher_;
   const ProbeResult probe_;
-  const support::Descriptor stop_signals_;
+  const support::Descriptor signals_;
   Node node_;
   HandoverDesk handovers_;
   Servers servers_;
   std::optional<MetricsServer> metrics_;
+  ServiceManager service_manager_;
   Clock::time_point last_connection_ = Clock::now();
 };
 

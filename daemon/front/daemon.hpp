@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "daemon/front/sockets.hpp"
+#include "daemon/launcher/settings.hpp"
 
 namespace tandem::daemon {
 
@@ -18,6 +19,9 @@ struct Options {
   std::optional<std::filesystem::path> state_folder;
   std::optional<std::filesystem::path> config_file;
   std::optional<std::chrono::seconds> exit_when_idle;
+  bool confined = true;
+  /// By default they are required of root, and optional for others.
+  std::optional<CgroupUse> cgroups;
 };
 
 /// Serves until SIGTERM or SIGINT, or until it has been idle for long enough. Call it before any thread starts.

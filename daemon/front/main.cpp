@@ -2,15 +2,20 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <cstdio>
+#include <map>
 
 #include "daemon/front/daemon.hpp"
 
 namespace {
 
+using tandem::daemon::CgroupUse;
 using tandem::daemon::Options;
 using tandem::daemon::TcpAddress;
 
 constexpr int year_in_seconds = 365 * 24 * 3600;
+
+const std::map<std::string, CgroupUse> cgroup_uses = {
+    {"required", CgroupUse::required}, {"optional", CgroupUse::optional}, {"off", CgroupUse::off}};
 
 void add_listener(const std::string& text, Options& options) {
   constexpr std::string_view unix_scheme = "unix:";
@@ -57,6 +62,14 @@ void define_options(CLI::App& app, Options& options) {
          "Exit after this long without a job or a new connection")
       ->type_name("SECONDS")
       ->check(CLI::Range(1, year_in_seconds).description(""));
+  app.add_option_function<std::string>(
+         "--cgroups", [&](const std::string& use) { options.cgroups = cgroup_uses.at(use); },
+         "Whether workers must have cgroups for other users to be served. By default required of root, else optional")
+      ->type_name("required|optional|off")
+      ->check(CLI::IsMember(cgroup_uses).description(""));
+  app.add_flag_callback(
+      "--unconfined", [&] { options.confined = false; },
+      "Run workers with the daemon's own rights, and serve only its own user");
 }
 
 }  // namespace

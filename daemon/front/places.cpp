@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include <chrono>
 #include <cstdlib>
@@ -75,8 +76,41 @@ StateFolder::StateFolder(const fs::path& path) : path_(make_folder(path, fs::per
   if ((fs::status(path_).permissions() & fs::perms::others_write) != fs::perms::none) {
     throw std::runtime_error(action + ": every user may write to it; change that with chmod o-w");
   }
+  folder_ = support::Descriptor(check_errno(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), action));
+  take_lock(action);
 
-  lock_ = support::Descriptor(check_errno(open((path_ / "lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600), action));
+  mkdir(cache_folder().c_str(), 0700);
+  struct stat cache{};
+  check_errno(lstat(cache_folder().c_str(), &cache), action);
+  if (cache.st_uid != geteuid()) {
+    throw std::runtime_error(action + ": the cache in it belongs to another user; remove " + cache_folder().string());
+  }
+}
+
+void StateFolder::admit(const Account& front) const {
+  const std::string action = "cannot let the front's account into " + path_.string();
+  struct stat status{};
+  check_errno(fstat(folder_.get(), &status), action);
+  check_errno(fchown(folder_.get(), 0, front.group), action);
+  check_errno(fchmod(folder_.get(), status.st_mode | S_IRWXG | S_ISVTX), action);
+  // They are another's after a restore from a backup, or a change of front_user.
+  for (const fs::path& path : {authority_file(), credentials_file()}) {
+    const support::Descriptor file(open(path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+    if (file && fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1) {
+      check_errno(fchownat(file.get(), "", front.user, front.group, AT_EMPTY_PATH), action);
+    }
+  }
+}
+
+void StateFolder::keep_in_reach() {
+  if (access(path_.c_str(), X_OK) != 0) {
+    path_ = "/proc/self/fd/" + std::to_string(folder_.get());
+  }
+}
+
+void StateFolder::take_lock(const std::string& action) {
+  lock_ = support::Descriptor(
+      check_errno(openat(folder_.get(), "lock", O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600), action));
   const auto deadline = std::chrono::steady_clock::now() + lock_patience;
   while (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
     check_errno(errno == EWOULDBLOCK ? 0 : -1, action);

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "daemon/launcher/account.hpp"
 #include "support/descriptor.hpp"
 
 namespace tandem::daemon {
@@ -26,13 +27,23 @@ class StateFolder {
   /// Creates it with mode 0700 if it is missing. Throws if another daemon has it, or if every user may write to it.
   explicit StateFolder(const std::filesystem::path& path);
 
+  /// For root, before it becomes `front`: lets that account read the daemon's files and add its own, but not replace
+  /// the lock or the cache, which the launcher opens as root.
+  void admit(const Account& front) const;
+  /// After a change of user, who may not be let through the folders above: makes path() one that leads there.
+  void keep_in_reach();
+
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] int lock() const { return lock_.get(); }
   [[nodiscard]] std::filesystem::path authority_file() const { return path_ / "authority.pem"; }
   [[nodiscard]] std::filesystem::path credentials_file() const { return path_ / "credentials"; }
   [[nodiscard]] std::filesystem::path cache_folder() const { return path_ / "cache"; }
 
  private:
+  void take_lock(const std::string& action);
+
   std::filesystem::path path_;
+  support::Descriptor folder_;
   support::Descriptor lock_;
 };
 

@@ -1,41 +1,32 @@
-// The front's end of the launcher: the process that starts workers, and the only one that needs to be root.
+// The front's end of the launcher: the process that starts workers, and the only one that stays root.
 #pragma once
 
 #include <sys/types.h>
 
+#include <atomic>
+#include <list>
+#include <map>
 #include <mutex>
 #include <string>
 
-#include "daemon/launcher/launcher.pb.h"
 #include "daemon/launcher/settings.hpp"
-#include "support/descriptor.hpp"
+#include "daemon/launcher/worker.hpp"
 
 namespace tandem::daemon {
 
-/// An executor or a compiler. It is killed when this object or the front goes.
-class Worker {
- public:
-  Worker(support::Descriptor lifeline, support::Descriptor output)
-      : lifeline_(std::move(lifeline)), output_(std::move(output)) {}
-
-  /// Becomes readable when the worker has ended.
-  [[nodiscard]] int lifeline() const { return lifeline_.get(); }
-  /// Its standard output and error: a pipe that never blocks its reader.
-  [[nodiscard]] int output() const { return output_.get(); }
-
-  void kill();
-  /// Waits until it has ended. May be called again.
-  const WorkerExit& wait();
-
- private:
-  support::Descriptor lifeline_;
-  support::Descriptor output_;
-  bool ended_ = false;
-  WorkerExit exit_;
+/// An executor and its compiler. They run nothing of the user's until an ExecutorSetup is sent on `control`, so their
+/// limits are set before that.
+struct JobWorkers {
+  /// The parent of the cgroups of all this user's workers, and a sibling of other users'. It goes, settings and all,
+  /// with the user's last worker.
+  SharedCgroup user_cgroup;
+  Worker executor;
+  Worker compiler;
+  /// The executor's control socket.
+  support::Descriptor control;
+  /// The executor's end of its socket to the compiler. To be sent with the setup, and then closed.
+  support::Descriptor compiler_socket;
 };
-
-/// "exited with status 1" or "was killed by SIGSEGV (Segmentation fault)".
-std::string describe(const WorkerExit& exit);
 
 /// Thread-safe.
 class Launcher {
@@ -45,22 +36,60 @@ class Launcher {
   /// Kills the remaining workers and waits for them.
   ~Launcher();
 
-  /// Why workers run unconfined; empty if they are confined.
+  /// Why nobody but the daemon's own user may be served; empty if workers are confined.
   [[nodiscard]] const std::string& confinement_problem() const { return confinement_problem_; }
+  /// Why workers have no cgroups; empty if they have.
+  [[nodiscard]] const std::string& cgroup_problem() const { return cgroup_problem_; }
+  /// The parent of all users' cgroups.
+  [[nodiscard]] const Cgroup& cgroup() const { return cgroup_; }
   /// Becomes readable if the launcher dies.
   [[nodiscard]] int lifeline() const { return control_.get(); }
 
-  // The worker gets `socket` as descriptor 3. Neither call waits: a worker that cannot start says why and exits.
+  /// Does not wait: a worker that cannot start says why on its output and exits.
+  JobWorkers start_job(const WorkerOptions& options);
+  /// Starts unused workers for the next start_job with equal options, which then saves the time that they take to
+  /// load. Call it when a job has ended. Only the few latest are kept.
+  void keep_ready(const WorkerOptions& options) noexcept;
+
+  /// The content of one of LauncherSettings::readable_files, which the front itself may be unable to open.
+  std::string read_file(const std::filesystem::path& path);
+
+  // The worker gets `socket` as descriptor 3.
   Worker start_executor(int socket);
   Worker start_compiler(int socket, const std::string& cache);
 
  private:
-  Worker start(const StartWorker& request, int socket);
+  struct Spare {
+    std::string options;
+    JobWorkers workers;
+  };
+  struct UserCgroup {
+    std::string name;
+    std::weak_ptr<const Cgroup> cgroup;
+  };
 
-  pid_t process_ = 0;
+  JobWorkers start_new(const WorkerOptions& options);
+  std::pair<std::string, SharedCgroup> user_cgroup(const std::string& user);
+  Worker start(StartWorker::Kind kind, const WorkerOptions& options, int socket);
+  void send(const LauncherRequest& request, std::span<const int> descriptors);
+
+  const std::vector<std::filesystem::path> readable_files_;
   std::string confinement_problem_;
+  std::string cgroup_problem_;
+  Cgroup cgroup_;
+  pid_t process_ = 0;
+  /// Makes each cgroup's name new, so that one which is being removed is never in the way.
+  std::atomic<std::uint64_t> cgroups_made_ = 0;
+
   std::mutex sending_;
   support::Descriptor control_;
+
+  std::mutex users_mutex_;
+  std::map<std::string, UserCgroup> users_;
+
+  std::mutex spares_mutex_;
+  /// The latest is at the front.
+  std::list<Spare> spares_;
 };
 
 }  // namespace tandem::daemon

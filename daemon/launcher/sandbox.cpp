@@ -3,9 +3,8 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <glob.h>
-#include <grp.h>
-#include <pwd.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -14,6 +13,9 @@
 #include <csignal>
 #include <sstream>
 
+#include "daemon/launcher/cgroup.hpp"
+#include "daemon/launcher/gpu_nodes.hpp"
+#include "daemon/launcher/system_calls.hpp"
 #include "support/error.hpp"
 #include "support/exec_list.hpp"
 
@@ -194,62 +196,94 @@ void stage(std::vector<Mount>& mounts) {
   }
 }
 
+/// A descriptor that survives exec, from which `content` can be read.
+int readable_by_program(const std::string& content) {
+  const int file = check_errno(memfd_create("filter", 0), "cannot pass on a system-call filter");
+  check_errno(pwrite(file, content.data(), content.size(), 0), "cannot pass on a system-call filter");
+  return file;
+}
+
+std::vector<std::string> command_of(const WorkerProgram& program, const fs::path& installation, const fs::path& cache) {
+  std::vector<std::string> command = {installation / "libexec" / program.name};
+  if (program.cache) {
+    command.push_back(cache);
+  }
+  command.insert(command.end(), program.further_arguments.begin(), program.further_arguments.end());
+  return command;
+}
+
 }  // namespace
 
-WorkerProgram executor_program() { return {.name = "tandem-executor", .uses_gpus = true}; }
-
-WorkerProgram compiler_program(const LauncherSettings& settings, const std::string& cache) {
-  if (cache.empty() || cache.front() == '.' || cache.find_first_of(std::string_view("/\0", 2)) != std::string::npos) {
-    throw std::invalid_argument("a cache's name must be a plain file name");
-  }
-  for (const fs::path& folder : {settings.cache_folder, settings.cache_folder / cache}) {
-    if (mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) {
-      check_errno(-1, "cannot create " + folder.string());
+WorkerProgram worker_program(const LauncherSettings& settings, const StartWorker& request) {
+  const WorkerOptions& options = request.options();
+  if (request.kind() != StartWorker::KIND_COMPILER) {
+    WorkerProgram executor{.kind = StartWorker::KIND_EXECUTOR, .name = "tandem-executor"};
+    for (const std::string& address : options.withheld_gpus()) {
+      std::ranges::copy(nodes_of_gpu(address), std::back_inserter(executor.withheld_nodes));
     }
+    return executor;
   }
-  return {.name = "tandem-compiler", .cache = settings.cache_folder / cache};
+  require_plain_name(options.user());
+  const fs::path cache = settings.cache_folder / options.user();
+  if (mkdir(cache.c_str(), 0700) != 0 && errno != EEXIST) {
+    check_errno(-1, "cannot create " + cache.string());
+  }
+  return {.kind = StartWorker::KIND_COMPILER,
+          .name = "tandem-compiler",
+          .cache = cache,
+          .further_arguments = {std::to_string(options.cache_bytes()), std::to_string(options.compile_seconds()),
+                                std::to_string(options.compile_memory_bytes())}};
 }
 
 Sandbox::Sandbox(const LauncherSettings& settings)
     : settings_(settings),
       bubblewrap_(find_bubblewrap()),
+      executor_filter_(system_call_filter(StartWorker::KIND_EXECUTOR)),
+      compiler_filter_(system_call_filter(StartWorker::KIND_COMPILER)),
+      // The cgroups would tell who else is at work, and on how much.
+      hidden_{"/sys/fs", settings.state_folder},
       common_mounts_(common_mounts(settings)),
       gpu_mounts_(gpu_mounts(settings, common_mounts_)),
       gpu_groups_(device_groups(gpu_mounts_)) {
-  if (geteuid() == 0) {
-    const passwd* account = getpwnam(settings.worker_user.c_str());
-    if (account == nullptr || account->pw_uid == 0 || account->pw_gid == 0) {
-      throw std::runtime_error(fmt::format("worker_user {:?} is not an unprivileged account", settings.worker_user));
+  std::ranges::copy(settings.sockets, std::back_inserter(hidden_));
+  for (const fs::path& file : settings.readable_files) {
+    hidden_.push_back(fs::weakly_canonical(file));
+  }
+}
+
+void Sandbox::discard_foreign_caches() const {
+  const uid_t workers = settings_.accounts ? settings_.accounts->workers.user : geteuid();
+  for (const fs::directory_entry& cache : fs::directory_iterator(settings_.cache_folder)) {
+    if (struct stat status{}; lstat(cache.path().c_str(), &status) == 0 && status.st_uid != workers) {
+      std::error_code stays;
+      fs::remove_all(cache, stays);
     }
-    account_ = {account->pw_uid, account->pw_gid};
   }
 }
 
 void Sandbox::execute(const WorkerProgram& program) const {
-  std::vector<std::string> command = {installation_inside / "libexec" / program.name};
-  if (program.cache) {
-    command.push_back(cache_inside);
-  }
-  execute_command(program, command);
+  execute_command(program, command_of(program, installation_inside, cache_inside));
 }
 
 void Sandbox::execute_trial() const {
-  const WorkerProgram executor = executor_program();
+  const WorkerProgram executor = worker_program(settings_, {});
   execute_command(executor, {"/usr/bin/test", "-x", installation_inside / "libexec" / executor.name});
 }
 
 void Sandbox::execute_command(const WorkerProgram& program, const std::vector<std::string>& command) const {
   std::vector<Mount> mounts = common_mounts_;
-  if (program.uses_gpus) {
-    mounts.insert(mounts.end(), gpu_mounts_.begin(), gpu_mounts_.end());
+  if (program.uses_gpus()) {
+    std::ranges::copy_if(gpu_mounts_, std::back_inserter(mounts), [&](const Mount& mount) {
+      return std::ranges::count(program.withheld_nodes, mount.source) == 0;
+    });
   }
   if (program.cache) {
     mounts.push_back({"--bind", *program.cache, cache_inside, true});
   }
-  const std::vector<std::string> covers = covering_options(settings_.hidden, mounts);
+  const std::vector<std::string> covers = covering_options(hidden_, mounts);
   // Before root is given up, which puts the library folders out of sight.
   const std::vector<std::string> environment = worker_environment();
-  if (account_) {
+  if (settings_.accounts) {
     give_up_root(program, mounts);
   }
 
@@ -257,8 +291,9 @@ void Sandbox::execute_command(const WorkerProgram& program, const std::vector<st
   const auto add = [&](const std::vector<std::string>& more) {
     arguments.insert(arguments.end(), more.begin(), more.end());
   };
-  add({"--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-net", "--unshare-uts"});
+  add({"--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-net", "--unshare-uts", "--unshare-cgroup"});
   add({"--cap-drop", "ALL", "--die-with-parent"});
+  add({"--seccomp", std::to_string(readable_by_program(program.uses_gpus() ? executor_filter_ : compiler_filter_))});
   add({"--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"});
   for (const Mount& mount : mounts) {
     add({mount.option, mount.source, mount.target});
@@ -270,23 +305,18 @@ void Sandbox::execute_command(const WorkerProgram& program, const std::vector<st
 }
 
 void Sandbox::give_up_root(const WorkerProgram& program, std::vector<Mount>& mounts) const {
-  const auto [user, group] = *account_;
+  const Account& account = settings_.accounts->workers;
   if (program.cache) {
-    check_errno(lchown(program.cache->c_str(), user, group), "cannot hand over " + program.cache->string());
+    check_errno(lchown(program.cache->c_str(), account.user, account.group),
+                "cannot hand over " + program.cache->string());
   }
   stage(mounts);
-  const std::string action = "cannot become " + settings_.worker_user;
-  check_errno(chdir("/"), action);
-  check_errno(setgroups(program.uses_gpus ? gpu_groups_.size() : 0, gpu_groups_.data()), action);
-  check_errno(setresgid(group, group, group), action);
-  check_errno(setresuid(user, user, user), action);
+  check_errno(chdir("/"), "cannot leave the daemon's folder");
+  become(account, std::span(gpu_groups_).first(program.uses_gpus() ? gpu_groups_.size() : 0));
 }
 
 void execute_unconfined(const LauncherSettings& settings, const WorkerProgram& program) {
-  std::vector<std::string> command = {settings.installation / "libexec" / program.name};
-  if (program.cache) {
-    command.push_back(*program.cache);
-  }
+  const std::vector<std::string> command = command_of(program, settings.installation, program.cache.value_or(""));
   replace_process(open_path(command.front()).get(), command, worker_environment());
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/launcher/launcher.pb.h"
 #include "daemon/launcher/settings.hpp"
 #include "support/descriptor.hpp"
 
@@ -15,28 +16,34 @@ namespace tandem::daemon {
 
 /// A program in libexec/, and what it is given beyond what all workers get.
 struct WorkerProgram {
+  StartWorker::Kind kind;
   std::string name;
-  bool uses_gpus = false;
-  /// The one folder of the host that it may write, and its only argument.
+  /// The one folder of the host that it may write, and its first argument.
   std::optional<std::filesystem::path> cache = {};
+  std::vector<std::string> further_arguments = {};
+  std::vector<std::filesystem::path> withheld_nodes = {};
+
+  [[nodiscard]] bool uses_gpus() const { return kind == StartWorker::KIND_EXECUTOR; }
 };
 
-WorkerProgram executor_program();
-/// Creates the cache's folder. Throws unless `cache` is a plain name.
-WorkerProgram compiler_program(const LauncherSettings& settings, const std::string& cache);
+/// Creates a compiler's cache folder. Throws unless the request's names are plain.
+WorkerProgram worker_program(const LauncherSettings& settings, const StartWorker& request);
 
-/// Confines workers with bubblewrap. Each has user, mount, process, IPC, network and host-name namespaces of its own,
-/// no capabilities, and a root folder that holds only
+/// Confines workers with bubblewrap. Each has user, mount, process, IPC, network, cgroup and host-name namespaces of
+/// its own, no capabilities, a system-call filter, and a root folder that holds only
 ///
 ///   /usr, /lib*, /sys, the loader's cache and the folders of LD_LIBRARY_PATH    read-only
 ///   /tandem/{libexec,lib,share}                                                 the installation, read-only
 ///   /proc, /dev, /tmp                                                           private
-///   the GPUs' device nodes and their libraries' folders                         for executors
+///   the granted GPUs' device nodes, and GPU libraries' folders                  for executors
 ///   /cache                                                                      for compilers
 class Sandbox {
  public:
-  /// Throws if bubblewrap or the workers' account is missing.
+  /// Throws if bubblewrap is missing.
   explicit Sandbox(const LauncherSettings& settings);
+
+  /// Removes the caches that workers under another account wrote, since today's could not use them.
+  void discard_foreign_caches() const;
 
   // These replace the calling process, or throw.
   void execute(const WorkerProgram& program) const;
@@ -53,18 +60,15 @@ class Sandbox {
   };
 
  private:
-  struct Account {
-    uid_t user;
-    gid_t group;
-  };
-
   void execute_command(const WorkerProgram& program, const std::vector<std::string>& command) const;
   void give_up_root(const WorkerProgram& program, std::vector<Mount>& mounts) const;
 
   const LauncherSettings& settings_;
   support::Descriptor bubblewrap_;
-  /// Set if the launcher is root.
-  std::optional<Account> account_;
+  std::string executor_filter_;
+  std::string compiler_filter_;
+  /// The state folder, the sockets and the like.
+  std::vector<std::filesystem::path> hidden_;
   std::vector<Mount> common_mounts_;
   std::vector<Mount> gpu_mounts_;
   std::vector<gid_t> gpu_groups_;

@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -13,6 +14,7 @@
 #include <csignal>
 #include <fstream>
 #include <functional>
+#include <list>
 #include <map>
 #include <optional>
 
@@ -20,16 +22,18 @@
 #include "daemon/launcher/sandbox.hpp"
 #include "daemon/worker/status_page.hpp"
 #include "support/error.hpp"
+#include "support/files.hpp"
 #include "support/message_socket.hpp"
 
 namespace tandem::daemon {
 namespace {
 
+namespace fs = std::filesystem;
 using support::check_errno;
 using support::Descriptor;
 
 constexpr int control_socket = worker_socket;
-constexpr std::size_t max_request_bytes = 256;
+constexpr int state_lock = control_socket + 1;
 constexpr int could_not_start = 127;
 
 /// Gives a new child its descriptors and limits. None of the launcher's others survives exec.
@@ -64,11 +68,6 @@ pid_t spawn(int socket, int output, const std::function<void()>& execute) {
   return child;
 }
 
-void kill_with_descendants(pid_t child) {
-  kill(child, SIGKILL);  // It may not have made its group yet.
-  kill(-child, SIGKILL);
-}
-
 WorkerExit exit_of(int wait_status) {
   // As shells do, bubblewrap reports a signal as 128 plus its number.
   const int status = WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
@@ -94,9 +93,46 @@ void try_out(const Sandbox& sandbox) {
   }
 }
 
+/// Removes a file at the end, unless another has taken its name by then.
+class FileRemover {
+ public:
+  explicit FileRemover(fs::path path)
+      : path_(std::move(path)), file_(open(path_.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)) {}
+
+  ~FileRemover() {
+    struct stat then{};
+    struct stat now{};
+    if (fstat(file_.get(), &then) == 0 && lstat(path_.c_str(), &now) == 0 && now.st_dev == then.st_dev &&
+        now.st_ino == then.st_ino) {
+      unlink(path_.c_str());
+    }
+  }
+
+ private:
+  fs::path path_;
+  Descriptor file_;
+};
+
+FileContent read_listed_file(const std::vector<fs::path>& files, std::uint32_t index) {
+  FileContent file;
+  try {
+    if (index >= files.size()) {
+      file.set_failure("it was not named when the daemon started; a new path takes a restart");
+    } else if (fs::file_size(files[index]) > max_readable_file_bytes) {  // Throws for a pipe, which might never end.
+      file.set_failure(fmt::format("it is longer than {} bytes", max_readable_file_bytes));
+    } else {
+      file.set_content(support::read_file(files[index]));
+    }
+  } catch (const std::system_error& error) {
+    file.set_failure(error.code().message());
+  }
+  return file;
+}
+
 class Service {
  public:
-  explicit Service(const LauncherSettings& settings) : settings_(settings) {
+  Service(const LauncherSettings& settings, const Cgroup& cgroups)
+      : settings_(settings), cgroups_(cgroups), sockets_(settings.sockets.begin(), settings.sockets.end()) {
     // The front decides when to end; signals meant for it often reach its whole group.
     sigset_t signals;
     sigemptyset(&signals);
@@ -109,7 +145,11 @@ class Service {
 
     LauncherReady ready;
     try {
+      if (!settings.confined) {
+        throw std::runtime_error("the daemon was started with --unconfined");
+      }
       try_out(sandbox_.emplace(settings));
+      sandbox_->discard_foreign_caches();
     } catch (const std::exception& error) {
       sandbox_.reset();
       ready.set_confinement_problem(error.what());
@@ -118,11 +158,13 @@ class Service {
   }
 
   ~Service() {
-    for (const auto& [process, child] : children_) {
-      kill_with_descendants(process);
+    for (auto& [process, child] : children_) {
+      end(process, child);
     }
+    cgroups_.thaw_all();
     while (wait(nullptr) > 0) {
     }
+    cgroups_.remove_all();
   }
 
   /// Waits for something to do and does it. False once the front has gone.
@@ -136,8 +178,7 @@ class Service {
     auto lifeline = watched.begin() + 2;
     for (auto& [process, child] : children_) {
       if ((lifeline++)->revents != 0) {
-        kill_with_descendants(process);
-        child.killed = true;
+        end(process, child);
       }
     }
     if (watched[1].revents != 0) {
@@ -147,44 +188,61 @@ class Service {
   }
 
  private:
+  /// A worker's first process, which leads a group of all its others.
   struct Child {
     Descriptor lifeline;
+    Cgroup cgroup;
     bool killed = false;
+    /// Set once the first process has been reaped.
+    std::optional<WorkerExit> exit = {};
   };
 
+  static void end(pid_t process, Child& child) {
+    if (std::exchange(child.killed, true)) {
+      return;
+    }
+    kill(process, SIGKILL);  // It may not have made its group yet.
+    kill(-process, SIGKILL);
+    // Under version 1, a frozen process does not die.
+    child.cgroup.thaw();
+  }
+
   bool take_request() {
-    StartWorker request;
+    LauncherRequest request;
     std::vector<Descriptor> descriptors;
-    if (!support::receive_message(control_socket, request, max_request_bytes, &descriptors)) {
+    if (!support::receive_message(control_socket, request, max_launcher_request_bytes, &descriptors)) {
       return false;
     }
-    // Fewer arrive when this process has run out; the front then sees the lifeline close.
-    if (descriptors.size() != 3) {
-      return true;
-    }
-    const int output = descriptors[1].get();
-    Descriptor& lifeline = descriptors[2];
-    try {
-      const pid_t process = spawn(descriptors[0].get(), output, [&] { execute(request); });
-      children_.emplace(process, Child{std::move(lifeline)});
-    } catch (const std::system_error& error) {
-      dprintf(output, "%s\n", error.what());
-      WorkerExit exit;
-      exit.set_status(could_not_start);
-      support::send_message(lifeline.get(), exit);
+    // Fewer descriptors arrive when this process has run out; the front then sees its end of them close.
+    if (request.has_start() && descriptors.size() == 3) {
+      start(request.start(), descriptors[0].get(), descriptors[1].get(), std::move(descriptors[2]));
+    } else if (request.request_case() == LauncherRequest::kReadFile && descriptors.size() == 1) {
+      support::send_message(descriptors[0].get(), read_listed_file(settings_.readable_files, request.read_file()));
     }
     return true;
   }
 
-  /// In the new child.
-  void execute(const StartWorker& request) const {
-    const WorkerProgram program = request.kind() == StartWorker::KIND_COMPILER
-                                      ? compiler_program(settings_, request.cache())
-                                      : executor_program();
-    if (sandbox_) {
-      sandbox_->execute(program);
-    } else {
-      execute_unconfined(settings_, program);
+  void start(const StartWorker& request, int socket, int output, Descriptor lifeline) {
+    try {
+      Cgroup cgroup = cgroups_;
+      for (const std::string& name : request.cgroup()) {
+        cgroup = cgroup.child(name);
+      }
+      const pid_t process = spawn(socket, output, [&] {
+        cgroup.join();
+        const WorkerProgram program = worker_program(settings_, request);
+        if (sandbox_) {
+          sandbox_->execute(program);
+        } else {
+          execute_unconfined(settings_, program);
+        }
+      });
+      children_.emplace(process, Child{std::move(lifeline), std::move(cgroup)});
+    } catch (const std::exception& error) {
+      dprintf(output, "%s\n", error.what());
+      WorkerExit exit;
+      exit.set_status(could_not_start);
+      support::send_message(lifeline.get(), exit);
     }
   }
 
@@ -193,19 +251,31 @@ class Service {
     check_errno(read(signals_.get(), &signal, sizeof signal), "cannot read a signal");
     // Until a child is reaped its number cannot be reused, so its group is killed first.
     for (siginfo_t ended{}; waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 && ended.si_pid != 0;) {
-      const auto child = children_.extract(ended.si_pid);
-      if (child) {
-        kill_with_descendants(ended.si_pid);
+      const auto child = children_.find(ended.si_pid);
+      if (child != children_.end()) {
+        end(child->first, child->second);
       }
       int status = 0;
       waitpid(ended.si_pid, &status, 0);
-      if (child) {
-        support::send_message(child.mapped().lifeline.get(), exit_of(status));
+      if (child != children_.end()) {
+        child->second.exit = exit_of(status);
       }
     }
+    // A worker has ended when all its processes have: only then are its memory and its GPUs free.
+    std::erase_if(children_, [](const auto& entry) {
+      const auto& [process, child] = entry;
+      siginfo_t ended{};
+      if (!child.exit || waitid(P_PGID, process, &ended, WEXITED | WNOHANG | WNOWAIT) == 0) {
+        return false;
+      }
+      support::send_message(child.lifeline.get(), *child.exit);
+      return true;
+    });
   }
 
   const LauncherSettings& settings_;
+  const Cgroup& cgroups_;
+  std::list<FileRemover> sockets_;
   Descriptor signals_;
   std::optional<Sandbox> sandbox_;
   std::map<pid_t, Child> children_;
@@ -213,14 +283,16 @@ class Service {
 
 }  // namespace
 
-void serve_launches(const LauncherSettings& settings, int control) {
+void serve_launches(const LauncherSettings& settings, const Cgroup& cgroups, int control) {
   int status = 0;
   try {
     prctl(PR_SET_NAME, "tandem-launcher");
     // With the workers' number taken here, no descriptor that is meant for a worker can have it.
+    const int lock = check_errno(fcntl(settings.state_lock, F_DUPFD, state_lock + 1), "cannot keep the state's lock");
     check_errno(dup2(control, control_socket), "cannot move the control socket");
-    closefrom(control_socket + 1);
-    for (Service service(settings); service.step();) {
+    check_errno(dup3(lock, state_lock, O_CLOEXEC), "cannot keep the state's lock");
+    closefrom(state_lock + 1);
+    for (Service service(settings, cgroups); service.step();) {
     }
   } catch (const std::exception& error) {
     fmt::print(stderr, "tandemd: launcher: {}\n", error.what());

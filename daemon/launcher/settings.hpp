@@ -1,23 +1,42 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "daemon/launcher/account.hpp"
+
 namespace tandem::daemon {
+
+enum class CgroupUse : std::uint8_t {
+  /// Without them, workers do not count as confined.
+  required,
+  optional,
+  off,
+};
 
 /// All that the launcher knows, fixed before it starts. Paths are absolute.
 struct LauncherSettings {
   /// Holds libexec/, lib/ and share/.
   std::filesystem::path installation;
-  /// Holds one folder of compiled code for each user.
+  /// Covered up, should it lie in a folder that workers see. It also names the daemon's cgroups.
+  std::filesystem::path state_folder;
+  /// Holds the state folder's lock. The launcher keeps it until it has cleared up, even after a killed front.
+  int state_lock = -1;
+  /// Holds one folder of compiled code for each user. Only the launcher's user may be able to replace it.
   std::filesystem::path cache_folder;
-  /// The account under which workers run if the daemon is root.
-  std::string worker_user;
+  /// Covered up likewise, and removed at the end, which the front may lack the right to do.
+  std::vector<std::filesystem::path> sockets = {};
+  /// What the front may have read for it, such as the config.
+  std::vector<std::filesystem::path> readable_files = {};
   /// As for dlopen. The folders of those with absolute paths are shown to workers that use GPUs.
-  std::vector<std::string> gpu_libraries;
-  /// The state folder and the sockets: covered up, should they lie in a folder that workers see.
-  std::vector<std::filesystem::path> hidden;
+  std::vector<std::string> gpu_libraries = {};
+  /// Set if the daemon is root.
+  std::optional<Accounts> accounts = {};
+  bool confined = true;
+  CgroupUse cgroups = CgroupUse::optional;
 };
 
 }  // namespace tandem::daemon

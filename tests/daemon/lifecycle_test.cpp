@@ -105,7 +105,6 @@ TEST(Stopping, AKilledFrontTakesItsWorkersAlongAndCanBeReplaced) {
   daemon.process().wait();
   EXPECT_TRUE(all_die(processes));
 
-  ASSERT_TRUE(fs::is_socket(daemon.folder() / "tandemd.sock"));
   daemon.start();
   EXPECT_THAT(Caller(daemon).jobs(), IsEmpty());
 }

@@ -16,7 +16,7 @@ Daemon::Daemon(DaemonOptions options) : options_(std::move(options)) {
 }
 
 Daemon::~Daemon() {
-  process_->signal(SIGTERM);
+  process_->signal(SIGINT);
   eventually([this] { return !process_->running(); });
 }
 
@@ -25,6 +25,7 @@ void Daemon::start() {
   command.push_back("--listen=" + server());
   command.push_back("--state-dir=" + state_folder().string());
   command.push_back("--config=" + folder_.write("tandemd.toml", options_.config).string());
+  command.push_back("--cgroups=" + options_.cgroups);
   if (options_.tls) {
     command.emplace_back("--listen=127.0.0.1:0");
   }
@@ -42,7 +43,7 @@ void Daemon::start() {
 }
 
 Outcome Daemon::stop() {
-  process_->signal(SIGTERM);
+  process_->signal(SIGINT);
   return process_->wait();
 }
 

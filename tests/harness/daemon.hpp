@@ -24,6 +24,8 @@ struct DaemonOptions {
   std::filesystem::path state_folder = {};
   /// Lets every user enter the temporary folder and create files there.
   bool open_to_all = false;
+  /// As for --cgroups. Tests may well run in a cgroup that they share with a shell.
+  std::string cgroups = "optional";
 };
 
 /// A real tandemd with a temporary folder of its own.
@@ -55,7 +57,7 @@ class Daemon {
   /// Makes local clients attach lanes over gRPC, as they must when SSH forwards the socket from another machine.
   void hide_handover_socket() const;
 
-  /// Sends SIGTERM and waits.
+  /// Sends SIGINT, which ends all jobs at once, and waits.
   Outcome stop();
   /// Starts it again with the same state. The ports change.
   void start();

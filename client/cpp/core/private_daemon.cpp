@@ -128,9 +128,11 @@ Descriptor spawn_detached(std::vector<std::string> command, const fs::path& log)
 bool start(const fs::path& socket, const fs::path& log) {
   const fs::path program = support::installation_root() / "bin" / "tandemd";
   check_errno(access(program.c_str(), X_OK), "cannot run " + program.string());
-  const Descriptor lifeline = spawn_detached({program, "--listen", "unix:" + socket.string(), "--state-dir",
-                                              state_folder(socket.parent_path()), "--exit-when-idle", idle_seconds},
-                                             log);
+  // It has one user, and the cgroup that it starts in is that of some other program.
+  const Descriptor lifeline =
+      spawn_detached({program, "--listen", "unix:" + socket.string(), "--state-dir", state_folder(socket.parent_path()),
+                      "--exit-when-idle", idle_seconds, "--cgroups", "off"},
+                     log);
   const auto deadline = std::chrono::steady_clock::now() + longest_start;
   while (!listens(socket)) {
     pollfd broken{.fd = lifeline.get(), .events = 0, .revents = 0};

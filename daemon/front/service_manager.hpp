@@ -1,0 +1,25 @@
+#pragma once
+
+#include <chrono>
+
+namespace tandem::daemon {
+
+/// Tells systemd how the daemon is. Does nothing if something else started it.
+class ServiceManager {
+ public:
+  ServiceManager();
+
+  /// At the start, and again after each reload.
+  static void ready();
+  static void reloading();
+  static void stopping();
+
+  /// Reassures the watchdog if that is due, and returns when to call again.
+  std::chrono::steady_clock::time_point keep_alive();
+
+ private:
+  std::chrono::microseconds interval_{0};
+  std::chrono::steady_clock::time_point due_ = std::chrono::steady_clock::time_point::max();
+};
+
+}  // namespace tandem::daemon
