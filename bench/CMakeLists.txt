@@ -21,3 +21,7 @@ target_link_libraries(compare PRIVATE bench_workloads CLI11::CLI11 fmt::fmt)
 target_compile_options(compare PRIVATE -O0)
 
 add_custom_target(benchmarks DEPENDS compare opencl_worker sycl_worker tandem_opencl tandemd)
+
+add_executable(daemon_costs daemon_costs.cpp)
+target_link_libraries(daemon_costs PRIVATE tandem_client_core tandem_test_harness)
+add_dependencies(daemon_costs tandemd)

@@ -95,7 +95,7 @@ LauncherSettings launcher_settings(const Options& options, const Config& config,
                             .cache_folder = state.cache_folder(),
                             .accounts = find_accounts(config.front_user, config.worker_user),
                             .confined = options.confined,
-                            .cgroups = options.cgroups.value_or(options.confined ? usual_cgroups : CgroupUse::off)};
+                            .cgroups = options.confined ? options.cgroups.value_or(usual_cgroups) : CgroupUse::off};
   if (const auto file = config_file(options)) {
     settings.readable_files.push_back(*file);
   }

@@ -79,7 +79,10 @@ StateFolder::StateFolder(const fs::path& path) : path_(make_folder(path, fs::per
   folder_ = support::Descriptor(check_errno(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), action));
   take_lock(action);
 
-  mkdir(cache_folder().c_str(), 0700);
+  // Each user's folder in it is closed to all but the workers.
+  if (mkdir(cache_folder().c_str(), 0700) == 0) {
+    fs::permissions(cache_folder(), fs::perms(0711));
+  }
   struct stat cache{};
   check_errno(lstat(cache_folder().c_str(), &cache), action);
   if (cache.st_uid != geteuid()) {

@@ -2,6 +2,7 @@
 
 #include <linux/capability.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -33,6 +34,7 @@ void drop_privileges(const Account& account, bool low_ports) {
   support::check_errno(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), action);
   // Its memory holds keys and users' data, so no other process of the account may trace it.
   support::check_errno(prctl(PR_SET_DUMPABLE, 0), action);
+  umask(0077);
   support::check_errno(prctl(PR_SET_PDEATHSIG, signal_at_parents_death), action);
 }
 

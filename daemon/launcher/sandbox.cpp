@@ -98,7 +98,7 @@ void show_libraries(const fs::path& folder, const std::vector<Mount>& others, st
   if (std::error_code unreachable; fs::is_directory(folder, unreachable) &&
                                    std::none_of(others.begin(), others.end(), shows_it) &&
                                    std::none_of(mounts.begin(), mounts.end(), shows_it)) {
-    mounts.push_back({"--ro-bind", fs::canonical(folder), folder, true});
+    mounts.push_back({"--ro-bind", fs::canonical(folder), folder});
   }
 }
 
@@ -113,7 +113,7 @@ std::vector<Mount> common_mounts(const LauncherSettings& settings) {
   }
   for (const char* part : {"libexec", "lib", "share"}) {
     if (fs::exists(settings.installation / part)) {
-      mounts.push_back({"--ro-bind", fs::canonical(settings.installation / part), installation_inside / part, true});
+      mounts.push_back({"--ro-bind", fs::canonical(settings.installation / part), installation_inside / part});
     }
   }
   for (const fs::path& folder : folders_in("LD_LIBRARY_PATH")) {
@@ -172,15 +172,30 @@ std::vector<std::string> covering_options(const std::vector<fs::path>& hidden, c
   return options;
 }
 
-/// Bubblewrap runs without root, so it could not reach an installation under /root or a cache in the state folder.
-/// This gives each such source a second name that anyone can reach, in a mount namespace that only this child has.
+bool is_behind_a_closed_folder(const Mount& mount) {
+  fs::path folder;
+  for (const fs::path& step : mount.source.parent_path()) {
+    folder /= step;
+    if ((fs::status(folder).permissions() & fs::perms::others_exec) == fs::perms::none) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/// Bubblewrap runs without root, so it could not reach an installation under /root or a cache in a private state
+/// folder. This gives each such source a second name that anyone can reach, in a mount namespace that only this child
+/// has. Nothing else needs CAP_SYS_ADMIN, so the systemd unit and the container avoid such folders.
 void stage(std::vector<Mount>& mounts) {
+  if (std::ranges::none_of(mounts, is_behind_a_closed_folder)) {
+    return;
+  }
   check_errno(unshare(CLONE_NEWNS), "cannot create a mount namespace");
   check_errno(mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr), "cannot keep mounts from spreading");
   // All are opened first, since the stage may hide them.
   std::vector<std::pair<Mount*, Descriptor>> sources;
   for (Mount& entry : mounts) {
-    if (entry.needs_staging) {
+    if (is_behind_a_closed_folder(entry) || lies_in(entry.source, "/tmp")) {
       sources.emplace_back(&entry, open_path(entry.source));
     }
   }
@@ -266,8 +281,13 @@ void Sandbox::execute(const WorkerProgram& program) const {
 }
 
 void Sandbox::execute_trial() const {
-  const WorkerProgram executor = worker_program(settings_, {});
-  execute_command(executor, {"/usr/bin/test", "-x", installation_inside / "libexec" / executor.name});
+  // It has what either kind of worker gets.
+  StartWorker request;
+  request.set_kind(StartWorker::KIND_COMPILER);
+  request.mutable_options()->set_user("daemon");
+  WorkerProgram trial = worker_program(settings_, {});
+  trial.cache = worker_program(settings_, request).cache;
+  execute_command(trial, {"/usr/bin/test", "-x", installation_inside / "libexec" / trial.name});
 }
 
 void Sandbox::execute_command(const WorkerProgram& program, const std::vector<std::string>& command) const {
@@ -278,7 +298,7 @@ void Sandbox::execute_command(const WorkerProgram& program, const std::vector<st
     });
   }
   if (program.cache) {
-    mounts.push_back({"--bind", *program.cache, cache_inside, true});
+    mounts.push_back({"--bind", *program.cache, cache_inside});
   }
   const std::vector<std::string> covers = covering_options(hidden_, mounts);
   // Before root is given up, which puts the library folders out of sight.

@@ -47,7 +47,7 @@ class Sandbox {
 
   // These replace the calling process, or throw.
   void execute(const WorkerProgram& program) const;
-  /// Exits with 0 if an executor could be started.
+  /// Exits with 0 if workers could be started.
   void execute_trial() const;
 
   /// One of bubblewrap's options with a source and a target.
@@ -55,8 +55,6 @@ class Sandbox {
     std::string option;
     std::filesystem::path source;
     std::filesystem::path target;
-    /// Whether the way to the source may be closed to the workers' account.
-    bool needs_staging = false;
   };
 
  private:

@@ -8,13 +8,10 @@
 #include <vector>
 
 #include "tests/harness/daemon.hpp"
+#include "tests/harness/process_tree.hpp"
 
 namespace tandem::test {
 
-std::filesystem::path process_folder(pid_t process);
-/// False for a zombie too.
-bool is_alive(pid_t process);
-std::vector<pid_t> descendants(pid_t process);
 /// Waits until a descendant of the daemon runs the program, such as "tandem-executor".
 pid_t await_process(const Daemon& daemon, const std::string& program);
 /// How many descriptors and mappings of jobs' shared memory the process has.

@@ -115,6 +115,10 @@ TEST(Stopping, AKilledLauncherTakesTheFrontAndTheWorkersAlong) {
   kill(await_process(daemon, "tandem-launcher"), SIGKILL);
   EXPECT_THAT(daemon.process().wait().errors, HasSubstr("the launcher has died"));
   EXPECT_TRUE(all_die(processes));
+
+  // The next daemon takes over the sockets and cgroups that are left.
+  daemon.start();
+  EXPECT_THAT(Caller(daemon).try_open(job_request()).status, is_status(grpc::OK));
 }
 
 TEST(Stopping, JobsClosedAsTheyStartLeaveNothingBehind) {
