@@ -3,5 +3,11 @@ tandem_protos(tandem_messages ROOT ${CMAKE_CURRENT_SOURCE_DIR}
 tandem_protos(tandem_service GRPC ROOT ${CMAKE_CURRENT_SOURCE_DIR}
   FILES tandem/v1/node.proto
   PUBLIC tandem_messages PkgConfig::grpc)
+tandem_protos(tandem_administration_messages ROOT ${CMAKE_CURRENT_SOURCE_DIR}
+  FILES tandem/v1/administration.proto
+  PUBLIC tandem_messages)
+tandem_protos(tandem_administration_service GRPC ROOT ${CMAKE_CURRENT_SOURCE_DIR}
+  FILES tandem/v1/administration.proto
+  PUBLIC tandem_administration_messages PkgConfig::grpc)
 
 add_subdirectory(wire)

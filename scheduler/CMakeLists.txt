@@ -6,3 +6,5 @@ tandem_library(tandem_scheduler SOURCES
   placement.cpp
   poison.cpp
   reach.cpp)
+
+tandem_library(tandem_fair_share SOURCES fair_share.cpp fair_share_gpu.cpp)

@@ -6,3 +6,5 @@ tandem_test(daemon_test
     program_test.cpp service_test.cpp
   LIBRARIES tandem_client_core tandem_service tandem_test_harness
   NEEDS heat_equation tandem tandemd)
+
+tandem_test(fair_share_test SOURCES fair_share_test.cpp LIBRARIES tandem_fair_share)
