@@ -1,7 +1,9 @@
 #include "daemon/executor/compiler_client.hpp"
 
+#include <algorithm>
 #include <climits>
 
+#include "support/clock.hpp"
 #include "support/message_socket.hpp"
 
 namespace tandem::daemon {
@@ -31,7 +33,7 @@ void CompilerClient::send(kernels::CompileRequest& request, const std::function<
     return;
   }
   request.set_id(++requests_);
-  unanswered_.emplace(request.id(), done);
+  unanswered_.emplace(request.id(), Unanswered{done, support::monotonic_nanoseconds()});
   lock.unlock();
   // If the compiler has gone, the receiver finds out too, and answers.
   support::send_message(socket_.get(), request);
@@ -39,23 +41,35 @@ void CompilerClient::send(kernels::CompileRequest& request, const std::function<
 
 void CompilerClient::receive() {
   for (kernels::CompileResponse response; support::receive_message(socket_.get(), response, INT_MAX);) {
-    ++(response.from_cache() ? status_.compile_cache_hits : status_.compiles);
     std::unique_lock lock(mutex_);
     const auto answered = unanswered_.extract(response.id());
     lock.unlock();
     if (!answered) {
       throw std::runtime_error("the compiler answered a request that was never made");
     }
-    answered.mapped()(std::exchange(response, {}));
+    if (response.from_cache()) {
+      ++status_.compile_cache_hits;
+    } else {
+      count_compile(support::monotonic_nanoseconds() - answered.mapped().asked);
+    }
+    answered.mapped().done(std::exchange(response, {}));
   }
 
   std::unique_lock lock(mutex_);
   gone_ = true;
   const auto abandoned = std::exchange(unanswered_, {});
   lock.unlock();
-  for (const auto& [id, done] : abandoned) {
-    done(obituary());
+  for (const auto& [id, request] : abandoned) {
+    request.done(obituary());
   }
+}
+
+void CompilerClient::count_compile(std::uint64_t nanoseconds) {
+  const auto& bounds = StatusPage::compile_seconds_bounds;
+  ++status_
+        .compiles_by_time[std::ranges::lower_bound(bounds, static_cast<double>(nanoseconds) * 1e-9) - bounds.begin()];
+  status_.compile_nanoseconds += nanoseconds;
+  ++status_.compiles;
 }
 
 }  // namespace tandem::daemon

@@ -24,8 +24,14 @@ class CompilerClient final : public Compiler {
   void check_accesses() { checked_ = true; }
 
  private:
+  struct Unanswered {
+    std::function<void(kernels::CompileResponse)> done;
+    std::uint64_t asked;
+  };
+
   void send(kernels::CompileRequest& request, const std::function<void(kernels::CompileResponse)>& done);
   void receive();
+  void count_compile(std::uint64_t nanoseconds);
 
   support::Descriptor socket_;
   StatusPage& status_;
@@ -33,7 +39,7 @@ class CompilerClient final : public Compiler {
 
   std::mutex mutex_;
   std::uint64_t requests_ = 0;
-  std::unordered_map<std::uint64_t, std::function<void(kernels::CompileResponse)>> unanswered_;
+  std::unordered_map<std::uint64_t, Unanswered> unanswered_;
   bool gone_ = false;
 
   WorkQueue sender_{"tandem-requests"};

@@ -23,7 +23,7 @@ Dispatcher::Dispatcher(Nodes& nodes, scheduler::Allocations& allocations, Fleet&
       downloads_(lanes.downloads()),
       uploads_(lanes.uploads(), [this](scheduler::NodeId id) { monitor_.enter([&] { upload_arriving(id); }); }) {
   for (std::uint32_t device = 0; device < fleet.size(); ++device) {
-    running_.emplace_back(status.devices.at(fleet.client_index(DeviceId{device})));
+    running_.emplace_back(status, fleet.client_index(DeviceId{device}));
   }
 }
 

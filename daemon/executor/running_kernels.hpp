@@ -13,15 +13,16 @@ namespace tandem::daemon {
 /// Keeps one device's part of the status page.
 class RunningKernels {
  public:
-  explicit RunningKernels(StatusPage::Device& status) : status_(&status) {}
+  RunningKernels(StatusPage& page, std::size_t device) : page_(&page), status_(&page.devices.at(device)) {}
 
   /// For launches that a device is given together. The name stays valid until remove() is given the result.
   std::uint64_t add(std::string_view name, std::size_t launches) {
     launched_ += launches;
-    running_.emplace_hint(running_.end(), launched_, Running{name, support::monotonic_nanoseconds()});
+    running_.emplace_hint(running_.end(), launched_, Running{name, launches, support::monotonic_nanoseconds()});
     status_->kernels_launched.store(launched_, std::memory_order_relaxed);
     if (running_.size() == 1) {
       show_oldest();
+      page_->ring_if_front_sleeps();
     }
     return launched_;
   }
@@ -41,6 +42,7 @@ class RunningKernels {
  private:
   struct Running {
     std::string_view name;
+    std::uint64_t launches;
     std::uint64_t since;
   };
 
@@ -48,9 +50,11 @@ class RunningKernels {
     const Running& oldest = running_.begin()->second;
     auto& shown = status_->running_kernel;
     shown[oldest.name.copy(shown.data(), shown.size() - 1)] = '\0';
+    status_->running_launches.store(oldest.launches, std::memory_order_relaxed);
     status_->running_since.store(oldest.since, std::memory_order_release);
   }
 
+  StatusPage* page_;
   StatusPage::Device* status_;
   std::uint64_t launched_ = 0;
   std::uint64_t busy_nanoseconds_ = 0;

@@ -24,6 +24,8 @@ struct StatusPage {
     /// When the oldest unfinished kernel was given to the device, in nanoseconds of CLOCK_MONOTONIC; 0 if idle.
     std::atomic<std::uint64_t> running_since;
     std::array<char, 200> running_kernel;
+    /// How many launches were given together with it, itself included.
+    std::atomic<std::uint64_t> running_launches;
     std::atomic<std::uint64_t> kernels_launched;
     std::atomic<std::uint64_t> busy_nanoseconds;
 
