@@ -1,5 +1,6 @@
 tandem_library(tandem_scheduler SOURCES
   allocations.cpp
+  chain_plan.cpp
   coherence.cpp
   dependencies.cpp
   pattern.cpp

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 
@@ -13,6 +14,7 @@ struct Range {
   [[nodiscard]] std::uint64_t size() const { return end - begin; }
   [[nodiscard]] bool empty() const { return begin >= end; }
   [[nodiscard]] bool contains(Range other) const { return begin <= other.begin && other.end <= end; }
+  [[nodiscard]] bool overlaps(Range other) const { return std::max(begin, other.begin) < std::min(end, other.end); }
   bool operator==(const Range&) const = default;
 };
 

@@ -32,6 +32,8 @@ struct Outcome {
   std::uint64_t ended = 0;
   /// For a chain: how the time divides among its launches, in any unit. Empty if that is not known.
   std::vector<double> shares = {};
+  /// For a chain that is to be explained: nothing, or for each launch how it ran.
+  std::vector<std::string> remarks = {};
 };
 
 /// Called exactly once, from any thread, possibly before the call that took it returns.
@@ -75,6 +77,7 @@ struct Chain {
   /// Whole allocations whose content is dead afterwards, so that a device need not write it. They are mapped all the
   /// same.
   std::vector<scheduler::Range> temporaries = {};
+  bool explained = false;
 };
 
 /// What a device offers if it does better with a whole chain than with one launch at a time.
@@ -100,6 +103,8 @@ class DeviceMemory {
   /// Zeroed, and aligned to at least 256 bytes.
   virtual DeviceAddress allocate(std::size_t bytes) = 0;
   virtual void release(DeviceAddress address) = 0;
+  /// Frees at once the blocks that release() has kept for reuse.
+  virtual void trim() {}
 
   /// Lets kernels reach host memory in place, as shared USM needs.
   virtual DeviceAddress map_host(void* host, std::size_t bytes) = 0;

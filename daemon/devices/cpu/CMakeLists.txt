@@ -1,4 +1,5 @@
 tandem_library(tandem_cpu_device
-  SOURCES cpu_code.cpp cpu_device.cpp kernel_thread.cpp page_homes.cpp pool.cpp team.cpp topology.cpp
+  SOURCES chain_run.cpp chain_task.cpp kernel_task.cpp
+  cpu_code.cpp cpu_device.cpp kernel_thread.cpp page_homes.cpp pool.cpp team.cpp topology.cpp
   PUBLIC tandem_variants
   PRIVATE tandem_support PkgConfig::hwloc ${CMAKE_DL_LIBS})

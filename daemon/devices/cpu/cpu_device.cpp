@@ -4,10 +4,9 @@
 #include <cstring>
 #include <memory>
 
-#include "daemon/devices/cpu/cpu_code.hpp"
-#include "daemon/devices/cpu/kernel_thread.hpp"
+#include "daemon/devices/cpu/chain_run.hpp"
+#include "daemon/devices/cpu/kernel_task.hpp"
 #include "daemon/devices/cpu/pool.hpp"
-#include "daemon/devices/cpu/tiling.hpp"
 
 namespace tandem::daemon {
 namespace {
@@ -16,65 +15,6 @@ constexpr std::size_t least_piece_bytes = std::size_t{64} << 10;
 constexpr double copied_bytes_per_nanosecond = 10;
 /// A fill repeats a block of about this size, which stays in the first-level cache.
 constexpr std::size_t fill_block_bytes = 4096;
-
-/// Memory that one thread reuses from call to call. What no kernel touches takes no pages.
-class Workspace {
- public:
-  void* at_least(std::size_t bytes) {
-    if (const std::size_t needed = bytes / sizeof(Block) + 1; count_ < needed) {
-      blocks_ = std::make_unique_for_overwrite<Block[]>(needed);
-      count_ = needed;
-    }
-    return blocks_.get();
-  }
-
- private:
-  struct alignas(kernels::block_alignment) Block {
-    std::array<std::byte, kernels::block_alignment> bytes;
-  };
-  std::unique_ptr<Block[]> blocks_;
-  std::size_t count_ = 0;
-};
-
-class KernelTask final : public Task {
- public:
-  KernelTask(std::shared_ptr<Variant> variant, KernelLaunch launch, std::size_t workers, Completion done)
-      : variant_(std::move(variant)),
-        code_(*static_cast<const CpuCode*>(variant_->code())),
-        launch_(std::move(launch)),
-        tiling_(launch_.box, code_.tile, workers),
-        work_items_(work_items(launch_)),
-        done_(std::move(done)) {}
-
-  [[nodiscard]] std::uint32_t pieces() const override { return tiling_.pieces(); }
-  [[nodiscard]] std::optional<double> predicted_time() const override { return variant_->times().predict(work_items_); }
-
-  void run(std::uint32_t begin, std::uint32_t end) override {
-    thread_local Workspace argument_space;
-    thread_local Workspace scratch_space;
-    const std::string& block = launch_.arguments;
-    const void* arguments = std::memcpy(argument_space.at_least(block.size()), block.data(), block.size());
-    void* scratch = scratch_space.at_least(code_.scratch_bytes + launch_.local_bytes + kernels::block_alignment);
-
-    running_kernel = launch_.kernel->facts().display_name().c_str();
-    tiling_.visit_boxes(begin, end,
-                        [&](const kernels::Box& box) { code_.entry(arguments, &launch_.geometry, &box, scratch); });
-    running_kernel = nullptr;
-  }
-
-  void finish(const Times& times) override {
-    variant_->times().record(work_items_, times.busy);
-    done_({.started = times.started, .ended = times.ended});
-  }
-
- private:
-  std::shared_ptr<Variant> variant_;
-  const CpuCode& code_;
-  KernelLaunch launch_;
-  Tiling tiling_;
-  double work_items_;
-  Completion done_;
-};
 
 class BytesTask final : public Task {
  public:
@@ -98,6 +38,10 @@ class BytesTask final : public Task {
   Completion done_;
 };
 
+Pool& pool_for(const KernelLaunch& launch, Pool& whole) {
+  return launch.unit_count == 0 ? whole : whole.part(launch.first_unit, launch.unit_count);
+}
+
 void start_kernel(Pool& whole, std::shared_ptr<Variant> variant, KernelLaunch launch,
                   const CpuDevice::BlockMaker& make_block, Completion done) {
   const auto* code = static_cast<const CpuCode*>(variant->code());
@@ -109,8 +53,8 @@ void start_kernel(Pool& whole, std::shared_ptr<Variant> variant, KernelLaunch la
   if (make_block) {
     launch.arguments = make_block(launch, code->translation);
   }
-  Pool& pool = launch.unit_count == 0 ? whole : whole.part(launch.first_unit, launch.unit_count);
-  pool.submit(std::make_unique<KernelTask>(std::move(variant), std::move(launch), pool.size(), std::move(done)));
+  Pool& pool = pool_for(launch, whole);
+  pool.submit(make_kernel_task({std::move(launch), std::move(variant)}, pool.size(), std::move(done)));
 }
 
 char* pointer(DeviceAddress address) { return reinterpret_cast<char*>(address); }
@@ -118,12 +62,18 @@ char* pointer(DeviceAddress address) { return reinterpret_cast<char*>(address); 
 }  // namespace
 
 CpuDevice::CpuDevice(Pool& pool, Compiler& compiler, kernels::Target target)
-    : pool_(pool), variants_(compiler, std::move(target), [](const kernels::MachineCode& code) {
-        return std::make_unique<CpuCode>(code);
-      }) {}
+    : pool_(pool),
+      cache_bytes_(target.cache_bytes()),
+      variants_(compiler, std::move(target),
+                [](const kernels::MachineCode& code) { return std::make_unique<CpuCode>(code); }) {}
 
 void CpuDevice::launch(KernelLaunch launch, Completion done) {
   launch_with_block(std::move(launch), nullptr, std::move(done));
+}
+
+void CpuDevice::launch_chain(Chain chain, Completion done) {
+  Pool& pool = pool_for(chain.launches.front(), pool_);
+  run_chain(std::move(chain), variants_, pool, cache_bytes_, std::move(done));
 }
 
 void CpuDevice::launch_with_block(KernelLaunch launch, BlockMaker make_block, Completion done) {

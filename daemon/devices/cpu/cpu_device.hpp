@@ -12,15 +12,18 @@ namespace tandem::daemon {
 class Pool;
 
 /// Runs x86-64 kernels, copies and fills on a pool's threads. Device addresses are addresses of this process.
-class CpuDevice final : public Device {
+class CpuDevice final : public Device, public ChainRunner {
  public:
   /// Several devices may share a pool.
   CpuDevice(Pool& pool, Compiler& compiler, kernels::Target target);
 
   DeviceMemory* own_memory() override { return nullptr; }
+  ChainRunner* chain_runner() override { return this; }
 
   bool prepare(const KernelLaunch& launch) override { return variants_.prepare(launch); }
   void launch(KernelLaunch launch, Completion done) override;
+  /// Tile by tile where it can: see scheduler/chain_plan.hpp. Not for targets that translate addresses.
+  void launch_chain(Chain chain, Completion done) override;
   /// For targets that translate addresses: once the code is loaded, `make_block` gives the argument block to pass it.
   using BlockMaker = std::function<std::string(const KernelLaunch&, const kernels::AddressTranslation&)>;
   void launch_with_block(KernelLaunch launch, BlockMaker make_block, Completion done);
@@ -33,6 +36,7 @@ class CpuDevice final : public Device {
 
  private:
   Pool& pool_;
+  std::uint64_t cache_bytes_;
   Variants variants_;
 };
 
