@@ -7,10 +7,11 @@ target_link_libraries(tandem_llvm INTERFACE LLVM)
 add_subdirectory(portable)
 add_subdirectory(library)
 add_subdirectory(frontend)
+add_subdirectory(fusion)
 add_subdirectory(cpu)
 add_subdirectory(gpu)
 
 tandem_library(tandem_kernels
   SOURCES compile.cpp
   PUBLIC tandem_compile_messages
-  PRIVATE tandem_cpu_codegen tandem_frontend tandem_gpu_codegen tandem_portable)
+  PRIVATE tandem_cpu_codegen tandem_frontend tandem_fusion tandem_gpu_codegen tandem_portable)

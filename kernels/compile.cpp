@@ -9,6 +9,7 @@
 #include "kernels/cpu/generate.hpp"
 #include "kernels/frontend/display_name.hpp"
 #include "kernels/frontend/frontend.hpp"
+#include "kernels/fusion/fuse.hpp"
 #include "kernels/gpu/generate.hpp"
 #include "kernels/portable/bitcode.hpp"
 
@@ -55,6 +56,8 @@ void answer(const CompileRequest& request, CompileResponse& response, std::set<s
       *response.mutable_code() = generate_code(request.generate());
       return;
     case CompileRequest::kFuse:
+      *response.mutable_kernel() = fuse_kernels(request.fuse());
+      return;
     case CompileRequest::REQUEST_NOT_SET:
       throw std::runtime_error("the request to the compiler is empty");
   }

@@ -189,6 +189,7 @@ void Engine::kernel_analysed(Node& node) {
     bind_kernels(node, work);
     allocations_.stop_reaching(node.id, Reach::everything);
     dependencies_.let_go(node.id);
+    chainer_.kernel_analysed();
   }
 }
 
@@ -240,7 +241,7 @@ void Engine::follow_up() {
 }
 
 bool Engine::advance() {
-  if (Node* ended = dispatcher_.next_ended()) {
+  if (Node* ended = chainer_.next_ended()) {
     finish(*ended);
   } else if (dispatcher_.advance()) {
     return true;
@@ -278,7 +279,7 @@ void Engine::take_turn(Node& node, NodeId failed_cause) {
   } else if (std::holds_alternative<MarkerWork>(node.work)) {
     finish(node);
   } else {
-    dispatcher_.start(node);
+    chainer_.start(node);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "daemon/executor/chaining/chainer.hpp"
 #include "daemon/executor/compiler_client.hpp"
 #include "daemon/executor/decode.hpp"
 #include "daemon/executor/dispatcher.hpp"
@@ -88,6 +89,7 @@ class Engine {
   Ordering ordering_;
 
   Dispatcher dispatcher_;
+  Chainer chainer_{nodes_, dependencies_, allocations_, poison_, fleet_, dispatcher_, status_};
 };
 
 }  // namespace tandem::daemon

@@ -71,6 +71,9 @@ struct StatusPage {
   std::atomic<std::uint64_t> bytes_uploaded;
   std::atomic<std::uint64_t> bytes_downloaded;
   std::atomic<std::uint64_t> nodes_failed;
+  /// Kernels that ran in a chain, and those of them that became one kernel with others.
+  std::atomic<std::uint64_t> nodes_chained;
+  std::atomic<std::uint64_t> nodes_fused;
   /// Kernels that ran on several devices at once, and that ran in parts because their data did not fit.
   std::atomic<std::uint64_t> nodes_split;
   std::atomic<std::uint64_t> nodes_streamed;
