@@ -2,11 +2,11 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 find_package(OpenCL REQUIRED)
 
 # The workers look for these beside themselves.
-foreach(source kernels.cl pipelines.cl batch1.cl batch2.cl batch3.cl batch4.cl batch5.cl)
+foreach(source graphs.cl kernels.cl pipelines.cl batch1.cl batch2.cl batch3.cl batch4.cl batch5.cl)
   configure_file(${source} ${source} COPYONLY)
 endforeach()
 
-tandem_library(bench_workloads SOURCES batches.cpp workloads.cpp)
+tandem_library(bench_workloads SOURCES batches.cpp pipelines.cpp workloads.cpp)
 tandem_library(bench_worker SOURCES worker.cpp PUBLIC bench_workloads)
 
 add_executable(opencl_worker opencl_runtime.cpp)

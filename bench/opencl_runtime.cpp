@@ -26,7 +26,7 @@ auto create(const char* action, Create function, Arguments... arguments) {
   return object;
 }
 
-/// Uses the first platform that the loader finds. A worker runs one workload, so nothing is released.
+/// Uses the first platform that the loader finds. A worker runs one workload, so only temporaries are released.
 class OpenClRuntime : public Runtime {
  public:
   explicit OpenClRuntime(bool on_gpu) {
@@ -42,6 +42,9 @@ class OpenClRuntime : public Runtime {
     return {create("allocate", clCreateBuffer, context_, CL_MEM_READ_WRITE, bytes, nullptr)};
   }
 
+  void* allocate_temporary(std::size_t bytes) override { return allocate(bytes).handle; }
+  void release_temporary(void* handle) override { check(clReleaseMemObject(static_cast<cl_mem>(handle)), "release"); }
+
   void write(Buffer buffer, const void* data, std::size_t bytes) override {
     check(
         clEnqueueWriteBuffer(queue_, static_cast<cl_mem>(buffer.handle), CL_FALSE, 0, bytes, data, 0, nullptr, nullptr),
@@ -55,12 +58,21 @@ class OpenClRuntime : public Runtime {
 
   std::function<void()> prepare(const std::string& file, const KernelCall& call) override {
     cl_kernel kernel = create("create a kernel", clCreateKernel, program(file), call.name.c_str());
+    const auto set = [kernel](cl_uint index, const auto& value) {
+      check(clSetKernelArg(kernel, index, sizeof value, &value), "set an argument");
+    };
+    std::vector<std::pair<cl_uint, const Temporary*>> temporaries;
     for (cl_uint index = 0; index < call.arguments.size(); ++index) {
-      std::visit(
-          [&](const auto& value) { check(clSetKernelArg(kernel, index, sizeof value, &value), "set an argument"); },
-          call.arguments[index]);
+      if (const auto* temporary = std::get_if<const Temporary*>(&call.arguments[index])) {
+        temporaries.emplace_back(index, *temporary);
+      } else {
+        std::visit([&](const auto& value) { set(index, value); }, call.arguments[index]);
+      }
     }
-    return [this, kernel, call] {
+    return [this, kernel, call, set, temporaries] {
+      for (const auto& [index, temporary] : temporaries) {
+        set(index, Buffer{temporary->handle});
+      }
       check(clEnqueueNDRangeKernel(queue_, kernel, call.global_size.size(), nullptr, call.global_size.data(),
                                    call.group_size.empty() ? nullptr : call.group_size.data(), 0, nullptr, nullptr),
             "launch");

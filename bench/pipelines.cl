@@ -1,4 +1,4 @@
-// Stages of the multi-kernel workloads. workloads.cpp says how they are chained.
+// Stages of the multi-kernel workloads. pipelines.cpp says how they are chained.
 
 kernel void scale_shift(global float* out, global const float* in, float scale, float shift) {
   size_t i = get_global_id(0);
@@ -37,3 +37,8 @@ kernel void jacobi(global float* out, global const float* in, int n) {
 }
 
 kernel void increment(global int* counter) { counter[get_global_id(0)] += 1; }
+
+kernel void scale_shift_in_place(global float* data, float scale, float shift) {
+  size_t i = get_global_id(0);
+  data[i] = scale * data[i] + shift;
+}

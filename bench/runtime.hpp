@@ -15,7 +15,13 @@ struct Buffer {
   void* handle;
 };
 
-using Argument = std::variant<Buffer, int, float>;
+/// A buffer that may be released while kernels that use it are unfinished. A call takes its handle when submitted.
+struct Temporary {
+  void* handle;
+  std::size_t bytes;
+};
+
+using Argument = std::variant<Buffer, const Temporary*, int, float>;
 
 struct KernelCall {
   std::string name;
@@ -34,7 +40,9 @@ class Runtime {
   virtual ~Runtime() = default;
 
   virtual Buffer allocate(std::size_t bytes) = 0;
-  /// Does not wait.
+  virtual void* allocate_temporary(std::size_t bytes) = 0;
+  /// These two do not wait.
+  virtual void release_temporary(void* handle) = 0;
   virtual void write(Buffer buffer, const void* data, std::size_t bytes) = 0;
   virtual void read(Buffer buffer, void* data, std::size_t bytes) = 0;
   /// Returns a function that submits the call. `file` holds the kernel's OpenCL C source.

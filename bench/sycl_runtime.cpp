@@ -203,6 +203,59 @@ void increment(sycl::handler& handler, Line range, int* counter) {
   handler.parallel_for(range, [=](sycl::id<1> i) { counter[i] += 1; });
 }
 
+// The stages of pipelines take pointers or accessors. Only a buffer may be released before its kernels have run.
+
+constexpr auto scale_shift = [](sycl::handler& handler, Line range, auto out, auto in, float scale, float shift) {
+  handler.parallel_for(range, [=](sycl::id<1> i) { out[i] = scale * in[i] + shift; });
+};
+
+constexpr auto blur_rows = [](sycl::handler& handler, Plane range, auto out, auto in, int n) {
+  handler.parallel_for(range, [=](sycl::id<2> id) {
+    const int x = id[1], y = id[0];
+    out[y * n + x] =
+        0.25f * in[y * n + sycl::max(x - 1, 0)] + 0.5f * in[y * n + x] + 0.25f * in[y * n + sycl::min(x + 1, n - 1)];
+  });
+};
+
+constexpr auto blur_columns = [](sycl::handler& handler, Plane range, auto out, auto in, int n) {
+  handler.parallel_for(range, [=](sycl::id<2> id) {
+    const int x = id[1], y = id[0];
+    out[y * n + x] =
+        0.25f * in[sycl::max(y - 1, 0) * n + x] + 0.5f * in[y * n + x] + 0.25f * in[sycl::min(y + 1, n - 1) * n + x];
+  });
+};
+
+constexpr auto gradient = [](sycl::handler& handler, Plane range, auto out, auto in, int n) {
+  handler.parallel_for(range, [=](sycl::id<2> id) {
+    const int x = id[1], y = id[0];
+    float gx = 0.0f, gy = 0.0f;
+    if (x > 0 && y > 0 && x < n - 1 && y < n - 1) {
+      gx = in[y * n + x + 1] - in[y * n + x - 1];
+      gy = in[(y + 1) * n + x] - in[(y - 1) * n + x];
+    }
+    out[y * n + x] = sycl::sqrt(gx * gx + gy * gy);
+  });
+};
+
+constexpr auto threshold = [](sycl::handler& handler, Line range, auto out, auto in, float level) {
+  handler.parallel_for(range, [=](sycl::id<1> i) { out[i] = in[i] > level ? in[i] : 0.0f; });
+};
+
+void scale_shift_in_place(sycl::handler& handler, Line range, float* data, float scale, float shift) {
+  handler.parallel_for(range, [=](sycl::id<1> i) { data[i] = scale * data[i] + shift; });
+}
+
+void jacobi(sycl::handler& handler, Plane range, float* out, const float* in, int n) {
+  handler.parallel_for(range, [=](sycl::id<2> id) {
+    const int x = id[1], y = id[0], i = y * n + x;
+    if (x == 0 || y == 0 || x == n - 1 || y == n - 1) {
+      out[i] = in[i];
+    } else {
+      out[i] = 0.25f * (in[i - 1] + in[i + 1] + in[i - n] + in[i + n]);
+    }
+  });
+}
+
 template <int Dimensions>
 sycl::range<Dimensions> reversed(const std::vector<std::size_t>& sizes) {
   if constexpr (Dimensions == 1) {
@@ -242,6 +295,32 @@ CommandGroup adapt(void (*kernel)(sycl::handler&, Range, Parameters...)) {
   };
 }
 
+using FloatBuffer = sycl::buffer<float>;
+
+template <typename Use, typename... Mode>
+void with_floats(sycl::handler& handler, const Argument& argument, Use use, Mode... mode) {
+  if (const auto* temporary = std::get_if<const Temporary*>(&argument)) {
+    use(sycl::accessor(*static_cast<FloatBuffer*>((*temporary)->handle), handler, mode...));
+  } else {
+    use(unpack<float*>(argument));
+  }
+}
+
+template <typename Range, typename... Scalars, typename Stage>
+CommandGroup adapt_stage(Stage stage) {
+  return [stage](sycl::handler& handler, const KernelCall& call) {
+    auto argument = call.arguments.begin() + 2;
+    const std::tuple<Scalars...> scalars{unpack<Scalars>(*argument++)...};
+    const auto with_output = [&](auto out) {
+      const auto with_input = [&](auto in) {
+        std::apply([&](auto... scalar) { stage(handler, range_of<Range>(call), out, in, scalar...); }, scalars);
+      };
+      with_floats(handler, call.arguments[1], with_input, sycl::read_only);
+    };
+    with_floats(handler, call.arguments[0], with_output, sycl::write_only, sycl::no_init);
+  };
+}
+
 class SyclRuntime : public Runtime {
  public:
   explicit SyclRuntime(bool on_gpu)
@@ -249,6 +328,8 @@ class SyclRuntime : public Runtime {
                sycl::property::queue::in_order()) {}
 
   Buffer allocate(std::size_t bytes) override { return {sycl::malloc_device(bytes, queue_)}; }
+  void* allocate_temporary(std::size_t bytes) override { return new FloatBuffer(bytes / sizeof(float)); }
+  void release_temporary(void* handle) override { delete static_cast<FloatBuffer*>(handle); }
   void write(Buffer buffer, const void* data, std::size_t bytes) override { queue_.memcpy(buffer.handle, data, bytes); }
   void read(Buffer buffer, void* data, std::size_t bytes) override {
     queue_.memcpy(data, buffer.handle, bytes).wait_and_throw();
@@ -256,19 +337,27 @@ class SyclRuntime : public Runtime {
   void finish() override { queue_.wait_and_throw(); }
 
   std::function<void()> prepare(const std::string& /*file*/, const KernelCall& call) override {
-    static const std::map<std::string, CommandGroup> kernels{{"triad", adapt(triad)},
-                                                             {"black_scholes", adapt(black_scholes)},
-                                                             {"mandelbrot", adapt(mandelbrot)},
-                                                             {"nbody", adapt(nbody)},
-                                                             {"matmul_naive", adapt(matmul_naive)},
-                                                             {"matmul_tiled", adapt(matmul_tiled)},
-                                                             {"reduce_tree", adapt(reduce_tree)},
-                                                             {"scan_group", adapt(scan_group)},
-                                                             {"histogram", adapt(histogram)},
-                                                             {"convolve", adapt(convolve)},
-                                                             {"nearest_centre", adapt(nearest_centre)},
-                                                             {"spmv_csr", adapt(spmv_csr)},
-                                                             {"increment", adapt(increment)}};
+    static const std::map<std::string, CommandGroup> kernels{
+        {"triad", adapt(triad)},
+        {"black_scholes", adapt(black_scholes)},
+        {"mandelbrot", adapt(mandelbrot)},
+        {"nbody", adapt(nbody)},
+        {"matmul_naive", adapt(matmul_naive)},
+        {"matmul_tiled", adapt(matmul_tiled)},
+        {"reduce_tree", adapt(reduce_tree)},
+        {"scan_group", adapt(scan_group)},
+        {"histogram", adapt(histogram)},
+        {"convolve", adapt(convolve)},
+        {"nearest_centre", adapt(nearest_centre)},
+        {"spmv_csr", adapt(spmv_csr)},
+        {"increment", adapt(increment)},
+        {"scale_shift", adapt_stage<Line, float, float>(scale_shift)},
+        {"blur_rows", adapt_stage<Plane, int>(blur_rows)},
+        {"blur_columns", adapt_stage<Plane, int>(blur_columns)},
+        {"gradient", adapt_stage<Plane, int>(gradient)},
+        {"threshold", adapt_stage<Line, float>(threshold)},
+        {"scale_shift_in_place", adapt(scale_shift_in_place)},
+        {"jacobi", adapt(jacobi)}};
     const auto found = kernels.find(call.name);
     if (found == kernels.end()) {
       throw NoSuchKernel{};

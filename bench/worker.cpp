@@ -2,6 +2,7 @@
 // the kernels to the end of the first run; or nothing, if the workload is not written for this API.
 #include <algorithm>
 #include <cstdio>
+#include <stdexcept>
 
 #include "workloads.hpp"
 
@@ -15,25 +16,35 @@ constexpr std::size_t min_runs = 3;
 void measure(Runtime& runtime, const Suite& suite, const Workload& workload) {
   Setup setup(runtime, suite.file);
   const Trial trial = workload.set_up(setup);
-  const auto time_run = [&] {
+  const auto time = [&](const std::function<void()>& run) {
     return milliseconds_of([&] {
-      trial.run();
+      run();
       runtime.finish();
     });
   };
-  const double first = setup.preparing_ms() + time_run();
+  const double first = setup.preparing_ms() + time(trial.run);
   const double checksum = trial.checksum();
-  const auto times_for = [&](double milliseconds, std::size_t runs) {
+  const auto median_for = [&](const std::function<void()>& run, double milliseconds, std::size_t runs) {
     std::vector<double> times;
     while (milliseconds > 0 || times.size() < runs) {
-      milliseconds -= times.emplace_back(time_run());
+      milliseconds -= times.emplace_back(time(run));
     }
-    return times;
+    std::sort(times.begin(), times.end());
+    return times[times.size() / 2];
   };
-  times_for(warm_up_ms, 1);
-  std::vector<double> times = times_for(timed_ms, min_runs);
-  std::sort(times.begin(), times.end());
-  std::printf("%.6g %.9g %.6g\n", times[times.size() / 2] / trial.repeats, checksum, first);
+  const auto warm_median = [&](const std::function<void()>& run) {
+    median_for(run, warm_up_ms, 1);
+    return median_for(run, timed_ms, min_runs);
+  };
+  double best = warm_median(trial.run);
+  if (trial.other_way) {
+    const double before = trial.checksum();
+    best = std::min(best, warm_median(trial.other_way));
+    if (trial.checksum() != before) {
+      throw std::runtime_error("the two ways of running the workload give different results");
+    }
+  }
+  std::printf("%.6g %.9g %.6g\n", best / trial.repeats, checksum, first);
 }
 
 }  // namespace

@@ -49,40 +49,6 @@ Suite single_kernels() {
   // clang-format on
 }
 
-constexpr int side = 4096;
-constexpr std::size_t pixels = std::size_t{side} * side;
-
-Trial chain(Setup& s) {
-  std::vector<KernelCall> calls;
-  Buffer input = s.random(pixels);
-  for (int stage = 0; stage < 8; ++stage) {
-    const Buffer output = s.zeros(pixels);
-    calls.push_back({"scale_shift", {pixels}, {}, {output, input, 0.9F, 0.1F * static_cast<float>(stage)}});
-    input = output;
-  }
-  return s.trial(pixels, calls);
-}
-
-Trial edges(Setup& s) {
-  const std::vector stage{s.random(pixels), s.zeros(pixels), s.zeros(pixels),
-                          s.zeros(pixels),  s.zeros(pixels), s.zeros(pixels)};
-  return s.trial(pixels, {{"scale_shift", {pixels}, {}, {stage[1], stage[0], 2.0F, 0.0F}},
-                          {"blur_rows", {side, side}, {}, {stage[2], stage[1], side}},
-                          {"blur_columns", {side, side}, {}, {stage[3], stage[2], side}},
-                          {"gradient", {side, side}, {}, {stage[4], stage[3], side}},
-                          {"threshold", {pixels}, {}, {stage[5], stage[4], 0.1F}}});
-}
-
-Trial jacobi(Setup& s) {
-  const std::vector grids{s.random(pixels), s.zeros(pixels)};
-  std::vector<KernelCall> calls;
-  calls.reserve(20);
-  for (int step = 0; step < 20; ++step) {
-    calls.push_back({"jacobi", {side, side}, {}, {grids[1 - (step % 2)], grids[step % 2], side}});
-  }
-  return s.trial(pixels, calls);
-}
-
 /// Launches on `items` counters, each followed by a read of all of them if `reading`.
 Trial increments(Setup& s, std::size_t items, int repeats, bool reading) {
   const Buffer counters = s.zeros<int>(items);
@@ -114,15 +80,16 @@ Trial echo(Setup& s) {
 
 std::vector<Suite> suites() {
   std::vector<Suite> all{single_kernels(),
-                         {"pipelines", "pipelines.cl", {{"chain", chain}, {"edges", edges}, {"jacobi", jacobi}}},
+
                          {"overheads",
                           "pipelines.cl",
                           {{"tiny_kernel", [](Setup& s) { return increments(s, 64, 1000, false); }},
                            {"small_kernel", [](Setup& s) { return increments(s, 10000, 1000, false); }},
                            {"round_trip", [](Setup& s) { return increments(s, 64, 100, true); }},
                            {"echo", echo}}}};
-  const std::vector<Suite> more = batches();
-  all.insert(all.end(), more.begin(), more.end());
+  for (const std::vector<Suite>& more : {pipelines(), batches()}) {
+    all.insert(all.end(), more.begin(), more.end());
+  }
   return all;
 }
 

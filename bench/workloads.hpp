@@ -21,6 +21,8 @@ struct Trial {
   std::function<double()> checksum;
   /// The time of a run is divided by this.
   int repeats = 1;
+  /// If set, it does the same work, is timed afterwards, and counts if it is faster.
+  std::function<void()> other_way = {};
 };
 
 /// Makes a workload's buffers and calls, with the same pseudo-random data on every runtime.
@@ -114,6 +116,7 @@ struct Suite {
 
 /// Kernels of many kinds, in the batches in which they were written.
 std::vector<Suite> batches();
+std::vector<Suite> pipelines();
 
 std::vector<Suite> suites();
 
