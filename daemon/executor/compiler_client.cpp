@@ -22,10 +22,16 @@ CompilerClient::CompilerClient(support::Descriptor socket, StatusPage& status)
 
 void CompilerClient::request(kernels::CompileRequest request, std::function<void(kernels::CompileResponse)> done) {
   request.set_checked(checked_);
-  sender_.post([this, request = std::move(request), done = std::move(done)]() mutable { send(request, done); });
+  sender_.post(
+      [this, request = std::move(request), done = std::move(done)]() mutable { send(request, std::move(done)); });
 }
 
-void CompilerClient::send(kernels::CompileRequest& request, const std::function<void(kernels::CompileResponse)>& done) {
+void CompilerClient::watch(Watcher watcher) {
+  const std::scoped_lock lock(mutex_);
+  watcher_ = std::move(watcher);
+}
+
+void CompilerClient::send(kernels::CompileRequest& request, std::function<void(kernels::CompileResponse)> done) {
   std::unique_lock lock(mutex_);
   if (gone_) {
     lock.unlock();
@@ -33,7 +39,13 @@ void CompilerClient::send(kernels::CompileRequest& request, const std::function<
     return;
   }
   request.set_id(++requests_);
-  unanswered_.emplace(request.id(), Unanswered{done, support::monotonic_nanoseconds()});
+  if (watcher_) {
+    done = [answered = watcher_(request), then = std::move(done)](kernels::CompileResponse response) {
+      answered(response);
+      then(std::move(response));
+    };
+  }
+  unanswered_.emplace(request.id(), Unanswered{std::move(done), support::monotonic_nanoseconds()});
   lock.unlock();
   // If the compiler has gone, the receiver finds out too, and answers.
   support::send_message(socket_.get(), request);

@@ -23,13 +23,17 @@ class CompilerClient final : public Compiler {
   /// Marks all later requests as CompileRequest.checked.
   void check_accesses() { checked_ = true; }
 
+  /// Is shown each request as it leaves, and returns what is to be shown its response.
+  using Watcher = std::function<std::function<void(const kernels::CompileResponse&)>(const kernels::CompileRequest&)>;
+  void watch(Watcher watcher);
+
  private:
   struct Unanswered {
     std::function<void(kernels::CompileResponse)> done;
     std::uint64_t asked;
   };
 
-  void send(kernels::CompileRequest& request, const std::function<void(kernels::CompileResponse)>& done);
+  void send(kernels::CompileRequest& request, std::function<void(kernels::CompileResponse)> done);
   void receive();
   void count_compile(std::uint64_t nanoseconds);
 
@@ -40,6 +44,7 @@ class CompilerClient final : public Compiler {
   std::mutex mutex_;
   std::uint64_t requests_ = 0;
   std::unordered_map<std::uint64_t, Unanswered> unanswered_;
+  Watcher watcher_;
   bool gone_ = false;
 
   WorkQueue sender_{"tandem-requests"};

@@ -104,6 +104,10 @@ void Engine::carry_out(v1::Command& command) {
     case v1::Command::kCheckAccesses:
       return compiler_.check_accesses();
     case v1::Command::kTrace:
+      if (!tracer_) {
+        tracer_.emplace(fleet_, compiler_, monitor_, replies_);
+      }
+      return;
     case v1::Command::kDefineGraph:
     case v1::Command::kReleaseGraph:
     case v1::Command::kCancelLoops:
@@ -165,6 +169,9 @@ void Engine::add_node(v1::GraphNode& message) {
   } else if (std::holds_alternative<GateWork>(node.work)) {
     ++unclosed_gates_;
   }
+  if (tracer_) {
+    tracer_->admitted(node, ordering_.after, ordering_.behind);
+  }
   if (is_urgent(node) || nodes_read_ - nodes_released_ == most_nodes_in_window) {
     release_window();
   }
@@ -187,6 +194,9 @@ void Engine::await_analysis(Node& node, KernelWork& work) {
 void Engine::kernel_analysed(Node& node) {
   if (auto& work = std::get<KernelWork>(node.work); --work.awaited_kernels == 0) {
     bind_kernels(node, work);
+    if (tracer_) {
+      tracer_->bound(node);
+    }
     allocations_.stop_reaching(node.id, Reach::everything);
     dependencies_.let_go(node.id);
     chainer_.kernel_analysed();
@@ -312,6 +322,9 @@ void Engine::release(scheduler::Allocation& allocation) {
 }
 
 void Engine::finish(Node& node) {
+  if (tracer_) {
+    tracer_->ended(node);
+  }
   const NodeId id = node.id;
   const NodeId failed_cause = node.failure ? node.failure->cause : no_node;
   auto* kernel = std::get_if<KernelWork>(&node.work);

@@ -14,6 +14,7 @@
 #include "daemon/executor/node.hpp"
 #include "daemon/executor/programs.hpp"
 #include "daemon/executor/replies.hpp"
+#include "daemon/executor/trace/tracer.hpp"
 #include "scheduler/allocations.hpp"
 #include "scheduler/dependencies.hpp"
 #include "scheduler/poison.hpp"
@@ -90,6 +91,7 @@ class Engine {
 
   Dispatcher dispatcher_;
   Chainer chainer_{nodes_, dependencies_, allocations_, poison_, fleet_, dispatcher_, status_};
+  std::optional<Tracer> tracer_;
 };
 
 }  // namespace tandem::daemon

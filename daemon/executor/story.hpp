@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "scheduler/footprint.hpp"
 #include "scheduler/ids.hpp"
 
 namespace tandem::daemon {
@@ -29,6 +30,8 @@ struct Story {
   /// Decisions, for the kernel's author: "not split: it has atomics".
   std::vector<std::string> remarks;
   std::vector<Span> spans;
+  /// For a chain's first node: the whole allocations that the chain did not have to keep, fused away or not.
+  std::vector<scheduler::Range> temporaries;
 };
 
 }  // namespace tandem::daemon

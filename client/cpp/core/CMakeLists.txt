@@ -5,3 +5,4 @@ tandem_library(tandem_client_core
     program_source.cpp region.cpp remote_transport.cpp server.cpp session.cpp task_pool.cpp text.cpp transfers.cpp
   PUBLIC tandem_messages tandem_program_formats tandem_support
   PRIVATE tandem_service tandem_wire_pump OpenSSL::Crypto)
+add_subdirectory(trace)

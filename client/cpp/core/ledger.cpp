@@ -38,9 +38,10 @@ bool Event::ended() const {
   return Ledger::has_ended(*this);
 }
 
-Ledger::Ledger(wire::Lanes& lanes, AddressSpace& addresses)
+Ledger::Ledger(wire::Lanes& lanes, AddressSpace& addresses, Trace* trace)
     : lanes_(lanes),
       addresses_(addresses),
+      trace_(trace),
       transfers_(
           lanes,
           [this] {
@@ -258,6 +259,10 @@ bool Ledger::apply(v1::Reply& reply) {
       std::fwrite(reply.kernel_report().text().data(), 1, reply.kernel_report().text().size(), stderr);
       break;
     case v1::Reply::kTraceRecord:
+      if (trace_ != nullptr) {
+        trace_->take(reply.trace_record());
+      }
+      break;
     case v1::Reply::REPLY_NOT_SET:
       break;
   }
@@ -364,6 +369,9 @@ void Ledger::end_event(Event& event, const std::optional<Error>& failure) {
 void Ledger::fail_all(const std::string& reason) {
   if (end_) {
     return;
+  }
+  if (trace_ != nullptr) {
+    trace_->finish(reason);
   }
   end_ = Error(v1::ERROR_CODE_CONNECTION, "the job has ended: " + reason);
   lanes_.close();

@@ -23,6 +23,7 @@
 #include "client/cpp/core/fork_watch.hpp"
 #include "client/cpp/core/job.hpp"
 #include "client/cpp/core/task_pool.hpp"
+#include "client/cpp/core/trace/trace.hpp"
 #include "client/cpp/core/transfers.hpp"
 
 namespace tandem::client {
@@ -73,7 +74,7 @@ using Duty = std::variant<std::monostate, ReleaseDuty, UploadDuty, DownloadDuty,
 /// cannot be held up by a sender that waits for room.
 class Ledger {
  public:
-  Ledger(wire::Lanes& lanes, AddressSpace& addresses);
+  Ledger(wire::Lanes& lanes, AddressSpace& addresses, Trace* trace = nullptr);
 
   /// Numbers the node, adds its dependencies and returns its event. The caller then sends it, in the order of the
   /// calls. If the job has ended, so has the event.
@@ -151,6 +152,7 @@ class Ledger {
 
   wire::Lanes& lanes_;
   AddressSpace& addresses_;
+  Trace* const trace_;
   const ForkWatch fork_watch_;
   TaskPool pool_;
   Transfers transfers_;

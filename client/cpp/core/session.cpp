@@ -24,12 +24,17 @@ std::string new_secret() {
 }  // namespace
 
 Session::Session(const Server& server, const std::string& name)
-    : connection_(server), transport_(open(name)), ledger_(transport_->lanes(), addresses_) {
+    : connection_(server), transport_(open(name)), ledger_(transport_->lanes(), addresses_, trace_.get()) {
   flush_command_.mutable_flush();
   transport_->start([this](const std::string& reason) { ledger_.end(reason); });
   if (environment_variable("TANDEM_REPORT").value_or("0") != "0") {
     v1::Command command;
     command.mutable_report_kernels();
+    send(command);
+  }
+  if (trace_) {
+    v1::Command command;
+    command.mutable_trace();
     send(command);
   }
 }

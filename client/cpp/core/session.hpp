@@ -58,6 +58,8 @@ class Session {
   EventPtr send_node(const Placement& placement, Duty duty);
   void write(const v1::Command& command);
 
+  /// Null unless the job is being traced.
+  const std::unique_ptr<Trace> trace_ = Trace::from_environment();
   AddressSpace addresses_;
   Connection connection_;
   v1::OpenJobResponse grant_;
