@@ -9,6 +9,7 @@
 #include "kernels/cpu/generate.hpp"
 #include "kernels/frontend/display_name.hpp"
 #include "kernels/frontend/frontend.hpp"
+#include "kernels/frontend/pipes.hpp"
 #include "kernels/fusion/fuse.hpp"
 #include "kernels/gpu/generate.hpp"
 #include "kernels/portable/bitcode.hpp"
@@ -74,7 +75,7 @@ CompileResponse compile(const CompileRequest& request) {
   } catch (const std::bad_alloc&) {
     response.set_failure("the compiler ran out of memory");
   } catch (const std::exception& error) {
-    response.set_failure(as_utf8(error.what()));
+    response.set_failure(as_utf8(with_device_enqueue_hint(error.what())));
     response.set_invalid_options(dynamic_cast<const InvalidOption*>(&error) != nullptr);
   }
   for (const std::string& file : missing_files) {

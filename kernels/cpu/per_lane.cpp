@@ -37,25 +37,63 @@ std::optional<Intrinsic::ID> reduction_for(AtomicRMWInst::BinOp operation) {
   }
 }
 
-void emit_combined(TileValues& values, AtomicRMWInst& update, const Mask& mask) {
+bool adds(const AtomicRMWInst& update) {
+  return is_contained({AtomicRMWInst::Add, AtomicRMWInst::Sub}, update.getOperation());
+}
+
+/// For each lane, the sum of those before it.
+Value* sums_before(Builder& builder, Value* vector, unsigned lanes) {
+  const auto shifted = [&](Value* source, unsigned distance) {
+    return builder.CreateShuffleVector(Constant::getNullValue(source->getType()), source,
+                                       createSequentialMask(lanes - distance, lanes, 0));
+  };
+  Value* sums = vector;
+  for (unsigned distance = 1; distance < lanes; distance *= 2) {
+    sums = builder.CreateAdd(sums, shifted(sums, distance));
+  }
+  return builder.CreateSub(sums, vector);
+}
+
+/// What each lane would have got from an addition or subtraction of its own, if the lanes had taken turns.
+ValueList results_in_turn(Builder& builder, const AtomicRMWInst& update, Value* first, ArrayRef<Value*> parts,
+                          unsigned lanes) {
+  const auto operation = update.getOperation() == AtomicRMWInst::Add ? Instruction::Add : Instruction::Sub;
+  ValueList results;
+  for (Value* part : parts) {
+    results.push_back(
+        builder.CreateBinOp(operation, builder.CreateVectorSplat(lanes, first), sums_before(builder, part, lanes)));
+    first = builder.CreateBinOp(operation, first, builder.CreateAddReduce(part));
+  }
+  return results;
+}
+
+TileValue emit_combined(TileValues& values, AtomicRMWInst& update, const Mask& mask) {
   Builder& builder = values.builder;
   const Intrinsic::ID reduction = *reduction_for(update.getOperation());
   Value* identity = builder.CreateVectorSplat(values.tile.lanes, getReductionIdentity(reduction, update.getType(), {}));
   const unsigned rows = values.tile.rows;
+  TileValue result;
   for (unsigned row = 0; row < rows; ++row) {
-    emit_if(builder, values.any_active_in_row(mask, row, rows), [&] {
-      ValueList parts;
-      for (unsigned part = 0; part < values.tile.parts; ++part) {
-        Value* operand = values.vector(update.getValOperand(), {row, part});
-        Value* active = values.active(mask, {row, part}, rows);
-        parts.push_back(active != nullptr ? builder.CreateSelect(active, operand, identity) : operand);
-      }
+    ValueList parts;
+    for (unsigned part = 0; part < values.tile.parts; ++part) {
+      Value* operand = values.vector(update.getValOperand(), {row, part});
+      Value* active = values.active(mask, {row, part}, rows);
+      parts.push_back(active != nullptr ? builder.CreateSelect(active, operand, identity) : operand);
+    }
+    const auto update_once = [&] {
       Value* total = builder.CreateUnaryIntrinsic(reduction, concatenateVectors(builder, parts));
       Instruction* combined = builder.Insert(update.clone());
       combined->setOperand(0, values.first_lane(update.getPointerOperand(), row));
       combined->setOperand(1, total);
-    });
+      return update.use_empty() ? ValueList{} : ValueList{combined};
+    };
+    const auto skip = [&] { return ValueList(update.use_empty() ? 0 : 1, PoisonValue::get(update.getType())); };
+    for (Value* earlier :
+         emit_choice(builder, values.any_active_in_row(mask, row, rows), Odds::even, update_once, skip)) {
+      result.vectors.append(results_in_turn(builder, update, earlier, parts, values.tile.lanes));
+    }
   }
+  return result;
 }
 
 Value* insert_lane(Builder& builder, Value* vector, Value* scalar, Value* index) {
@@ -92,8 +130,8 @@ void for_each_set_bit(Builder& builder, Value* bits, function_ref<void(Value*)> 
 
 bool combines_across_lanes(const Instruction& instruction, const Shapes& shapes) {
   const auto* update = dyn_cast<AtomicRMWInst>(&instruction);
-  return update != nullptr && update->use_empty() && shapes.of(update->getPointerOperand()).same_in_row() &&
-         reduction_for(update->getOperation());
+  return update != nullptr && (update->use_empty() || adds(*update)) &&
+         shapes.of(update->getPointerOperand()).same_in_row() && reduction_for(update->getOperation());
 }
 
 Value* emit_lane_by_lane(TileValues& values, Instruction& instruction, Place place, Value* active) {
@@ -125,8 +163,7 @@ Value* emit_lane_by_lane(TileValues& values, Instruction& instruction, Place pla
 
 TileValue emit_per_lane(TileValues& values, Instruction& instruction, const Mask& mask) {
   if (combines_across_lanes(instruction, values.shapes)) {
-    emit_combined(values, cast<AtomicRMWInst>(instruction), mask);
-    return {};
+    return emit_combined(values, cast<AtomicRMWInst>(instruction), mask);
   }
   const unsigned rows = values.rows_of(&instruction);
   TileValue result;

@@ -9,8 +9,8 @@ namespace tandem::kernels::cpu {
 /// lanes in straight code. Returns the vector of results, if they are used.
 llvm::Value* emit_lane_by_lane(TileValues& values, llvm::Instruction& instruction, Place place, llvm::Value* active);
 
-/// Runs the instruction for each active lane in turn, except that relaxed updates of one address whose results are
-/// unused are combined first.
+/// Runs the instruction for each active lane in turn, except that updates of one address are combined first if they
+/// add, subtract or have unused results.
 TileValue emit_per_lane(TileValues& values, llvm::Instruction& instruction, const Mask& mask);
 
 /// Whether emit_per_lane does the atomic once for a whole row.

@@ -10,6 +10,7 @@
 #include "kernels/frontend/link.hpp"
 #include "kernels/frontend/opencl.hpp"
 #include "kernels/frontend/opencl_options.hpp"
+#include "kernels/frontend/pipes.hpp"
 #include "kernels/frontend/printing.hpp"
 #include "kernels/frontend/signature.hpp"
 #include "kernels/frontend/spir.hpp"
@@ -103,7 +104,7 @@ BuiltProgram build_program(const v1::ProgramSource& source, std::set<std::string
   std::set<std::string> unwanted;
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
-  const std::unique_ptr<llvm::Module> module =
+  std::unique_ptr<llvm::Module> module =
       load_program(source, context, *program.mutable_log(), missing_files != nullptr ? *missing_files : unwanted);
   if (source.product() == v1::PRODUCT_SPIRV) {
     program.set_binary(write_spirv(*module));
@@ -112,7 +113,7 @@ BuiltProgram build_program(const v1::ProgramSource& source, std::set<std::string
     program.set_binary(wire::pack_binary(source.product(), write_bitcode(*module)));
   }
   if (source.product() == v1::PRODUCT_EXECUTABLE) {
-    make_executable(source, *module, program);
+    make_executable(source, *lower_pipe_types(std::move(module)), program);
   }
   return program;
 }

@@ -8,6 +8,7 @@
 
 #include <stdexcept>
 
+#include "kernels/frontend/pipes.hpp"
 #include "kernels/library/embedded.hpp"
 #include "tandem/v1/commands.pb.h"
 
@@ -75,7 +76,7 @@ llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> files_of(const v1::ProgramSource
   if (const std::error_code error = files->setCurrentWorkingDirectory("/_/_/_/_/_/_/_/_/_/_/_/_/_/_/_/_")) {
     throw std::system_error(error);
   }
-  add("/clang/opencl-c-base.h", opencl_base_header());
+  add("/clang/opencl-c-base.h", std::string(opencl_base_header()).append(pipe_header_corrections));
   add(main_file, source.content());
   for (const v1::SourceFile& file : source.includes()) {
     add(file.name(), file.content());

@@ -60,7 +60,9 @@ void describe_parameters(const llvm::Function& kernel, v1::KernelSignature& sign
     described.set_bytes(bytes);
     described.set_name(parameter_text(parameter, "kernel_arg_name"));
     described.set_type_name(parameter_text(parameter, "kernel_arg_type"));
-    described.set_type_qualifiers(parameter_text(parameter, "kernel_arg_type_qual"));
+    const std::string qualifiers = parameter_text(parameter, "kernel_arg_type_qual");
+    const bool is_pipe = qualifiers.ends_with("pipe");
+    described.set_type_qualifiers(is_pipe ? parameter_text(parameter, "kernel_arg_access_qual") + " pipe" : qualifiers);
   }
   signature.set_argument_bytes(end);
 }

@@ -3,11 +3,11 @@ find_file(LIBCLC_BITCODE nvptx64--.bc PATHS /usr/lib/clc REQUIRED)
 find_file(OPENCL_BASE_HEADER opencl-c-base.h HINTS ${LLVM_LIBRARY_DIR}/clang/${LLVM_VERSION_MAJOR}/include REQUIRED)
 
 # spirv64 has spir64's types and names, and unlike it keeps the scopes of atomics.
-set(flags --target=spirv64 -O2 -Xclang -disable-llvm-passes -Wall -Werror -emit-llvm -c)
+set(flags --target=spirv64 -O2 -Xclang -disable-llvm-passes -Wall -Werror -I${PROJECT_SOURCE_DIR}/proto -emit-llvm -c)
 set(.cl_flags -cl-std=CL3.0 -cl-no-stdinc)
 set(approximate_flags -fapprox-func)
 foreach(source approximate.cl arithmetic.cl atomics.cl c11_atomics.cl c_names.cl c_runtime.cl corrections.cl
-               exponential.cl generic_pointers.cl group_scratch.c groups.cl logarithm.cl power.cl trigonometric.cl
+               exponential.cl generic_pointers.cl group_scratch.c groups.cl logarithm.cl pipes.cl power.cl trigonometric.cl
                work_items.cl)
   cmake_path(GET source STEM part)
   cmake_path(GET source EXTENSION language)
@@ -15,7 +15,7 @@ foreach(source approximate.cl arithmetic.cl atomics.cl c11_atomics.cl c_names.cl
     OUTPUT ${part}.bc
     COMMAND ${DEVICE_CLANG} ${flags} ${${language}_flags} ${${part}_flags} ${CMAKE_CURRENT_SOURCE_DIR}/${source}
             -o ${part}.bc
-    DEPENDS ${source} common.h complex.h elementary.h group_scratch.h)
+    DEPENDS ${source} common.h complex.h elementary.h group_scratch.h ${PROJECT_SOURCE_DIR}/proto/wire/pipe.h)
   list(APPEND own_bitcode ${part}.bc)
 endforeach()
 

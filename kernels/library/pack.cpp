@@ -3,12 +3,10 @@
 // Makes the device library's archive at build time from libclc's bitcode for NVPTX, which has nothing of that target
 // but its numbering of address spaces, and from our own, which takes precedence.
 #include <fmt/core.h>
-#include <llvm/AsmParser/Parser.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Linker/Linker.h>
-#include <llvm/Support/SourceMgr.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include <cmath>
@@ -22,6 +20,7 @@
 #include "kernels/library/name.hpp"
 #include "kernels/portable/bitcode.hpp"
 #include "kernels/portable/form.hpp"
+#include "kernels/portable/respell.hpp"
 #include "kernels/portable/retarget.hpp"
 #include "support/files.hpp"
 
@@ -32,27 +31,10 @@ using Module = std::unique_ptr<llvm::Module>;
 
 constexpr unsigned nvptx_constant_space = 4;
 
-std::string replaced(std::string_view text, const std::string& old_part, const std::string& new_part) {
-  std::string result;
-  for (std::size_t found = text.find(old_part); found != text.npos; found = text.find(old_part)) {
-    result.append(text.substr(0, found)).append(new_part);
-    text.remove_prefix(found + old_part.size());
-  }
-  return result.append(text);
-}
-
-/// Renumbers an address space in types and in mangled names. LLVM cannot change a type in place, so it edits the text.
+/// Renumbers an address space in types and in mangled names.
 Module with_address_space_moved(const llvm::Module& module, unsigned from, unsigned to) {
-  std::string text;
-  llvm::raw_string_ostream(text) << module;
-  text = replaced(text, fmt::format("addrspace({})", from), fmt::format("addrspace({})", to));
-  text = replaced(text, fmt::format("U3AS{}", from), fmt::format("U3AS{}", to));
-  llvm::SMDiagnostic problem;
-  Module moved = llvm::parseAssemblyString(text, problem, module.getContext());
-  if (moved == nullptr) {
-    throw std::runtime_error(problem.getMessage().str());
-  }
-  return moved;
+  return respelled(module, {{fmt::format("addrspace({})", from), fmt::format("addrspace({})", to)},
+                            {fmt::format("U3AS{}", from), fmt::format("U3AS{}", to)}});
 }
 
 /// The chosen definitions, and declarations of what they use.

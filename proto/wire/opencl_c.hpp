@@ -28,6 +28,7 @@ inline constexpr auto opencl_c_features = std::to_array<std::string_view>({
     "__opencl_c_fp64",
     "__opencl_c_generic_address_space",
     "__opencl_c_int64",
+    "__opencl_c_pipes",
     "__opencl_c_subgroups",
     "__opencl_c_work_group_collective_functions",
 });
@@ -41,6 +42,12 @@ struct Version {
 inline constexpr auto opencl_c_versions = std::to_array<Version>({{1, 0}, {1, 1}, {1, 2}, {3, 0}});
 inline constexpr auto spirv_versions = std::to_array<Version>({{1, 0}, {1, 1}, {1, 2}, {1, 3}});
 inline constexpr Version spir_version{1, 2};
+
+inline constexpr unsigned max_pipe_packet_bytes = 4096;
+
+inline constexpr std::string_view no_device_enqueue =
+    "Tandem has no enqueue_kernel and no device queues. To let kernels decide what runs next, use while and if nodes, "
+    "launches whose size a kernel computed, or pipes: see docs/graphs.md.";
 
 /// Each work-item is a sub-group of its own. They make no progress independently, which cl_khr_subgroups would promise.
 inline constexpr unsigned sub_group_size = 1;

@@ -12,7 +12,7 @@ add_custom_command(OUTPUT squares.bc
   DEPENDS squares.cl)
 
 add_executable(opencl_test
-  events_test.cpp memory_test.cpp platform_test.cpp programs_test.cpp constant.spv squares.bc)
+  events_test.cpp memory_test.cpp pipes_test.cpp platform_test.cpp programs_test.cpp constant.spv squares.bc)
 target_link_libraries(opencl_test PRIVATE OpenCL::OpenCL GTest::gmock GTest::gtest_main)
 target_compile_definitions(opencl_test PRIVATE TANDEM_SAMPLES="${CMAKE_CURRENT_BINARY_DIR}")
 target_compile_options(opencl_test PRIVATE -O0)
@@ -44,6 +44,9 @@ if(NOT TANDEM_SANITIZE)
   add_opencl_run(opencl_clblast_dot_tls --tls clblast_test_xdot -q)
   add_opencl_run(opencl_pyopencl ${python} ${CMAKE_CURRENT_SOURCE_DIR}/pyopencl_test.py)
   add_opencl_run(opencl_pyopencl_tls --tls ${python} ${CMAKE_CURRENT_SOURCE_DIR}/pyopencl_test.py)
+  set(trace_test --config "[devices]\ntest_devices = 1\n" ${python} ${CMAKE_CURRENT_SOURCE_DIR}/trace_test.py)
+  add_opencl_run(opencl_trace ${trace_test})
+  add_opencl_run(opencl_trace_tls --tls ${trace_test} -k crash -k track)
   # These two exit with 0 whatever happens.
   set_tests_properties(opencl_clinfo PROPERTIES
     PASS_REGULAR_EXPRESSION "work group size multiple \\(kernel\\) +[1-9]" FAIL_REGULAR_EXPRESSION "error -|mismatch")

@@ -140,6 +140,7 @@ const std::map<std::string, std::string> kernel_uses{
     {"__opencl_c_fp64", "*x = sqrt(1764.0 + x[1]);"},
     {"__opencl_c_generic_address_space", "uint* either = id == 0 ? (uint*)x : (uint*)&l; *either = 42 + id;"},
     {"__opencl_c_int64", "*x = ((42UL + x[1]) << 40) >> 40;"},
+    {"__opencl_c_pipes", "*x = is_valid_reserve_id(CLK_NULL_RESERVE_ID) ? 0 : 42;"},
     {"__opencl_c_subgroups",
      "uint sum = sub_group_reduce_add(7u); if (get_sub_group_local_id() == 0) atomic_add(x, sum);"},
     {"__opencl_c_work_group_collective_functions", "*x = work_group_reduce_add(7);"},

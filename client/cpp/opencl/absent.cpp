@@ -79,8 +79,7 @@ void add_absent_calls(cl_icd_dispatch& table) {
   add_image_calls(table);
   add_graphics_calls(table);
   add_shared_virtual_memory_calls(table);
-  refuse<CL_INVALID_OPERATION, Context>(table.clCreatePipe, table.clSetDefaultDeviceCommandQueue);
-  refuse<CL_INVALID_MEM_OBJECT>(table.clGetPipeInfo);
+  refuse<CL_INVALID_OPERATION, Context>(table.clSetDefaultDeviceCommandQueue);
   refuse<CL_INVALID_OPERATION, Queue>(table.clEnqueueNativeKernel, table.clSetCommandQueueProperty);
   refuse<CL_INVALID_OPERATION, Device>(table.clGetDeviceAndHostTimer, table.clGetHostTimer, table.clCreateSubDevicesEXT,
                                        table.clRetainDeviceEXT, table.clReleaseDeviceEXT);

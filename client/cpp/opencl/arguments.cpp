@@ -12,10 +12,18 @@ constexpr std::size_t excessive_local_bytes = std::size_t{1} << 32;
 
 }  // namespace
 
+cl_kernel_arg_access_qualifier pipe_access(const v1::Parameter& parameter) {
+  const std::string& qualifiers = parameter.type_qualifiers();
+  if (!qualifiers.ends_with("pipe")) {
+    return CL_KERNEL_ARG_ACCESS_NONE;
+  }
+  return qualifiers.starts_with("write_only") ? CL_KERNEL_ARG_ACCESS_WRITE_ONLY : CL_KERNEL_ARG_ACCESS_READ_ONLY;
+}
+
 Arguments::Arguments(const v1::KernelSignature& signature)
     : block_(signature.argument_bytes()), unset_(signature.parameters_size()) {
   for (const v1::Parameter& parameter : signature.parameters()) {
-    slots_.push_back({.parameter = &parameter});
+    slots_.push_back({.parameter = &parameter, .pipe_end = pipe_access(parameter)});
   }
 }
 
@@ -49,6 +57,12 @@ void Arguments::set(cl_uint index, std::size_t size, const void* value) {
 
 void Arguments::set_buffer(Slot& slot, cl_mem handle) {
   const Buffer* buffer = handle != nullptr ? &Buffer::from(handle) : nullptr;
+  const bool takes_pipe = slot.pipe_end != CL_KERNEL_ARG_ACCESS_NONE;
+  require(takes_pipe == (buffer != nullptr && buffer->pipe), CL_INVALID_MEM_OBJECT);
+  if (takes_pipe) {
+    has_pipes_ = true;
+    slot.pipe = buffer->whole_access();
+  }
   store(slot, buffer != nullptr ? reinterpret_cast<std::uintptr_t>(buffer->address) : 0);
   slot.mirror = buffer != nullptr ? buffer->mirror : nullptr;
   if (slot.mirror) {
@@ -57,6 +71,25 @@ void Arguments::set_buffer(Slot& slot, cl_mem handle) {
                      slot.parameter->kind() == v1::PARAMETER_KIND_GLOBAL_POINTER &&
                      slot.parameter->type_qualifiers().find("const") == std::string::npos;
   }
+}
+
+std::vector<client::Access> Arguments::pipe_accesses() const {
+  std::vector<client::Access> accesses;
+  for (std::size_t index = 0; has_pipes_ && index < slots_.size(); ++index) {
+    const Slot& slot = slots_[index];
+    if (slot.pipe.address == nullptr) {
+      continue;
+    }
+    const auto is_other_end = [&](const Slot& other) {
+      return other.pipe.address == slot.pipe.address && other.pipe_end != slot.pipe_end;
+    };
+    if (std::ranges::any_of(slots_, is_other_end)) {
+      report("a kernel cannot both read and write the same pipe");
+      throw Refusal(CL_INVALID_KERNEL_ARGS);
+    }
+    accesses.push_back(slot.pipe);
+  }
+  return accesses;
 }
 
 void Arguments::lay_out_local_memory() {

@@ -71,7 +71,7 @@ cl_mem_flags narrow(cl_mem_flags inherited, cl_mem_flags asked) {
 }
 
 cl_mem create_sub_buffer(cl_mem handle, cl_mem_flags flags, cl_buffer_create_type type, const void* details) {
-  Buffer& parent = Buffer::from(handle);
+  Buffer& parent = Buffer::plain(handle);
   require(!parent.parent, CL_INVALID_MEM_OBJECT);
   check_flags(flags, kernel_access | host_access);
   flags = narrow(parent.flags & kernel_access, flags & kernel_access) |
@@ -88,11 +88,12 @@ Answer buffer_info(cl_mem handle, cl_mem_info name) {
   const Buffer& buffer = Buffer::from(handle);
   switch (name) {
     case CL_MEM_TYPE:
-      return Answer::of<cl_mem_object_type>(CL_MEM_OBJECT_BUFFER);
+      return Answer::of<cl_mem_object_type>(buffer.pipe ? CL_MEM_OBJECT_PIPE : CL_MEM_OBJECT_BUFFER);
     case CL_MEM_FLAGS:
       return Answer::of<cl_mem_flags>(buffer.flags);
     case CL_MEM_SIZE:
-      return Answer::of<std::size_t>(buffer.size);
+      return Answer::of<std::size_t>(buffer.pipe ? std::size_t{buffer.pipe->capacity} * buffer.pipe->packet_bytes
+                                                 : buffer.size);
     case CL_MEM_HOST_PTR:
       return Answer::of<void*>(buffer.host_pointer);
     case CL_MEM_MAP_COUNT:
@@ -121,11 +122,12 @@ void add_destructor_callback(cl_mem handle, void (*callback)(cl_mem, void*), voi
 }  // namespace
 
 Buffer::Buffer(Context& context, cl_mem_flags flags, std::size_t size, void* host_pointer,
-               std::vector<cl_mem_properties> properties)
+               std::vector<cl_mem_properties> properties, std::optional<PipeShape> pipe)
     : context(context),
       flags(flags),
       size(size),
       properties(std::move(properties)),
+      pipe(pipe),
       address(allocate(context, flags, size)),
       host_pointer(static_cast<std::byte*>(host_pointer)),
       mirror(host_pointer != nullptr ? std::make_shared<HostMirror>(host_pointer, address, size) : nullptr) {}

@@ -11,7 +11,7 @@
 
 namespace tandem::opencl {
 
-/// One of the job's allocations, or for a sub-buffer a part of its parent's.
+/// One of the job's allocations, or for a sub-buffer a part of its parent's. A pipe is one too.
 class Buffer : public Object<Buffer, cl_mem, CL_INVALID_MEM_OBJECT> {
  public:
   struct Mapping {
@@ -20,12 +20,26 @@ class Buffer : public Object<Buffer, cl_mem, CL_INVALID_MEM_OBJECT> {
     bool writable;
   };
 
+  struct PipeShape {
+    cl_uint packet_bytes;
+    cl_uint capacity;
+  };
+
   Buffer(Context& context, cl_mem_flags flags, std::size_t size, void* host_pointer,
-         std::vector<cl_mem_properties> properties);
+         std::vector<cl_mem_properties> properties, std::optional<PipeShape> pipe = {});
   Buffer(Buffer& parent, cl_mem_flags flags, cl_buffer_region region);
   /// The memory is freed, and the callbacks are called, once the commands that use it have ended.
   ~Buffer();
 
+  /// As `from`, but refuses a pipe.
+  static Buffer& plain(cl_mem handle) {
+    Buffer& buffer = from(handle);
+    require(!buffer.pipe, CL_INVALID_MEM_OBJECT);
+    return buffer;
+  }
+
+  /// What every command that uses a pipe declares, so that they take turns.
+  [[nodiscard]] client::Access whole_access() const { return {address, size, v1::ACCESS_MODE_READ_WRITE}; }
   /// Refuses bytes that are not all inside.
   [[nodiscard]] std::byte* at(std::size_t offset, std::size_t bytes) const {
     require(offset <= size && bytes <= size - offset, CL_INVALID_VALUE);
@@ -45,6 +59,7 @@ class Buffer : public Object<Buffer, cl_mem, CL_INVALID_MEM_OBJECT> {
   const std::size_t origin = 0;
   const std::size_t size;
   const std::vector<cl_mem_properties> properties;
+  const std::optional<PipeShape> pipe;
   std::byte* const address;
   /// These two are set for CL_MEM_USE_HOST_PTR only.
   std::byte* const host_pointer;

@@ -221,7 +221,14 @@ MaybeAnswer language(const Device& device, cl_device_info name) {
       return Answer::of<cl_device_atomic_capabilities>(atomics | CL_DEVICE_ATOMIC_SCOPE_WORK_ITEM);
     case CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT:
     case CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT:
+    case CL_DEVICE_PIPE_SUPPORT:
       return truth(true);
+    // Neither has a limit of its own.
+    case CL_DEVICE_MAX_PIPE_ARGS:
+    case CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS:
+      return Answer::of<cl_uint>(64);
+    case CL_DEVICE_PIPE_MAX_PACKET_SIZE:
+      return Answer::of<cl_uint>(wire::max_pipe_packet_bytes);
     default:
       return std::nullopt;
   }
@@ -253,7 +260,6 @@ MaybeAnswer partitioning(const Device& device, cl_device_info name) {
 MaybeAnswer absent_features(const Device& /*device*/, cl_device_info name) {
   switch (name) {
     case CL_DEVICE_IMAGE_SUPPORT:
-    case CL_DEVICE_PIPE_SUPPORT:
     case CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT:
     case CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS:
       return truth(false);
@@ -263,9 +269,6 @@ MaybeAnswer absent_features(const Device& /*device*/, cl_device_info name) {
     case CL_DEVICE_MAX_SAMPLERS:
     case CL_DEVICE_IMAGE_PITCH_ALIGNMENT:
     case CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT:
-    case CL_DEVICE_MAX_PIPE_ARGS:
-    case CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS:
-    case CL_DEVICE_PIPE_MAX_PACKET_SIZE:
     case CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE:
     case CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE:
     case CL_DEVICE_MAX_ON_DEVICE_QUEUES:

@@ -125,6 +125,7 @@ void add_device_info_calls(cl_icd_dispatch& table);
 void add_event_calls(cl_icd_dispatch& table);
 void add_kernel_calls(cl_icd_dispatch& table);
 void add_launch_calls(cl_icd_dispatch& table);
+void add_pipe_calls(cl_icd_dispatch& table);
 void add_platform_calls(cl_icd_dispatch& table);
 void add_program_calls(cl_icd_dispatch& table);
 void add_queue_calls(cl_icd_dispatch& table);

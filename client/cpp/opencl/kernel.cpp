@@ -99,13 +99,13 @@ Answer argument_info(cl_kernel handle, cl_uint index, cl_kernel_arg_info name) {
     case CL_KERNEL_ARG_ADDRESS_QUALIFIER:
       return Answer::of<cl_kernel_arg_address_qualifier>(address_space_of(parameter));
     case CL_KERNEL_ARG_ACCESS_QUALIFIER:
-      return Answer::of<cl_kernel_arg_access_qualifier>(CL_KERNEL_ARG_ACCESS_NONE);
+      return Answer::of<cl_kernel_arg_access_qualifier>(pipe_access(parameter));
     case CL_KERNEL_ARG_TYPE_NAME:
       return Answer::text(parameter.type_name());
     case CL_KERNEL_ARG_TYPE_QUALIFIER:
-      return Answer::of<cl_kernel_arg_type_qualifier>(flag_if("const", CL_KERNEL_ARG_TYPE_CONST) |
-                                                      flag_if("restrict", CL_KERNEL_ARG_TYPE_RESTRICT) |
-                                                      flag_if("volatile", CL_KERNEL_ARG_TYPE_VOLATILE));
+      return Answer::of<cl_kernel_arg_type_qualifier>(
+          flag_if("const", CL_KERNEL_ARG_TYPE_CONST) | flag_if("pipe", CL_KERNEL_ARG_TYPE_PIPE) |
+          flag_if("restrict", CL_KERNEL_ARG_TYPE_RESTRICT) | flag_if("volatile", CL_KERNEL_ARG_TYPE_VOLATILE));
     case CL_KERNEL_ARG_NAME:
       return Answer::text(parameter.name());
     default:

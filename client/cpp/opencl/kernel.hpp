@@ -10,6 +10,9 @@
 
 namespace tandem::opencl {
 
+/// CL_KERNEL_ARG_ACCESS_NONE unless the parameter is a pipe.
+cl_kernel_arg_access_qualifier pipe_access(const v1::Parameter& parameter);
+
 /// A kernel's arguments, kept as the block that a launch sends. Buffers are not retained, as the standard has it.
 class Arguments {
  public:
@@ -20,6 +23,8 @@ class Arguments {
   [[nodiscard]] bool complete() const { return unset_ == 0; }
   [[nodiscard]] std::span<const std::byte> block() const { return block_; }
   [[nodiscard]] std::size_t local_bytes() const { return local_bytes_; }
+  /// What a launch declares for its pipes. Refuses if it has both ends of one.
+  [[nodiscard]] std::vector<client::Access> pipe_accesses() const;
 
   /// Calls `visit(mirror, may_write)` for each buffer that uses the program's memory.
   void visit_mirrors(const auto& visit) const {
@@ -33,6 +38,8 @@ class Arguments {
  private:
   struct Slot {
     const v1::Parameter* parameter;
+    cl_kernel_arg_access_qualifier pipe_end;
+    client::Access pipe = {};
     bool is_set = false;
     bool may_write = false;
     std::size_t local_bytes = 0;
@@ -48,6 +55,7 @@ class Arguments {
   std::size_t unset_;
   std::size_t local_bytes_ = 0;
   bool has_had_mirror_ = false;
+  bool has_pipes_ = false;
 };
 
 /// Any number of threads may launch it, but not while one sets an argument.

@@ -32,9 +32,12 @@ void set_range(client::Launch& launch, const v1::Device& device, const size_t* o
   }
 }
 
-client::EventPtr submit(const Command& command, const client::Launch& launch) try {
+client::EventPtr submit(const Command& command, const client::Launch& launch,
+                        std::span<const client::Access> pipes) try {
+  client::Placement placement = command.placement();
+  placement.accesses = pipes;
   const bool empty = std::ranges::count(launch.global_size, 0) > 0;
-  return empty ? job().marker(command.placement()) : job().launch(command.placement(), launch);
+  return empty ? job().marker(placement) : job().launch(placement, launch);
 } catch (const client::Error& error) {
   // Tuners try sizes until one is refused, so a wrong size is not worth a message.
   require(error.code() != v1::ERROR_CODE_INVALID_RANGE, CL_INVALID_WORK_GROUP_SIZE);
@@ -57,7 +60,7 @@ void run(const Command& command, cl_kernel handle, cl_uint dimensions, const siz
   set_range(launch, device.listed, offset, global_size, group_size);
 
   arguments.visit_mirrors([](HostMirror& mirror, bool /*may_write*/) { mirror.before_use(); });
-  client::EventPtr node = submit(command, launch);
+  client::EventPtr node = submit(command, launch, arguments.pipe_accesses());
   arguments.visit_mirrors([&](HostMirror& mirror, bool may_write) {
     if (may_write) {
       mirror.written_by(node);

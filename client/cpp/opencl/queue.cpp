@@ -5,6 +5,7 @@
 
 #include "client/cpp/opencl/event.hpp"
 #include "client/cpp/opencl/host_mirror.hpp"
+#include "wire/opencl_c.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -23,7 +24,10 @@ cl_command_queue make_queue(cl_context owner, cl_device_id device, cl_command_qu
     flags = name == CL_QUEUE_PROPERTIES ? value : flags;
   });
   require((flags & ~(host_flags | device_flags)) == 0, CL_INVALID_VALUE);
-  require((flags & device_flags) == 0, CL_INVALID_QUEUE_PROPERTIES);
+  if ((flags & device_flags) != 0) {
+    context.notify({v1::ERROR_CODE_UNSUPPORTED, std::string(wire::no_device_enqueue)});
+    throw Refusal(CL_INVALID_QUEUE_PROPERTIES);
+  }
   require(!has_size, CL_INVALID_VALUE);
   return (new Queue(context, Device::from(device), flags, std::move(properties)))->handle();
 }

@@ -14,7 +14,7 @@ constexpr cl_mem_flags host_cannot_read = CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_N
 constexpr cl_mem_flags host_cannot_write = CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
 
 Buffer& use(const Command& command, cl_mem handle) {
-  Buffer& buffer = Buffer::from(handle);
+  Buffer& buffer = Buffer::plain(handle);
   command.require_context(*buffer.context);
   if (buffer.mirror) {
     buffer.mirror->before_use();
@@ -216,7 +216,11 @@ void migrate(cl_command_queue queue, cl_uint count, const cl_mem* handles, cl_me
   constexpr cl_mem_migration_flags known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
   require(count > 0 && handles != nullptr && (flags & ~known) == 0, CL_INVALID_VALUE);
   for (cl_mem handle : std::span(handles, count)) {
-    use(command, handle);
+    if (const Buffer& memory = Buffer::from(handle); memory.pipe) {
+      command.require_context(*memory.context);
+    } else {
+      use(command, handle);
+    }
   }
   command.conclude(job().marker(command.placement()));
 }

@@ -1,5 +1,5 @@
 add_library(tandem_sycl SHARED
-  buffer.cpp command_group.cpp device.cpp handler.cpp host_builtins.cpp queue.cpp runtime.cpp source_kernel.cpp usm.cpp)
+  buffer.cpp command_group.cpp device.cpp handler.cpp host_builtins.cpp pipe.cpp queue.cpp runtime.cpp source_kernel.cpp usm.cpp)
 set_target_properties(tandem_sycl PROPERTIES OUTPUT_NAME tandem-sycl)
 target_include_directories(tandem_sycl PUBLIC include)
 target_link_libraries(tandem_sycl PRIVATE tandem_client_core fmt::fmt)

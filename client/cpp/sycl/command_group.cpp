@@ -62,6 +62,10 @@ void CommandGroup::require(const BufferUse& use) {
   }
 }
 
+bool CommandGroup::uses(const BufferStorage& storage) const {
+  return std::ranges::any_of(requirements_, [&](const Requirement& need) { return need.buffer.get() == &storage; });
+}
+
 void CommandGroup::check_shape(const LaunchShape& shape) const {
   if (!shape.has_groups) {
     if (local_bytes > 0) {

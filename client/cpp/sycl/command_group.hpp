@@ -34,6 +34,7 @@ class CommandGroup {
   /// Throws if the group has its action already. Call it before touching `bytes`.
   void check_no_action() const;
   void require(const BufferUse& use);
+  [[nodiscard]] bool uses(const BufferStorage& storage) const;
   client::EventPtr submit();
   /// Readies the group for another use. Its vectors keep their capacity.
   void clear();

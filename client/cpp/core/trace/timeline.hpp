@@ -14,7 +14,7 @@ namespace tandem::client {
 class Timeline {
  public:
   /// Beyond this many slices, each stands for a run of spans, and the runs grow with the job.
-  static constexpr std::uint64_t most_exact_slices = 200'000;
+  static constexpr std::uint64_t most_exact_slices = 100'000;
 
   Timeline();
 
