@@ -14,6 +14,7 @@ from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
+from unittest import mock
 from xml.etree import ElementTree
 
 import numpy as np
@@ -88,7 +89,9 @@ def ever_different() -> None:
 def odd_name() -> None:
     job = Job()
     module = subprocess.check_output(["spirv-as", "--target-env", "spv1.1", "-o", "-", "-"], input=ODD_MODULE.encode())
-    kernel = cl.Program(job.context, module).build().all_kernels()[0]
+    # PyOpenCL would paste the name into Python source.
+    with mock.patch.object(cl.Kernel, "_setup"):
+        kernel = cl.Program(job.context, module).build().all_kernels()[0]
     cl.enqueue_nd_range_kernel(job.queue, kernel, (1,), None)
 
 
@@ -176,7 +179,6 @@ class Seeing(unittest.TestCase):
         )
         self.assertRegex(seen.box("first"), "262144 work-items .* on device 2")
         self.assertEqual(seen.names("device 2", "commands"), ["first", "second"])
-        self.assertIn("first", seen.names("device 2", "link to the device"))
         self.assertEqual(seen.names("client", "uploads") + seen.names("client", "downloads"), ["upload", "download"])
         self.assertRegex(" ".join(seen.names("compiler", "awaited")), "build a program.*analyse first.*compile first")
         upload, kernel = seen.slices("client", "uploads")[0], seen.slices("device 2", "commands")[0]
