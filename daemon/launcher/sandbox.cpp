@@ -104,7 +104,7 @@ void show_libraries(const fs::path& folder, const std::vector<Mount>& others, st
 
 std::vector<Mount> common_mounts(const LauncherSettings& settings) {
   std::vector<Mount> mounts;
-  for (const fs::path& path : matching("{/usr,/lib*,/sys,/etc/ld.so.cache,/etc/alternatives}")) {
+  for (const fs::path& path : matching("{/usr,/lib*,/etc/ld.so.cache,/etc/alternatives}")) {
     if (fs::is_symlink(path) && fs::is_directory(path) && lies_in(fs::canonical(path), "/usr")) {
       mounts.push_back({"--symlink", fs::canonical(path), path});
     } else {
@@ -122,8 +122,8 @@ std::vector<Mount> common_mounts(const LauncherSettings& settings) {
   return mounts;
 }
 
-std::vector<Mount> gpu_mounts(const LauncherSettings& settings, const std::vector<Mount>& common) {
-  std::vector<Mount> mounts;
+std::vector<Mount> executor_mounts(const LauncherSettings& settings, const std::vector<Mount>& common) {
+  std::vector<Mount> mounts = {{"--ro-bind-try", "/sys", "/sys"}};
   for (const fs::path& node : matching("/dev/{kfd,dri/renderD*,nvidia*}")) {
     mounts.push_back({"--dev-bind-try", node, node});
   }
@@ -258,8 +258,8 @@ Sandbox::Sandbox(const LauncherSettings& settings)
       // The cgroups would tell who else is at work, and on how much.
       hidden_{"/sys/fs", settings.state_folder},
       common_mounts_(common_mounts(settings)),
-      gpu_mounts_(gpu_mounts(settings, common_mounts_)),
-      gpu_groups_(device_groups(gpu_mounts_)) {
+      executor_mounts_(executor_mounts(settings, common_mounts_)),
+      gpu_groups_(device_groups(executor_mounts_)) {
   std::ranges::copy(settings.sockets, std::back_inserter(hidden_));
   for (const fs::path& file : settings.readable_files) {
     hidden_.push_back(fs::weakly_canonical(file));
@@ -293,7 +293,7 @@ void Sandbox::execute_trial() const {
 void Sandbox::execute_command(const WorkerProgram& program, const std::vector<std::string>& command) const {
   std::vector<Mount> mounts = common_mounts_;
   if (program.uses_gpus()) {
-    std::ranges::copy_if(gpu_mounts_, std::back_inserter(mounts), [&](const Mount& mount) {
+    std::ranges::copy_if(executor_mounts_, std::back_inserter(mounts), [&](const Mount& mount) {
       return std::ranges::count(program.withheld_nodes, mount.source) == 0;
     });
   }

@@ -32,10 +32,10 @@ WorkerProgram worker_program(const LauncherSettings& settings, const StartWorker
 /// Confines workers with bubblewrap. Each has user, mount, process, IPC, network, cgroup and host-name namespaces of
 /// its own, no capabilities, a system-call filter, and a root folder that holds only
 ///
-///   /usr, /lib*, /sys, the loader's cache and the folders of LD_LIBRARY_PATH    read-only
+///   /usr, /lib*, the loader's cache and the folders of LD_LIBRARY_PATH          read-only
 ///   /tandem/{libexec,lib,share}                                                 the installation, read-only
 ///   /proc, /dev, /tmp                                                           private
-///   the granted GPUs' device nodes, and GPU libraries' folders                  for executors
+///   /sys, the granted GPUs' device nodes and GPU libraries' folders             for executors
 ///   /cache                                                                      for compilers
 class Sandbox {
  public:
@@ -68,7 +68,7 @@ class Sandbox {
   /// The state folder, the sockets and the like.
   std::vector<std::filesystem::path> hidden_;
   std::vector<Mount> common_mounts_;
-  std::vector<Mount> gpu_mounts_;
+  std::vector<Mount> executor_mounts_;
   std::vector<gid_t> gpu_groups_;
 };
 

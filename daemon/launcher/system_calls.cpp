@@ -26,9 +26,9 @@ constexpr const char* for_all_workers =
     "close close_range dup dup2 dup3 fadvise64 fallocate fcntl fdatasync flock fstat fstatfs fsync ftruncate lseek "
     "pipe pipe2 pread64 preadv pwrite64 pwritev read readv sendfile write writev "
     // Files.
-    "access chdir chmod faccessat faccessat2 fchdir fchmod fchmodat getcwd getdents getdents64 lstat mkdir mkdirat "
-    "newfstatat open openat readlink readlinkat rename renameat renameat2 rmdir stat statfs statx umask unlink "
-    "unlinkat utimensat "
+    "access chdir chmod creat faccessat faccessat2 fchdir fchmod fchmodat getcwd getdents getdents64 lstat mkdir "
+    "mkdirat newfstatat open openat readlink readlinkat rename renameat renameat2 rmdir stat statfs statx umask "
+    "unlink unlinkat utimensat "
     // The sockets that it was given.
     "getsockname getsockopt recvfrom recvmsg sendmsg sendto setsockopt shutdown socketpair "
     // Waiting and time.

@@ -65,12 +65,4 @@ double metric(const Daemon& daemon, const std::string& series) {
   return std::stod(text.substr(found + series.size() + 2));
 }
 
-bool can_confine() {
-  // Asked of bubblewrap and not of the daemon, so that a fault in the daemon fails tests instead of skipping them.
-  static const bool answer = run({"bwrap", "--unshare-all", "--unshare-user", "--ro-bind", "/", "/", "--proc", "/proc",
-                                  "--dev", "/dev", "true"})
-                                 .status == 0;
-  return answer;
-}
-
 }  // namespace tandem::test

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tests/harness/daemon.hpp"
+#include "tests/harness/machine.hpp"
 #include "tests/harness/process_tree.hpp"
 
 namespace tandem::test {
@@ -21,8 +22,5 @@ std::size_t shared_memory_held(pid_t process);
 std::string scrape(const Daemon& daemon);
 /// The value of a series, such as `tandem_jobs{state="idle"}`. Throws if there is none.
 double metric(const Daemon& daemon, const std::string& series);
-
-/// Whether this machine lets a daemon confine its workers. Where it does not, daemons serve nobody else.
-bool can_confine();
 
 }  // namespace tandem::test
