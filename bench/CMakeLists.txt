@@ -25,3 +25,6 @@ add_custom_target(benchmarks DEPENDS compare opencl_worker sycl_worker tandem_op
 add_executable(daemon_costs daemon_costs.cpp)
 target_link_libraries(daemon_costs PRIVATE tandem_client_core tandem_test_harness)
 add_dependencies(daemon_costs tandemd)
+
+tandem_sycl_program(graphs SOURCES graphs.cpp)
+add_dependencies(graphs tandemd)

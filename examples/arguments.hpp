@@ -1,4 +1,4 @@
-// What the examples share: reading their command lines and reporting errors.
+// What the examples share: reading their command lines, allocating, and reporting errors.
 #pragma once
 
 #include <charconv>
@@ -25,6 +25,16 @@ inline size_t number(const Arguments& arguments, size_t position, size_t otherwi
                                 std::to_string(most));
   }
   return value;
+}
+
+/// USM that is freed with the last copy of the pointer. Throws if there is no room.
+template <typename T>
+std::shared_ptr<T> allocate(const sycl::queue& queue, size_t count, sycl::usm::alloc kind = sycl::usm::alloc::device) {
+  T* const memory = sycl::malloc<T>(count, queue, kind);
+  if (memory == nullptr) {
+    throw std::runtime_error("the server has no room for " + std::to_string(count * sizeof(T)) + " more bytes");
+  }
+  return {memory, [queue](T* pointer) { sycl::free(pointer, queue); }};
 }
 
 /// An async_handler that makes wait_and_throw throw the first failure.

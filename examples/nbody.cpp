@@ -61,11 +61,7 @@ class Cloud {
 
   /// Random vectors on the device, with each component between -reach and reach.
   Vectors scatter(float reach, unsigned seed) {
-    Vectors memory(sycl::malloc_device<sycl::float3>(count_, queue_),
-                   [queue = queue_](sycl::float3* pointer) { sycl::free(pointer, queue); });
-    if (!memory) {
-      throw std::runtime_error("the server has no room for so many stars");
-    }
+    Vectors memory = examples::allocate<sycl::float3>(queue_, count_);
     std::mt19937 engine(seed);
     std::uniform_real_distribution<float> component(-reach, reach);
     std::vector<sycl::float3> vectors(count_);

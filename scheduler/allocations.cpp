@@ -53,6 +53,7 @@ void Allocations::consider_release(Allocation& allocation) {
   if (const std::optional<Reach> reach = blocking_reach(allocation)) {
     fence(*reach).releases.emplace(allocation.release, &allocation);
   } else {
+    allocation.condemned = true;
     releasable_.push_back(allocation.release);
   }
 }

@@ -13,6 +13,9 @@
 
 namespace tandem::scheduler {
 
+/// The steps of recorded graphs are numbered from here, above all the client's nodes.
+inline constexpr NodeId first_step{std::uint64_t{1} << 63};
+
 enum class AllocationKind : std::uint8_t { buffer, device_usm, shared_usm };
 
 struct Allocation {
@@ -25,8 +28,13 @@ struct Allocation {
   std::uint64_t users = 0;
   /// False if there was no memory for it.
   bool backed = true;
+  /// Its release waits for nothing more.
+  bool condemned = false;
 
-  [[nodiscard]] bool seen_by(NodeId node) const { return first_node <= node && (release == no_node || node < release); }
+  /// A step has no place among the client's nodes. Its replay keeps the allocations that it needs.
+  [[nodiscard]] bool seen_by(NodeId node) const {
+    return node >= first_step ? !condemned : first_node <= node && (release == no_node || node < release);
+  }
 };
 
 /// What a node may touch beyond the allocations that it is known to use.

@@ -23,6 +23,10 @@ add_executable(tandem-executor
   print_format.cpp
   printout.cpp
   programs.cpp
+  recorded/definition.cpp
+  recorded/ordering.cpp
+  recorded/plan.cpp
+  recorded/replayer.cpp
   replies.cpp)
 target_link_libraries(tandem-executor PRIVATE tandem_devices tandem_fusion_messages tandem_scheduler tandem_wire tandem_support)
 set_target_properties(tandem-executor PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${TANDEM_LIBEXEC})

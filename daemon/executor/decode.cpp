@@ -27,8 +27,7 @@ std::optional<std::uint64_t> span_of(std::uint64_t count, std::uint64_t pitch, s
 
 class Decoder {
  public:
-  Decoder(scheduler::Allocations& allocations, const Programs& programs, Node& node)
-      : allocations_(allocations), programs_(programs), node_(node) {}
+  Decoder(const Scope& scope, Node& node) : scope_(scope), allocations_(scope.allocations), node_(node) {}
 
   void earlier_nodes(const google::protobuf::RepeatedField<std::uint64_t>& ids, std::vector<scheduler::NodeId>& out) {
     out.clear();
@@ -67,12 +66,21 @@ class Decoder {
         node_.work = GateWork{};
         return doubt_overwrites();
       case v1::GraphNode::kMarker:
-        return doubt_overwrites();
       case v1::GraphNode::kReplay:
+        return doubt_overwrites();
       case v1::GraphNode::kLoop:
       case v1::GraphNode::kBranch:
+        broken_stream("node {} is a loop or a branch, but is in no graph", number(node_.id));
       case v1::GraphNode::WORK_NOT_SET:
         broken_stream("node {} has no work that this server knows", number(node_.id));
+    }
+  }
+
+  void device(const v1::GraphNode& message) {
+    if (message.device() < scope_.fleet.client_indices()) {
+      node_.requested_device = scope_.fleet.from_client_index(message.device());
+    } else if (!message.has_release()) {
+      node_.fail(v1::ERROR_CODE_INVALID_ARGUMENT, fmt::format("there is no device {}", message.device()));
     }
   }
 
@@ -104,6 +112,9 @@ class Decoder {
   }
 
   void kernel(v1::Kernel& message) {
+    if (!message.size_from().empty()) {
+      broken_stream("node {} takes its size from memory, but is in no graph", number(node_.id));
+    }
     auto& work = node_.work.emplace<KernelWork>();
     launch(*message.mutable_launch(), work.launch);
     work.launch.call.first_unit = message.first_unit();
@@ -122,7 +133,7 @@ class Decoder {
   }
 
   void launch(v1::Launch& message, Launch& launch) {
-    launch.kernel = programs_.find(message.kernel());
+    launch.kernel = scope_.kernel(message.kernel());
     launch.call.arguments = std::move(*message.mutable_arguments());
     launch.call.local_bytes = message.local_bytes();
     if (!launch.kernel) {
@@ -259,21 +270,21 @@ class Decoder {
     }
   }
 
+  const Scope& scope_;
   scheduler::Allocations& allocations_;
-  const Programs& programs_;
   Node& node_;
 };
 
 }  // namespace
 
-void decode(v1::GraphNode& message, scheduler::Allocations& allocations, const Programs& programs, Node& node,
-            Ordering& ordering) {
-  Decoder decoder(allocations, programs, node);
+void decode(v1::GraphNode& message, const Scope& scope, Node& node, Ordering& ordering) {
+  Decoder decoder(scope, node);
   decoder.earlier_nodes(message.after(), ordering.after);
   decoder.earlier_nodes(message.behind(), ordering.behind);
   decoder.accesses(message);
   ordering.declared = node.footprint;
   decoder.work(message);
+  decoder.device(message);
 }
 
 }  // namespace tandem::daemon

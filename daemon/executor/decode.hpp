@@ -1,7 +1,10 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <vector>
 
+#include "daemon/executor/fleet.hpp"
 #include "daemon/executor/node.hpp"
 #include "daemon/executor/programs.hpp"
 #include "scheduler/allocations.hpp"
@@ -16,12 +19,19 @@ struct Ordering {
   std::vector<scheduler::Use> declared;
 };
 
-/// Fills in a node's work, footprint and ordering from its message, whose strings it takes. A kernel's footprint is
-/// only what it declares, until it is bound.
+/// What the addresses and numbers in a message stand for.
+struct Scope {
+  scheduler::Allocations& allocations;
+  const Fleet& fleet;
+  /// Gives null if the number is not defined.
+  std::function<std::shared_ptr<Kernel>(std::uint64_t)> kernel;
+};
+
+/// Fills in a node's device, work, footprint and ordering from its message, whose strings it takes. A kernel's
+/// footprint is only what it declares, until it is bound. A replay is a marker.
 ///
 /// Throws if the message breaks the stream. If the node merely cannot be carried out it is marked as failed, and its
 /// footprint still holds the valid ranges that it would have written.
-void decode(v1::GraphNode& message, scheduler::Allocations& allocations, const Programs& programs, Node& node,
-            Ordering& ordering);
+void decode(v1::GraphNode& message, const Scope& scope, Node& node, Ordering& ordering);
 
 }  // namespace tandem::daemon

@@ -36,6 +36,8 @@ std::size_t weight_of(const v1::GraphNode& message) {
          message.copy().data().size() + message.fill().pattern().size();
 }
 
+bool is_checked(const Launch& launch) { return launch.call.kernel && launch.call.kernel->facts().checked(); }
+
 /// Whether the client is held up until the node has had its turn.
 bool is_urgent(const Node& node) {
   const auto* upload = std::get_if<UploadWork>(&node.work);
@@ -76,7 +78,7 @@ void Engine::flush_replies() {
 
 void Engine::set_grant(const Grant& grant) {
   monitor_.enter([&] {
-    fleet_.set_processors(grant);
+    dispatcher_.set_grant(grant);
     host_memory_.set_limit(grant.memory_bytes());
   });
 }
@@ -109,8 +111,11 @@ void Engine::carry_out(v1::Command& command) {
       }
       return;
     case v1::Command::kDefineGraph:
+      return replayer_.define(*command.mutable_define_graph());
     case v1::Command::kReleaseGraph:
+      return replayer_.release(command.release_graph().graph());
     case v1::Command::kCancelLoops:
+      return replayer_.cancel_loops(command.cancel_loops().graph());
     case v1::Command::COMMAND_NOT_SET:
       broken_stream("a command is of no kind that this server knows");
   }
@@ -147,18 +152,16 @@ void Engine::add_node(v1::GraphNode& message) {
   node.timed = message.timed();
   node.submitted = node.timed ? support::monotonic_nanoseconds() : 0;
   node.weight = weight_of(message);
+  decode(message, scope_, node, ordering_);
+  if (message.has_replay()) {
+    replayer_.add(node, message.replay(), ordering_);
+  } else {
+    dependencies_.add(id, ordering_.after, ordering_.behind, ordering_.declared);
+  }
   weight_ += node.weight;
   if (weight_ > greatest_weight) {
     broken_stream("{} unfinished nodes take more than the {} MiB allowed", nodes_.size(), greatest_weight >> 20);
   }
-
-  decode(message, allocations_, programs_, node, ordering_);
-  if (message.device() < fleet_.client_indices()) {
-    node.requested_device = fleet_.from_client_index(message.device());
-  } else if (!message.has_release()) {
-    node.fail(v1::ERROR_CODE_INVALID_ARGUMENT, fmt::format("there is no device {}", message.device()));
-  }
-  dependencies_.add(id, ordering_.after, ordering_.behind, ordering_.declared);
   dispatcher_.announce(node);
 
   if (auto* kernel = std::get_if<KernelWork>(&node.work)) {
@@ -192,7 +195,9 @@ void Engine::await_analysis(Node& node, KernelWork& work) {
 }
 
 void Engine::kernel_analysed(Node& node) {
-  if (auto& work = std::get<KernelWork>(node.work); --work.awaited_kernels == 0) {
+  if (node.replay != no_node) {
+    replayer_.kernel_analysed(node);
+  } else if (auto& work = std::get<KernelWork>(node.work); --work.awaited_kernels == 0) {
     bind_kernels(node, work);
     if (tracer_) {
       tracer_->bound(node);
@@ -240,6 +245,7 @@ void Engine::release_window() {
 void Engine::follow_up() {
   while (advance()) {
   }
+  replayer_.leaving();
   congested_.store(weight_ > comfortable_weight && unclosed_gates_ == 0, std::memory_order_relaxed);
   if (const bool crowded = pool().saturated(); std::exchange(crowded_, crowded) != crowded) {
     lanes_.commands().set_crowded(crowded);
@@ -274,7 +280,8 @@ void Engine::take_turn(Node& node, NodeId failed_cause) {
   }
   // Listing all USM costs time for each allocation, so it is skipped where nothing would depend on it.
   auto* kernel = std::get_if<KernelWork>(&node.work);
-  if (kernel != nullptr && kernel->reaches_anywhere() && (fleet_.size() > 1 || !poison_.empty())) {
+  if (kernel != nullptr && kernel->reaches_anywhere() &&
+      (fleet_.size() > 1 || !poison_.empty() || is_checked(kernel->launch))) {
     add_all_usm(node, *kernel, allocations_);
   }
   check_poison(node, failed_cause);
@@ -311,8 +318,7 @@ void Engine::pass_gate(Node& node, GateWork& gate) {
 }
 
 void Engine::release(scheduler::Allocation& allocation) {
-  fleet_.release_mirrors(allocation);
-  dispatcher_.forget(allocation.range);
+  dispatcher_.release(allocation);
   poison_.clean(pages_of(allocation.range));
   if (allocation.backed) {
     host_memory_.unmap(allocation);
@@ -332,13 +338,16 @@ void Engine::finish(Node& node) {
     add_all_usm(node, *kernel, allocations_);
   }
   poison_.node_ended(node.footprint, failed_cause);
-  reply(node);
+  if (node.replay != no_node) {
+    replayer_.ended(node);
+  }
+  if (id < scheduler::first_step) {
+    reply(node);
+  }
 
+  forget(node.last_use_of);
   if (kernel != nullptr) {
-    for (const scheduler::Range partial : kernel->partials) {
-      dispatcher_.forget(partial);
-      poison_.clean(partial);
-    }
+    forget(kernel->partials);
     if (kernel->reaches_anywhere()) {
       allocations_.stop_reaching(id, Reach::all_usm);
     }
@@ -351,6 +360,13 @@ void Engine::finish(Node& node) {
   dependencies_.end(id, failed_cause);
   weight_ -= node.weight;
   nodes_.erase(id);
+}
+
+void Engine::forget(const std::vector<scheduler::Range>& dead) {
+  for (const scheduler::Range range : dead) {
+    dispatcher_.forget(range);
+    poison_.clean(range);
+  }
 }
 
 void Engine::reply(const Node& node) {

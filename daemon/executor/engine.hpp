@@ -13,6 +13,7 @@
 #include "daemon/executor/monitor.hpp"
 #include "daemon/executor/node.hpp"
 #include "daemon/executor/programs.hpp"
+#include "daemon/executor/recorded/replayer.hpp"
 #include "daemon/executor/replies.hpp"
 #include "daemon/executor/trace/tracer.hpp"
 #include "scheduler/allocations.hpp"
@@ -62,6 +63,7 @@ class Engine {
   void pass_gate(Node& node, GateWork& gate);
   void release(scheduler::Allocation& allocation);
   void finish(Node& node);
+  void forget(const std::vector<scheduler::Range>& dead);
   void reply(const Node& node);
 
   wire::Lanes& lanes_;
@@ -88,10 +90,12 @@ class Engine {
   bool crowded_ = false;
   /// Kept only for its capacity.
   Ordering ordering_;
+  const Scope scope_{allocations_, fleet_, [this](std::uint64_t kernel) { return programs_.find(kernel); }};
 
   Dispatcher dispatcher_;
   Chainer chainer_{nodes_, dependencies_, allocations_, poison_, fleet_, dispatcher_, status_};
   std::optional<Tracer> tracer_;
+  Replayer replayer_{nodes_, dependencies_, allocations_, programs_, fleet_, dispatcher_, monitor_, tracer_};
 };
 
 }  // namespace tandem::daemon

@@ -16,6 +16,16 @@ add_conformance_run(sycl_conformance_tls --tls)
 add_conformance_run(sycl_conformance_sse2 --config "[devices]\ncpu_architecture = \"x86-64\"\n")
 add_conformance_run(sycl_conformance_unvectorised --config "[devices]\ncpu_unvectorised = true\n")
 
+tandem_sycl_program(sycl_graphs
+  SOURCES decision_test.cpp graph_test.cpp random_recordings_test.cpp stream_test.cpp
+  OPTIONS -O0
+  LIBRARIES GTest::gmock GTest::gtest_main
+  FOLDER ${PROJECT_BINARY_DIR}/tests)
+add_dependencies(sycl_graphs with-daemon tandemd tandem)
+add_test(NAME sycl_graphs COMMAND with-daemon --config "[devices]\ntest_devices = 2\n" $<TARGET_FILE:sycl_graphs>)
+add_test(NAME sycl_graphs_tls COMMAND with-daemon --tls $<TARGET_FILE:sycl_graphs>)
+set_tests_properties(sycl_graphs sycl_graphs_tls PROPERTIES TIMEOUT 600)
+
 # It builds plain programs, which cannot link a sanitized library.
 if(NOT TANDEM_SANITIZE)
   tandem_test(driver_test SOURCES driver_test.cpp LIBRARIES tandem_test_harness
@@ -24,4 +34,4 @@ endif()
 
 pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
 tandem_test(examples_test SOURCES examples_test.cpp LIBRARIES tandem_test_harness PkgConfig::stb
-  NEEDS vector_add nbody heat_equation image_pipeline tandem)
+  NEEDS vector_add nbody heat_equation image_pipeline conjugate_gradients cascade tandem)

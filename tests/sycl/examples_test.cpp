@@ -74,6 +74,28 @@ TEST_F(Examples, HeatEquationMatchesAPlainLoop) {
   expect_refusal(example("heat_equation", {"-3"}), "'-3' is not a whole number");
 }
 
+TEST_F(Examples, ConjugateGradientsFindTheKnownSolution) {
+  const Outcome outcome = example("conjugate_gradients", {"45"});
+  ASSERT_EQ(outcome.status, 0) << outcome.errors;
+  const auto number_after = [&](const std::string& label) {
+    return std::stod(outcome.output.substr(outcome.output.find(label) + label.size()));
+  };
+  EXPECT_LT(number_after("largest error "), 1e-7);
+  // The condition number is about 860, for which the method needs at most 400 steps, and steepest descent thousands.
+  EXPECT_LT(number_after("unknowns, "), 400);
+  expect_refusal(example("conjugate_gradients", {"45", "10"}), "no convergence in 10 iterations");
+}
+
+TEST_F(Examples, TheCascadeFindsThePrimesInAllThreeWays) {
+  for (const auto& [limit, tally] : {std::pair("1000000", "78498 primes up to 1000000, with the sum 37550402023"),
+                                     std::pair("61", "18 primes up to 61, with the sum 501")}) {
+    const Outcome outcome = example("cascade", {limit});
+    for (const std::string way : {"events ", "stream ", "pipes  "}) {
+      EXPECT_THAT(outcome.output, HasSubstr(way + tally)) << outcome.errors;
+    }
+  }
+}
+
 TEST_F(Examples, ImagePipelineDrawsItsOwnPictureAndReportsEachStage) {
   const Outcome outcome = example("image_pipeline");
   ASSERT_EQ(outcome.status, 0) << outcome.errors;

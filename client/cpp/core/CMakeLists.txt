@@ -3,6 +3,7 @@ tandem_library(tandem_client_core
     address_space.cpp connection.cpp job.cpp kernel.cpp ledger.cpp local_transport.cpp private_daemon.cpp profile.cpp
     progress.cpp
     program_source.cpp region.cpp remote_transport.cpp server.cpp session.cpp task_pool.cpp text.cpp transfers.cpp
+    describe.cpp graph.cpp
   PUBLIC tandem_messages tandem_program_formats tandem_support
   PRIVATE tandem_service tandem_wire_pump OpenSSL::Crypto)
 add_subdirectory(trace)

@@ -6,11 +6,12 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "client/cpp/core/describe.hpp"
+#include "client/cpp/core/graph.hpp"
 #include "client/cpp/core/kernel.hpp"
 #include "client/cpp/core/program_source.hpp"
 #include "client/cpp/core/refuse.hpp"
 #include "client/cpp/core/session.hpp"
-#include "wire/limits.hpp"
 
 namespace tandem::client {
 namespace {
@@ -23,44 +24,6 @@ std::atomic<Session*> process_session = nullptr;
   if (Session* session = process_session) {
     session->close();
   }
-}
-
-void describe(v1::Range& range, const void* address, std::size_t bytes) {
-  range.set_address(reinterpret_cast<std::uintptr_t>(address));
-  range.set_bytes(bytes);
-}
-
-void describe(v1::Launch& message, const Launch& launch) {
-  message.Clear();
-  message.set_kernel(launch.kernel->id());
-  message.mutable_arguments()->assign(reinterpret_cast<const char*>(launch.arguments.data()), launch.arguments.size());
-  const bool offset = launch.global_offset != decltype(launch.global_offset){};
-  for (unsigned dimension = 0; dimension < launch.dimensions; ++dimension) {
-    message.add_global_size(launch.global_size[dimension]);
-    if (launch.group_size) {
-      message.add_group_size((*launch.group_size)[dimension]);
-    }
-    if (offset) {
-      message.add_global_offset(launch.global_offset[dimension]);
-    }
-  }
-  message.set_local_bytes(launch.local_bytes);
-}
-
-void describe(v1::CopyEnd& end, const Region& region) {
-  end.set_address(reinterpret_cast<std::uintptr_t>(region.start));
-  end.set_row_pitch(region.row_pitch);
-  end.set_slice_pitch(region.slice_pitch);
-}
-
-/// Sets the end if it is in the job's memory, and says whether it is.
-bool describe_if_inside(v1::CopyEnd& end, const Region& region, const AddressSpace& addresses, const char* what) {
-  if (!addresses.contains(region.start)) {
-    return false;
-  }
-  addresses.check_inside(region.start, region.extent().size(), what);
-  describe(end, region);
-  return true;
 }
 
 Duty plan_upload(v1::Copy& message, const Region& source, v1::UploadMode mode) {
@@ -183,22 +146,11 @@ std::shared_ptr<Queue> Job::make_queue(QueueOptions options) {
 
 EventPtr Job::launch(const Placement& placement, const Launch& launch, const Reductions* reductions) {
   return session_->submit(placement, [&](v1::GraphNode& graph_node) {
-    const v1::Device& device = node().devices(static_cast<int>(graph_node.device()));
-    check_launch(launch, device);
     v1::Kernel& kernel = *graph_node.mutable_kernel();
-    describe(*kernel.mutable_launch(), launch);
+    describe(kernel, launch, reductions, node().devices(static_cast<int>(graph_node.device())), session_->addresses());
     const ComputeUnits units = placement.queue != nullptr ? placement.queue->options().units : ComputeUnits();
     kernel.set_first_unit(units.first);
     kernel.set_unit_count(units.count);
-    kernel.clear_reductions();
-    if (reductions != nullptr) {
-      check_launch(reductions->combine, device);
-      describe(*kernel.mutable_reductions()->mutable_combine(), reductions->combine);
-      for (const auto partials : reductions->partials) {
-        session_->addresses().check_inside(partials.data(), partials.size(), "a reduction's scratch memory");
-        describe(*kernel.mutable_reductions()->add_partials(), partials.data(), partials.size());
-      }
-    }
     return Duty();
   });
 }
@@ -219,38 +171,37 @@ EventPtr Job::copy(const Placement& placement, const Copy& copy) {
   }
   return session_->submit(placement, [&](v1::GraphNode& node) -> Duty {
     v1::Copy& message = *node.mutable_copy();
-    message.Clear();
-    message.set_row_bytes(copy.row_bytes);
-    message.set_rows(copy.rows);
-    message.set_slices(copy.slices);
-    const bool from_job = describe_if_inside(*message.mutable_source(), source, addresses, "the copy's source");
-    if (!describe_if_inside(*message.mutable_destination(), destination, addresses, "the copy's destination")) {
+    describe(message, destination, source, addresses);
+    if (message.destination().address() == 0) {
       return DownloadDuty{std::make_shared<Transfer>(destination)};
     }
+    const bool from_job = message.source().address() != 0;
     return from_job ? Duty() : plan_upload(message, source, session_->ledger().upload_mode(source));
   });
 }
 
 EventPtr Job::fill(const Placement& placement, void* address, std::size_t bytes, std::span<const std::byte> pattern) {
-  if (pattern.empty() || pattern.size() > wire::max_inline_bytes || bytes % pattern.size() != 0) {
-    refuse(v1::ERROR_CODE_INVALID_ARGUMENT,
-           "a fill of {} bytes needs a pattern of at most {} bytes that divides it, not one of {}", bytes,
-           wire::max_inline_bytes, pattern.size());
-  }
   if (bytes == 0) {
+    check_pattern(bytes, pattern.size());
     return marker(placement);
   }
   return session_->submit(placement, [&](v1::GraphNode& node) {
-    session_->addresses().check_inside(address, bytes, "a fill");
-    describe(*node.mutable_fill()->mutable_range(), address, bytes);
-    node.mutable_fill()->set_pattern(pattern.data(), pattern.size());
+    describe(*node.mutable_fill(), address, bytes, pattern, session_->addresses());
     return Duty();
   });
 }
 
-EventPtr Job::marker(const Placement& placement) {
-  return session_->submit(placement, [](v1::GraphNode& node) {
+EventPtr Job::marker(const Placement& placement, const EventPtr& timed_from) {
+  return session_->submit(placement, [&](v1::GraphNode& node) {
     node.mutable_marker();
+    return timed_from ? TimingDuty{timed_from} : Duty();
+  });
+}
+
+EventPtr Job::replay(const Placement& placement, const Graph& graph, std::uint32_t slot) {
+  return session_->submit(placement, [&](v1::GraphNode& node) {
+    node.mutable_replay()->set_graph(graph.id());
+    node.mutable_replay()->set_slot(slot);
     return Duty();
   });
 }

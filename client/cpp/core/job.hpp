@@ -22,6 +22,7 @@
 
 namespace tandem::client {
 
+class Graph;
 class Ledger;
 class Session;
 struct Build;
@@ -76,6 +77,16 @@ struct Access {
   v1::AccessMode mode;
 };
 
+/// How a node is ordered in a queue that is in order.
+enum class QueueRole : std::uint8_t {
+  /// Behind all that came before.
+  command,
+  /// One of several nodes that make up a command or a frame, which a later node must join. It runs behind the commands.
+  part,
+  /// Like a command, except that later parts do not wait for it.
+  end_of_frame,
+};
+
 /// Where a node goes and what it follows.
 struct Placement {
   /// Null for a node outside any queue, such as a user event or a buffer's write-back.
@@ -86,6 +97,11 @@ struct Placement {
   /// run behind the node.
   bool behind_queue = false;
   bool holds_queue = false;
+  QueueRole role = QueueRole::command;
+  /// A node that must end first, however it ends.
+  const Event* behind = nullptr;
+  /// False keeps the node from being timed, whatever its queue.
+  bool may_be_timed = true;
 };
 
 /// A program on the server, released with its last reference.
@@ -193,7 +209,9 @@ class Job {
   EventPtr launch(const Placement& placement, const Launch& launch, const Reductions* reductions = nullptr);
   EventPtr copy(const Placement& placement, const Copy& copy);
   EventPtr fill(const Placement& placement, void* address, std::size_t bytes, std::span<const std::byte> pattern);
-  EventPtr marker(const Placement& placement);
+  /// Its timing begins with that of `timed_from`, if given, which must precede it.
+  EventPtr marker(const Placement& placement, const EventPtr& timed_from = nullptr);
+  EventPtr replay(const Placement& placement, const Graph& graph, std::uint32_t slot = 0);
   /// Runs `task` on a thread of the client when its turn comes. If it throws, the node fails.
   EventPtr host_task(const Placement& placement, std::function<void()> task);
   Gate gate(const Placement& placement);
@@ -212,6 +230,9 @@ class Job {
   std::vector<EventPtr> take_failures(Queue& queue);
 
  private:
+  friend class Graph;
+  friend class Recorder;
+
   std::shared_ptr<Session> session_;
 };
 

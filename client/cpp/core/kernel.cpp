@@ -110,6 +110,11 @@ const v1::KernelSignature* Kernel::signature() const {
   return signature_;
 }
 
+const std::string& Kernel::display_name() const {
+  program_->built();
+  return name_in_messages(*this);
+}
+
 void check_launch(const Launch& launch, const v1::Device& device) {
   if (launch.kernel == nullptr) {
     refuse(v1::ERROR_CODE_INVALID_ARGUMENT, "a launch has no kernel");

@@ -16,6 +16,8 @@ class Kernel {
   [[nodiscard]] const std::string& name() const { return name_; }
   /// Null until the build's result has arrived, and if it has no such kernel.
   [[nodiscard]] const v1::KernelSignature* signature() const;
+  /// What its author would call it. Waits for the build.
+  [[nodiscard]] const std::string& display_name() const;
 
  private:
   const std::shared_ptr<Program> program_;

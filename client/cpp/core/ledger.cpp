@@ -65,6 +65,9 @@ EventPtr Ledger::enter(v1::GraphNode& node, const Placement& placement, Duty dut
     }
     node.add_after(earlier->node_);
   }
+  if (placement.behind != nullptr && !has_ended(*placement.behind)) {
+    node.add_behind(placement.behind->node_);
+  }
 
   const Lock lock(mutex_);
   if (last_node_ % nodes_between_polls == nodes_between_polls - 1) {
@@ -93,9 +96,12 @@ void Ledger::order_in_queue(v1::GraphNode& node, const Placement& placement) {
   Queue& queue = *placement.queue;
   const std::list<std::uint64_t>& earlier = queue.unfinished_;
   if (queue.options_.in_order) {
-    if (!earlier.empty()) {
-      node.add_behind(earlier.back());
+    const std::uint64_t latest = placement.role == QueueRole::part ? queue.last_holder_ : queue.last_join_;
+    if (!earlier.empty() && latest >= earlier.front()) {
+      node.add_behind(latest);
     }
+    queue.last_join_ = placement.role == QueueRole::part ? queue.last_join_ : node.id();
+    queue.last_holder_ = placement.role == QueueRole::command ? node.id() : queue.last_holder_;
     return;
   }
   if (placement.behind_queue) {
@@ -341,6 +347,9 @@ void Ledger::end_duty(std::uint64_t node, Entry& entry, const std::optional<Erro
     transfers_.forget_download(node);
     download_extents_.erase(download_extents_.find(extent_of(download->transfer->region())));
     longest_download_ = download_extents_.empty() ? 0 : longest_download_;
+  } else if (const auto* timed = std::get_if<TimingDuty>(&entry.duty); timed != nullptr && entry.event->timing_) {
+    entry.event->timing_->set_submitted(timed->first->timing().submitted());
+    entry.event->timing_->set_started(timed->first->timing().started());
   } else if (auto* gate = std::get_if<GateDuty>(&entry.duty)) {
     --eager_blockers_;
     unclosed_gates_ -= gate->closed ? 0 : 1;
@@ -416,6 +425,8 @@ EventPtr Ledger::inherited_event() {
 
 template <typename Condition>
 bool Ledger::wait_until(Lock& lock, const Condition& condition, Deadline deadline) {
+  WaitProgress progress;
+  const bool is_watcher = std::this_thread::get_id() == watcher_id_;
   while (!condition()) {
     if (take_replies()) {
       continue;
@@ -423,16 +434,34 @@ bool Ledger::wait_until(Lock& lock, const Condition& condition, Deadline deadlin
     if (deadline && Clock::now() >= *deadline) {
       return false;
     }
+    if (progress.due()) {
+      progress.show(unfinished_work());
+    }
+    const Deadline wake = deadline || is_watcher || unfinished_.empty() ? deadline : progress.deadline();
     // Once the lanes are closed, only the reason is still to come, and it comes through `end`.
     if (!listening_ && !stalled_ && !lanes_.replies().closed()) {
-      listen(lock, deadline);
-    } else if (deadline) {
-      changed_.wait_until(lock, *deadline);
+      listen(lock, wake);
+    } else if (wake) {
+      changed_.wait_until(lock, *wake);
     } else {
       changed_.wait(lock);
     }
   }
   return true;
+}
+
+WaitProgress::Unfinished Ledger::unfinished_work() const {
+  WaitProgress::Unfinished work{.commands = unfinished_.size()};
+  for (const auto& [node, entry] : unfinished_) {
+    const auto* upload = std::get_if<UploadDuty>(&entry.duty);
+    const auto* download = std::get_if<DownloadDuty>(&entry.duty);
+    if (upload != nullptr || download != nullptr) {
+      const Transfer& transfer = upload != nullptr ? *upload->transfer : *download->transfer;
+      work.bytes += transfer.region().bytes();
+      work.bytes_left += transfer.remaining();
+    }
+  }
+  return work;
 }
 
 void Ledger::listen(Lock& lock, Deadline deadline) {
@@ -548,6 +577,7 @@ void Ledger::rouse_watcher() {
 
 void Ledger::watch() {
   Lock lock(mutex_);
+  watcher_id_ = std::this_thread::get_id();
   while (!end_) {
     if (interests_ > 0) {
       wait_until(lock, [this] { return interests_ == 0 || end_; });

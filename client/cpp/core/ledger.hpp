@@ -22,6 +22,7 @@
 #include "client/cpp/core/address_space.hpp"
 #include "client/cpp/core/fork_watch.hpp"
 #include "client/cpp/core/job.hpp"
+#include "client/cpp/core/progress.hpp"
 #include "client/cpp/core/task_pool.hpp"
 #include "client/cpp/core/trace/trace.hpp"
 #include "client/cpp/core/transfers.hpp"
@@ -38,7 +39,8 @@ class Queue : public std::enable_shared_from_this<Queue> {
 
   const QueueOptions options_;
   std::list<std::uint64_t> unfinished_;
-  /// The latest node that held the queue, and the latest that ran behind all of it. They may have ended.
+  /// The latest node that held the queue, and the latest that ran behind all of it. They may have ended. In a queue
+  /// that is in order, each command does both.
   std::uint64_t last_holder_ = 0;
   std::uint64_t last_join_ = 0;
   std::vector<EventPtr> failures_;
@@ -68,7 +70,11 @@ struct GateDuty {
   bool running = false;
   bool closed = false;
 };
-using Duty = std::variant<std::monostate, ReleaseDuty, UploadDuty, DownloadDuty, GateDuty>;
+/// The node's timing begins with an earlier one's.
+struct TimingDuty {
+  EventPtr first;
+};
+using Duty = std::variant<std::monostate, ReleaseDuty, UploadDuty, DownloadDuty, GateDuty, TimingDuty>;
 
 /// Thread-safe. It never sends a command and never runs the application's code under its lock, so reading replies
 /// cannot be held up by a sender that waits for room.
@@ -131,6 +137,7 @@ class Ledger {
   // All of these need the lock.
   template <typename Condition>
   bool wait_until(Lock& lock, const Condition& condition, Deadline deadline = {});
+  [[nodiscard]] WaitProgress::Unfinished unfinished_work() const;
   void listen(Lock& lock, Deadline deadline);
   bool take_replies();
   bool apply(v1::Reply& reply);
@@ -182,6 +189,7 @@ class Ledger {
   std::size_t interests_ = 0;
   bool watcher_asleep_ = false;
   std::condition_variable watcher_roused_;
+  std::thread::id watcher_id_;
   std::thread watcher_;
 };
 

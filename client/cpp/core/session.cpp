@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "client/cpp/core/describe.hpp"
 #include "client/cpp/core/environment.hpp"
 #include "client/cpp/core/refuse.hpp"
 #include "client/cpp/core/text.hpp"
@@ -37,6 +38,11 @@ Session::Session(const Server& server, const std::string& name)
     command.mutable_trace();
     send(command);
   }
+  if (environment_variable("TANDEM_CHECK").value_or("0") != "0") {
+    v1::Command command;
+    command.mutable_check_accesses();
+    send(command);
+  }
 }
 
 std::unique_ptr<Transport> Session::open(const std::string& name) {
@@ -70,15 +76,12 @@ v1::GraphNode& Session::place_node(const Placement& placement) {
   v1::GraphNode& node = *node_command_.mutable_node();
   const QueueOptions options = placement.queue != nullptr ? placement.queue->options() : QueueOptions();
   node.set_device(options.device);
-  node.set_timed(options.timed);
+  node.set_timed(options.timed && placement.may_be_timed);
   node.clear_accesses();
   for (const Access& access : placement.accesses) {
     if (access.bytes > 0) {
       addresses_.check_inside(access.address, access.bytes, "an accessor");
-      v1::Access& declared = *node.add_accesses();
-      declared.mutable_range()->set_address(reinterpret_cast<std::uintptr_t>(access.address));
-      declared.mutable_range()->set_bytes(access.bytes);
-      declared.set_mode(access.mode);
+      describe(*node.add_accesses(), access);
     }
   }
   return node;

@@ -1,5 +1,8 @@
 add_library(tandem_sycl SHARED
-  buffer.cpp command_group.cpp device.cpp handler.cpp host_builtins.cpp pipe.cpp queue.cpp runtime.cpp source_kernel.cpp usm.cpp)
+  buffer.cpp command_group.cpp device.cpp handler.cpp host_builtins.cpp pipe.cpp queue.cpp runtime.cpp
+  source_kernel.cpp usm.cpp
+  graph/api.cpp graph/buffer_history.cpp graph/capture.cpp graph/executable.cpp graph/frame_stream.cpp
+  graph/modifiable.cpp graph/parts.cpp graph/print.cpp graph/step.cpp)
 set_target_properties(tandem_sycl PROPERTIES OUTPUT_NAME tandem-sycl)
 target_include_directories(tandem_sycl PUBLIC include)
 target_link_libraries(tandem_sycl PRIVATE tandem_client_core fmt::fmt)

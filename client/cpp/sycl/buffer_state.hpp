@@ -33,6 +33,8 @@ bool is_contiguous(const BufferUse& use);
 /// What a command needs of a buffer.
 struct Requirement {
   explicit Requirement(const BufferUse& use);
+  Requirement(std::shared_ptr<BufferState> needed, ByteRange range, v1::AccessMode how)
+      : buffer(std::move(needed)), bytes(range), mode(how) {}
   [[nodiscard]] client::Access access() const;
   bool operator==(const Requirement&) const = default;
 

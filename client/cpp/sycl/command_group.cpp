@@ -4,16 +4,19 @@
 
 #include <algorithm>
 
+#include "client/cpp/sycl/graph/executable.hpp"
+
 namespace sycl::detail {
 namespace {
-
-size_t bytes_in(const BufferUse& use) { return use.box.size() * use.element_bytes; }
 
 std::array<std::uint64_t, 3> to_array(const Extent& extent) { return {extent[0], extent[1], extent[2]}; }
 
 bool is_empty(const client::Launch& launch) { return std::ranges::count(launch.global_size, 0) > 0; }
 
-/// One copy that moves all of `source`, if the two boxes allow it: a contiguous end takes on the other's shape.
+}  // namespace
+
+size_t bytes_in(const BufferUse& use) { return use.box.size() * use.element_bytes; }
+
 std::optional<client::Copy> as_one_copy(BufferUse destination, BufferUse source) {
   if (is_contiguous(destination) && is_contiguous(source)) {
     return client::Copy{destination.first, source.first, bytes_in(source)};
@@ -44,19 +47,28 @@ std::optional<client::Copy> as_one_copy(BufferUse destination, BufferUse source)
                       row_pitch(source) * source.whole[1]};
 }
 
-}  // namespace
+client::Launch launch_of(const client::Kernel& kernel, std::span<const std::byte> arguments, const LaunchShape& shape) {
+  return {&kernel,
+          arguments,
+          shape.dimensions,
+          to_array(shape.global),
+          shape.has_groups ? std::optional(to_array(shape.group)) : std::nullopt,
+          to_array(shape.offset)};
+}
 
 void CommandGroup::check_no_action() const {
   if (!std::holds_alternative<std::monostate>(action)) {
-    fail(errc::invalid, "a command group takes one action: a kernel, a copy, a fill or a host task");
+    fail(errc::invalid, "a command group takes one action: a kernel, a copy, a fill, a host task or a graph");
   }
 }
 
 void CommandGroup::require(const BufferUse& use) {
-  if (use.storage == nullptr || use.box.size() == 0) {
-    return;
+  if (use.storage != nullptr && use.box.size() > 0) {
+    require(Requirement(use));
   }
-  Requirement need(use);
+}
+
+void CommandGroup::require(Requirement need) {
   if (std::ranges::find(requirements_, need) == requirements_.end()) {
     requirements_.push_back(std::move(need));
   }
@@ -79,18 +91,27 @@ void CommandGroup::check_shape(const LaunchShape& shape) const {
 
 client::Launch CommandGroup::make_launch(const client::Kernel& kernel, std::span<const std::byte> arguments,
                                          const LaunchShape& shape) const {
-  return {&kernel,
-          arguments,
-          shape.dimensions,
-          to_array(shape.global),
-          shape.has_groups ? std::optional(to_array(shape.group)) : std::nullopt,
-          to_array(shape.offset),
-          local_bytes};
+  client::Launch launch = launch_of(kernel, arguments, shape);
+  launch.local_bytes = local_bytes;
+  return launch;
 }
 
-client::Placement CommandGroup::placement() const { return {owner->state()->core.get(), after, accesses_}; }
+CommandGroup::RunKernel CommandGroup::lay_out(const RunSourceKernel& source) {
+  check_shape(source.shape);
+  source_arguments.lay_out(source.kernel->signature, bytes);
+  return {make_launch(*source.kernel->kernel, bytes, source.shape)};
+}
 
-void CommandGroup::declare_accesses() {
+client::Placement CommandGroup::placement() const {
+  return {.queue = owner->state()->core.get(),
+          .after = after,
+          .accesses = accesses_,
+          .role = role,
+          .behind = behind,
+          .may_be_timed = may_be_timed};
+}
+
+void CommandGroup::keep_needed_content() {
   for (Requirement& need : requirements_) {
     const auto keeps_content = [&](const Requirement& other) {
       return other.buffer == need.buffer && other.mode != v1::ACCESS_MODE_DISCARD_WRITE &&
@@ -99,6 +120,16 @@ void CommandGroup::declare_accesses() {
     if (need.mode == v1::ACCESS_MODE_DISCARD_WRITE && std::ranges::any_of(requirements_, keeps_content)) {
       need.mode = v1::ACCESS_MODE_READ_WRITE;
     }
+  }
+}
+
+std::unique_lock<std::mutex> CommandGroup::declare_accesses() {
+  if (requirements_.empty()) {
+    return {};
+  }
+  std::unique_lock lock(submission_mutex());
+  keep_needed_content();
+  for (const Requirement& need : requirements_) {
     accesses_.push_back(need.access());
     if (!std::holds_alternative<HostTask>(action)) {
       need.buffer->before_device_use(need);
@@ -106,22 +137,35 @@ void CommandGroup::declare_accesses() {
       after.push_back(std::move(arrival));
     }
   }
+  return lock;
 }
 
 client::EventPtr CommandGroup::submit() {
   if (std::holds_alternative<RunKernel>(action)) {
     check_placeholders(bytes, requirements_);
+  } else if (const auto* graph = std::get_if<RunGraph>(&action)) {
+    // The graph takes the action's place.
+    return std::shared_ptr(graph->executable)->submit(*this);
   }
-  std::unique_lock lock(submission_mutex(), std::defer_lock);
-  if (!requirements_.empty()) {
-    lock.lock();
-    declare_accesses();
-  }
-  client::EventPtr outcome = std::visit([&](auto& chosen) { return run(chosen); }, action);
+  const std::unique_lock lock = declare_accesses();
+  client::EventPtr outcome = std::visit(
+      [&](auto& chosen) -> client::EventPtr {
+        if constexpr (requires { this->run(chosen); }) {
+          return run(chosen);
+        } else {
+          fail(errc::invalid, "run_while and run_if are only for the nodes of a command_graph");
+        }
+      },
+      action);
   if (kept_until_done) {
     job().when_ended(outcome, [kept = std::move(kept_until_done)] {});
   }
   return outcome;
+}
+
+client::EventPtr CommandGroup::submit_replay(const client::Graph& graph, std::uint32_t slot) {
+  const std::unique_lock lock = declare_accesses();
+  return job().replay(placement(), graph, slot);
 }
 
 void CommandGroup::clear() {
@@ -134,6 +178,10 @@ void CommandGroup::clear() {
   local_bytes = 0;
   partial_ranges.clear();
   kept_until_done.reset();
+  described_as = NodeType::empty;
+  for_graph.reset();
+  behind = nullptr;
+  may_be_timed = true;
   requirements_.clear();
   accesses_.clear();
 }
@@ -153,10 +201,13 @@ client::EventPtr CommandGroup::run(const RunKernel& kernel) {
   return partials.last_use = job().launch(placement(), kernel.launch, &reductions);
 }
 
-client::EventPtr CommandGroup::run(const RunSourceKernel& source) {
-  check_shape(source.shape);
-  source_arguments.lay_out(source.kernel->signature, bytes);
-  return run(RunKernel{make_launch(*source.kernel->kernel, bytes, source.shape)});
+client::EventPtr CommandGroup::run(const RunSourceKernel& source) { return run(lay_out(source)); }
+
+client::EventPtr CommandGroup::run(const Allocate& /*memory*/) { return job().marker(placement()); }
+
+client::EventPtr CommandGroup::run(const Free& memory) {
+  release(memory.address);
+  return job().marker(placement());
 }
 
 client::EventPtr CommandGroup::run_staged(const BufferUse& destination, size_t staged_bytes,

@@ -82,6 +82,8 @@ bool device::has(aspect wanted) const {
       return self.atomic64();
     case aspect::queue_profiling:
     case aspect::usm_device_allocations:
+    case aspect::ext_oneapi_limited_graph:
+    case aspect::ext_oneapi_graph:
       return true;
     case aspect::usm_host_allocations:
     case aspect::usm_shared_allocations:
@@ -155,7 +157,7 @@ info::device_type info::device::device_type::query(const sycl::device& owner) {
 
 std::vector<aspect> info::device::aspects::query(const sycl::device& owner) {
   std::vector<aspect> present;
-  for (int value = 0; value <= static_cast<int>(aspect::usm_system_allocations); ++value) {
+  for (int value = 0; value <= static_cast<int>(aspect::ext_oneapi_graph); ++value) {
     if (owner.has(static_cast<aspect>(value))) {
       present.push_back(static_cast<aspect>(value));
     }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "client/cpp/sycl/command_group.hpp"
+#include "client/cpp/sycl/graph/modifiable.hpp"
 
 namespace sycl {
 namespace detail {
@@ -147,12 +148,19 @@ handler::~handler() {
 }
 
 event handler::submit() {
+  if (commands_->for_graph || commands_->owner->state()->may_be_recording.load(std::memory_order_relaxed)) {
+    if (std::optional<event> recorded = detail::GraphState::record(*commands_)) {
+      return *recorded;
+    }
+  }
   return {detail::Internal{}, detail::translate_errors([&] { return commands_->submit(); }), commands_->owner->state()};
 }
 
 void handler::depends_on(detail::Events events) {
   for (const event& earlier : events) {
-    if (earlier.state()) {
+    if (earlier.is_recorded()) {
+      detail::graph_requests(*commands_).after.push_back(std::static_pointer_cast<detail::NodeState>(earlier.state()));
+    } else if (earlier.state()) {
       commands_->after.push_back(std::static_pointer_cast<detail::client::Event>(earlier.state()));
     }
   }
@@ -171,6 +179,8 @@ void handler::launch(const kernel& built, const detail::LaunchShape& shape) {
 void handler::set_argument(int index, const void* bytes, size_t size, bool is_local) {
   commands_->source_arguments.set(index, {static_cast<const std::byte*>(bytes), size}, is_local);
 }
+
+void handler::describe_as(detail::NodeType type) { commands_->described_as = type; }
 
 void handler::memcpy(void* destination, const void* source, size_t bytes) {
   copy_box(dense(destination, 1, bytes), dense(source, 1, bytes));

@@ -25,7 +25,12 @@ const context& default_context() {
   return *everything;
 }
 
-const client::Event* outcome_of(const event& command) { return static_cast<client::Event*>(command.state().get()); }
+const client::Event* outcome_of(const event& command) {
+  if (command.is_recorded()) {
+    fail(errc::invalid, "the event stands for a node of a graph, so it has no status and cannot be waited for");
+  }
+  return static_cast<client::Event*>(command.state().get());
+}
 
 const v1::Timing& timing_of(const event& command) {
   if (command.origin() == nullptr || !command.origin()->options.timed) {
@@ -34,6 +39,9 @@ const v1::Timing& timing_of(const event& command) {
   command.wait();
   if (const auto& failure = outcome_of(command)->failure()) {
     throw exception(errc::profiling, std::string("the command has no timings, as it failed: ") + failure->what());
+  }
+  if (outcome_of(command)->timing().node() == 0) {
+    fail(errc::invalid, "profiling a graph needs property::graph::enable_profiling when it is finalised");
   }
   return outcome_of(command)->timing();
 }
@@ -109,7 +117,7 @@ void QueueState::throw_asynchronous() {
 }
 
 Partials QueueState::take_partials(size_t bytes) {
-  {
+  if (!may_be_recording) {
     const std::lock_guard lock(mutex_);
     const auto usable = std::ranges::find_if(spare_partials_, [&](const Partials& spare) {
       return spare.bytes >= bytes && (options.in_order || !spare.last_use || spare.last_use->ended());
@@ -145,6 +153,9 @@ context queue::get_context() const { return state()->owner; }
 device queue::get_device() const { return state()->target; }
 
 void queue::wait() const {
+  if (ext_oneapi_get_state() == ext::oneapi::experimental::queue_state::recording) {
+    detail::fail(errc::invalid, "a queue cannot be waited for while it records into a graph");
+  }
   detail::job().wait(*state()->core);
   state()->collect_failures();
 }

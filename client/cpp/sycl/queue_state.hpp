@@ -44,6 +44,9 @@ struct QueueState {
   const std::shared_ptr<ThrownExceptions> thrown = std::make_shared<ThrownExceptions>();
   /// A recorder whose vectors have grown already, so that most submissions allocate nothing.
   std::atomic<CommandGroup*> spare_commands = nullptr;
+  /// Guarded by graph_mutex(). The flag spares other queues that lock, and may stay set after the graph has gone.
+  std::weak_ptr<GraphState> recording_into;
+  std::atomic<bool> may_be_recording = false;
 
  private:
   std::exception_ptr exception_for(const client::Error& failure);

@@ -163,6 +163,10 @@ class BufferAccessor : public BufferView<T, Dimensions, Mode> {
 
   /// For the implementation.
   BufferUse use() const { return this->place().use(sizeof(T), Mode != access_mode::read); }
+  /// Likewise: where the buffer starts for kernels.
+  std::byte* buffer_start() const {
+    return use().first - linearise(this->place().offset(), this->place().whole()) * sizeof(T);
+  }
 
  protected:
   using Options = AccessorOptions<Dimensions, Mode>;

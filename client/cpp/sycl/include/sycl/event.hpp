@@ -9,7 +9,8 @@ namespace detail {
 struct QueueState;
 }
 
-/// Its state is the client core's event, or null for an event that is complete from the start.
+/// Its state is the client core's event, or null for an event that is complete from the start. An event from a queue
+/// that records has a graph's node instead, and no origin.
 class event : public detail::Handle<void> {
  public:
   event() = default;
@@ -34,6 +35,7 @@ class event : public detail::Handle<void> {
 
   /// For the implementation.
   detail::QueueState* origin() const { return origin_.get(); }
+  bool is_recorded() const { return state() && !origin_; }
 
  private:
   std::shared_ptr<detail::QueueState> origin_;

@@ -3,6 +3,7 @@
 
 #include <initializer_list>
 #include <sycl/accessor.hpp>
+#include <sycl/detail/graph_types.hpp>
 #include <sycl/detail/launch.hpp>
 #include <sycl/detail/reduction_launch.hpp>
 #include <sycl/event.hpp>
@@ -48,6 +49,9 @@ range<Dimensions> to_range(const size_t (&sizes)[Dimensions]) {
 }  // namespace detail
 
 class handler {
+  template <typename T>
+  using Dynamic = ext::oneapi::experimental::dynamic_parameter<T>;
+
  public:
   handler(const handler&) = delete;
   handler& operator=(const handler&) = delete;
@@ -58,6 +62,12 @@ class handler {
   void require(const accessor<T, Dimensions, Mode, Target, IsPlaceholder>& placeholder) {
     detail::require(*this, placeholder.use());
   }
+  template <typename T, int Dimensions, access_mode Mode, target Target, access::placeholder IsPlaceholder>
+  void require(const Dynamic<accessor<T, Dimensions, Mode, Target, IsPlaceholder>>& parameter) {
+    require_dynamic(parameter.state());
+  }
+
+  void ext_oneapi_graph(const detail::ExecutableGraph& graph);
 
   template <typename Name = detail::Unnamed, typename Function>
   void single_task(const Function& function) {
@@ -106,12 +116,16 @@ class handler {
   template <typename T, int Dimensions, access_mode Mode, access::placeholder IsPlaceholder>
   void set_arg(int index, const accessor<T, Dimensions, Mode, target::device, IsPlaceholder>& memory) {
     require(memory);
-    const auto& place = memory.place();
-    set_arg(index, memory.use().first - detail::linearise(place.offset(), place.whole()) * sizeof(T));
+    set_arg(index, memory.buffer_start());
   }
   template <typename T, int Dimensions>
   void set_arg(int index, const local_accessor<T, Dimensions>& memory) {
     set_argument(index, &memory.place().byte_offset, sizeof(size_t), true);
+  }
+  /// A C++ kernel takes these too, in place of the same value among its captures.
+  template <typename T>
+  void set_arg(int index, const Dynamic<T>& parameter) {
+    set_dynamic_argument(index, parameter.state());
   }
   template <typename... Arguments>
   void set_args(const Arguments&... arguments) {
@@ -123,6 +137,7 @@ class handler {
   void memcpy(void* destination, const void* source, size_t bytes);
   void memset(void* destination, int value, size_t bytes) {
     fill(destination, static_cast<unsigned char>(value), bytes);
+    describe_as(detail::NodeType::memset);
   }
   template <typename T>
   void copy(const T* source, T* destination, size_t count) {
@@ -133,8 +148,10 @@ class handler {
     fill_box(dense(destination, sizeof(T), count), &pattern);  // NOLINT(bugprone-sizeof-expression)
   }
   // The server moves data as commands need it, so these only order.
-  void prefetch(const void* /*address*/, size_t /*bytes*/) {}
-  void mem_advise(const void* /*address*/, size_t /*bytes*/, int /*advice*/) {}
+  void prefetch(const void* /*address*/, size_t /*bytes*/) { describe_as(detail::NodeType::prefetch); }
+  void mem_advise(const void* /*address*/, size_t /*bytes*/, int /*advice*/) {
+    describe_as(detail::NodeType::memadvise);
+  }
 
   template <typename T, int Dimensions, access_mode Mode>
   void copy(const detail::BufferAccessor<T, Dimensions, Mode>& source, void* destination) {
@@ -174,6 +191,7 @@ class handler {
 
  private:
   friend class queue;
+  friend class detail::GraphState;
 
   explicit handler(const queue& owner);
   ~handler();
@@ -212,6 +230,9 @@ class handler {
   void set_host_task(std::function<void()> task);
   void launch(const kernel& built, const detail::LaunchShape& shape);
   void set_argument(int index, const void* bytes, size_t size, bool is_local);
+  void set_dynamic_argument(int index, const std::shared_ptr<detail::ParameterState>& parameter);
+  void require_dynamic(const std::shared_ptr<detail::ParameterState>& parameter);
+  void describe_as(detail::NodeType type);
   void copy_box(const detail::BufferUse& destination, const detail::BufferUse& source);
   void fill_box(const detail::BufferUse& destination, const void* pattern);
   void keep_until_done(std::shared_ptr<const void> owner);

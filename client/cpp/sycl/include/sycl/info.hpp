@@ -40,6 +40,8 @@ enum class aspect {
   usm_shared_allocations,
   usm_atomic_shared_allocations,
   usm_system_allocations,
+  ext_oneapi_limited_graph,
+  ext_oneapi_graph,
 };
 
 #define TANDEM_INFO(Owner, descriptor, Type)            \

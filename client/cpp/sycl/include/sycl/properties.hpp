@@ -10,16 +10,27 @@ class queue;
 
 namespace detail {
 
-/// Every supported property is a flag.
+struct NodeState;
+using NodeStates = std::vector<std::shared_ptr<NodeState>>;
+
+/// Every supported property is a flag. One also names nodes of a graph.
 enum class PropertyBit : unsigned {
   in_order = 1,
   enable_profiling = 2,
   use_host_ptr = 4,
   no_init = 8,
   initialize_to_identity = 16,
+  no_cycle_check = 32,
+  buffer_outlives_graph = 64,
+  updatable = 128,
+  profile_graph = 256,
+  depends_on = 512,
+  depends_on_all_leaves = 1024,
 };
 
-struct Property {};
+struct Property {
+  void add_nodes_to(NodeStates& /*list*/) const {}
+};
 
 template <PropertyBit Bit>
 struct FlagProperty : Property {
@@ -52,15 +63,21 @@ inline constexpr bool is_property_v = is_property<Property>::value;
 class property_list {
  public:
   template <typename... Properties, detail::Requires<(is_property_v<Properties> && ...)> = 0>
-  constexpr property_list(Properties... /*properties*/) : bits_((Properties::bit | ... | 0U)) {}
+  property_list(const Properties&... properties) : bits_((Properties::bit | ... | 0U)) {
+    (properties.add_nodes_to(nodes_), ...);
+  }
 
   template <typename Property>
-  constexpr bool has_property() const noexcept {
+  bool has_property() const noexcept {
     return (bits_ & Property::bit) != 0;
   }
 
+  /// For the implementation.
+  const detail::NodeStates& nodes() const { return nodes_; }
+
  private:
   unsigned bits_;
+  detail::NodeStates nodes_;
 };
 
 namespace detail {
@@ -86,7 +103,7 @@ class PropertyOwner {
   }
 
  protected:
-  explicit PropertyOwner(property_list properties) : properties_(properties) {}
+  explicit PropertyOwner(property_list properties) : properties_(std::move(properties)) {}
   property_list properties() const { return properties_; }
 
  private:

@@ -115,6 +115,12 @@ class queue : public detail::Handle<detail::QueueState>, public detail::Property
     return submit_after(events, [&](handler& group) { group.mem_advise(address, bytes, advice); });
   }
 
+  event ext_oneapi_graph(const detail::ExecutableGraph& graph, detail::Events events = {}) {
+    return submit_after(events, [&](handler& group) { group.ext_oneapi_graph(graph); });
+  }
+  ext::oneapi::experimental::queue_state ext_oneapi_get_state() const;
+  detail::ModifiableGraph ext_oneapi_get_graph() const;
+
   // For placeholder accessors.
   template <typename Source, typename Destination>
   event copy(const Source& source, const Destination& destination) {

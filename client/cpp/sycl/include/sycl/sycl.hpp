@@ -27,6 +27,7 @@
 #include <sycl/builtins/integer.hpp>
 #include <sycl/builtins/maths.hpp>
 #include <sycl/builtins/relational.hpp>
+#include <sycl/ext/tandem/frame_stream.hpp>
 #include <sycl/group_algorithms.hpp>
 #include <sycl/kernel_bundle.hpp>
 #include <sycl/queue.hpp>
