@@ -3,6 +3,11 @@ tandem_library(tandem_scheduler SOURCES
   chain_plan.cpp
   coherence.cpp
   dependencies.cpp
+  formulas/conditions.cpp
+  formulas/domain.cpp
+  formulas/estimate.cpp
+  formulas/evaluator.cpp
+  formulas/outline.cpp
   pattern.cpp
   placement.cpp
   poison.cpp

@@ -1,10 +1,13 @@
 #include "kernels/portable/accesses.hpp"
 
+#include <llvm/Analysis/MemoryLocation.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/MDBuilder.h>
+#include <llvm/IR/Operator.h>
 
+#include <algorithm>
 #include <map>
 
 #include "kernels/portable/form.hpp"
@@ -86,6 +89,33 @@ std::vector<MemoryAccess> memory_accesses(llvm::Function& kernel) {
     }
   }
   return accesses;
+}
+
+llvm::Value* access_length(const MemoryAccess& access) {
+  if (const auto* block = llvm::dyn_cast<llvm::MemIntrinsic>(access.instruction)) {
+    return block->getLength()->getType()->getIntegerBitWidth() <= 64 ? block->getLength() : nullptr;
+  }
+  const auto location = llvm::MemoryLocation::getOrNone(access.instruction);
+  if (!location || !location->Size.isPrecise() || location->Size.isScalable()) {
+    return nullptr;
+  }
+  return llvm::ConstantInt::get(llvm::Type::getInt64Ty(access.instruction->getContext()), location->Size.getValue());
+}
+
+std::uint32_t element_bytes(const MemoryAccess& access) {
+  const auto* length = llvm::dyn_cast_or_null<llvm::ConstantInt>(access_length(access));
+  std::uint64_t bytes = length != nullptr ? length->getZExtValue() : 1;
+  const llvm::Value* pointer = access.pointer->stripPointerCasts();
+  // Unreachable code may go round in circles.
+  for (int steps = 0; steps < 8 && llvm::isa<llvm::GEPOperator>(pointer); ++steps) {
+    const auto* element = llvm::cast<llvm::GEPOperator>(pointer);
+    if (element->hasIndices() && !llvm::isa<llvm::Constant>(element->getOperand(1)) &&
+        !element->getSourceElementType()->isIntegerTy(8)) {
+      bytes = access.instruction->getDataLayout().getTypeAllocSize(element->getSourceElementType());
+    }
+    pointer = element->getPointerOperand()->stripPointerCasts();
+  }
+  return std::clamp<std::uint64_t>(bytes, 1, UINT32_MAX);
 }
 
 void mark_independent(const std::vector<ConfinedAccess>& accesses) {

@@ -36,6 +36,12 @@ struct MemoryAccess {
 /// In program order. An instruction has one entry for each pointer that it goes through, so a copy has two.
 std::vector<MemoryAccess> memory_accesses(llvm::Function& kernel);
 
+/// How many bytes it touches from its pointer on, as an integer value. Null if that is not known.
+llvm::Value* access_length(const MemoryAccess& access);
+
+/// For messages: the size of the elements that its index in the source most likely counts.
+std::uint32_t element_bytes(const MemoryAccess& access);
+
 /// An instruction, and the parts of memory to which it keeps. Parts are known by name.
 struct ConfinedAccess {
   llvm::Instruction* instruction;
