@@ -49,6 +49,8 @@ struct GpuSlice {
   Extent begin;
   Extent end;
   std::uint64_t dimensions;
+
+  bool operator==(const GpuSlice&) const = default;
 };
 
 }  // namespace tandem::kernels

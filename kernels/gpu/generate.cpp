@@ -1,6 +1,7 @@
 #include "kernels/gpu/generate.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
@@ -14,13 +15,20 @@
 #include "kernels/gpu/address_spaces.hpp"
 #include "kernels/gpu/arguments.hpp"
 #include "kernels/gpu/entry.hpp"
+#include "kernels/gpu/proposals.hpp"
+#include "kernels/gpu/tiling.hpp"
 #include "kernels/gpu/translation.hpp"
 #include "kernels/gpu/unrolling.hpp"
+#include "kernels/gpu/wipe.hpp"
 #include "kernels/portable/form.hpp"
 #include "kernels/portable/specialise.hpp"
 
 namespace tandem::kernels {
 namespace {
+
+/// How far loops are unrolled in code that is not tuned.
+constexpr unsigned most_loop_copies = 32;
+constexpr unsigned most_loop_instructions = 512;
 
 std::unique_ptr<llvm::TargetMachine> machine_for(const Target& target) {
   if (target.kind() == TARGET_KIND_AMDGPU) {
@@ -98,10 +106,27 @@ void fence_ordered_updates(llvm::Function& kernel) {
   }
 }
 
+/// Returns the promises that hold for the launch that the tiled kernel needs.
+Specialisation tile(llvm::Module& module, const CodeRequest& request, MachineCode& code) {
+  const TiledLaunch launch = tile_kernel(module, request.specialisation(), request.tuned());
+  code.set_blocks(launch.groups);
+  code.mutable_block()->Add(launch.group_size.begin(), launch.group_size.end());
+  Specialisation promises;
+  promises.set_small_ids(true);
+  *promises.mutable_group_size() = code.block();
+  return promises;
+}
+
+std::string describe(const Layout& layout) {
+  return fmt::format("; tuned to blocks of {} threads and tiles of {}", fmt::join(layout.block, " x "),
+                     fmt::join(layout.tile, " x "));
+}
+
 std::string describe(const CodeRequest& request, const AddressTranslation& translation) {
-  return fmt::format("{}: {}-bit ids; {} pointer arguments translated at launch{}", request.target().architecture(),
+  return fmt::format("{}: {}-bit ids; {} pointer arguments translated at launch{}{}", request.target().architecture(),
                      request.specialisation().small_ids() ? 32 : 64, translation.pointers_size(),
-                     translation.uses_table() ? "; pointers of unknown origin are looked up in a table" : "");
+                     translation.uses_table() ? "; pointers of unknown origin are looked up in a table" : "",
+                     request.has_tuned() ? describe(layout_of(request.tuned())) : "");
 }
 
 }  // namespace
@@ -118,11 +143,19 @@ MachineCode generate_gpu_code(llvm::Module& module, const CodeRequest& request) 
         fmt::format("the kernel's arguments take {} bytes, and a GPU allows {}", bytes, max_gpu_argument_bytes));
   }
   // Specialising may remove the very calls that show it.
-  const bool groups = observes_groups(*kernel);
+  const bool groups = observes_groups(*kernel) || request.has_tuned();
 
   MachineCode code;
   fix_contraction(*kernel, true);
-  specialise(*kernel, request.specialisation());
+  Specialisation promises = request.specialisation();
+  if (request.has_tuned()) {
+    promises = tile(module, request, code);
+  } else {
+    specialise(*kernel, promises);
+    for (const Layout& layout : propose_layouts(module, groups, promises, request.target().compute_units())) {
+      code.add_layouts(&layout, sizeof layout);
+    }
+  }
   *code.mutable_translation() = translate_addresses(*kernel);
   adapt_instructions(*kernel, vendor);
   if (vendor == Vendor::nvidia) {
@@ -130,12 +163,20 @@ MachineCode generate_gpu_code(llvm::Module& module, const CodeRequest& request) 
   }
 
   adopt_target(module, *machine, request.target());
-  llvm::Function& entry =
-      build_entry_point(retarget_address_spaces(*kernel, vendor), vendor, groups, request.specialisation());
-  // The first pipeline is the simplifying half of the second.
-  run_passes(module, "function(infer-address-spaces),thinlto-pre-link<O3>", machine.get());
-  request_unrolling(entry);
+  llvm::Function& entry = build_entry_point(retarget_address_spaces(*kernel, vendor), vendor, groups, promises);
+  run_passes(module, "function(infer-address-spaces)", machine.get());
+  if (!request.has_tuned()) {
+    // The simplifying half of the next pipeline.
+    run_passes(module, "thinlto-pre-link<O3>", machine.get());
+    request_unrolling(entry, most_loop_copies, most_loop_instructions);
+  } else if (vendor == Vendor::nvidia && layout_of(request.tuned()).load_ahead != 0) {
+    // Otherwise the driver saves registers by loading late.
+    entry.addFnAttr("nvvm.minctasm", "1");
+  }
   run_passes(module, "default<O3>", machine.get());
+  if (vendor == Vendor::amd) {
+    wipe_registers(entry, request.wiped_registers(), *machine);
+  }
 
   const std::string emitted = emit_code(module, *machine);
   code.set_binary(vendor == Vendor::amd ? link_shared_object(emitted) : emitted);
