@@ -5,6 +5,6 @@ add_subdirectory(gpu)
 add_subdirectory(test)
 
 tandem_library(tandem_devices
-  SOURCES probe.cpp
+  SOURCES keeper.cpp probe.cpp upkeep.cpp
   PUBLIC tandem_cpu_device tandem_worker_messages
   PRIVATE tandem_gpu_device tandem_test_device tandem_support)

@@ -1,9 +1,11 @@
 #include "daemon/devices/probe.hpp"
 
 #include <fmt/core.h>
+#include <strings.h>
 
 #include <algorithm>
 #include <fstream>
+#include <functional>
 #include <string>
 
 #include "daemon/devices/gpu/gpu.hpp"
@@ -37,8 +39,45 @@ std::uint32_t floats_in_a_vector() {
   return __builtin_cpu_supports("avx") ? 8 : 4;
 }
 
+/// Drops the first `count` cores, but never the last.
+void reserve_cores(std::vector<Processor>& processors, std::uint32_t count) {
+  for (; count > 0; --count) {
+    const auto on_first_core = [core = processors.front().domains](const Processor& each) {
+      return each.domains == core;
+    };
+    if (std::ranges::all_of(processors, on_first_core)) {
+      return;
+    }
+    std::erase_if(processors, on_first_core);
+  }
+}
+
+/// The CPU device, which comes first, always stays.
+void leave_out(const DeviceOptions& options, ProbeResult& result) {
+  auto& devices = *result.mutable_devices();
+  const auto names = [](const std::string& entry, const ProbedDevice& device) {
+    return !entry.empty() && (strcasecmp(entry.c_str(), device.pci_address().c_str()) == 0 ||
+                              device.info().name().find(entry) != std::string::npos);
+  };
+  for (const std::string& entry : options.leave_out()) {
+    if (std::none_of(devices.begin() + 1, devices.end(), std::bind_front(names, entry))) {
+      result.add_notes(fmt::format("no GPU to leave out has '{}' as its PCI address or in its name", entry));
+    }
+  }
+  const auto is_left_out = [&](const ProbedDevice& device) {
+    return std::ranges::any_of(options.leave_out(), [&](const std::string& entry) { return names(entry, device); });
+  };
+  for (const ProbedDevice& device : devices) {
+    if (is_left_out(device) && !device.pci_address().empty()) {
+      result.add_left_out(device.pci_address());
+    }
+  }
+  devices.erase(std::remove_if(devices.begin() + 1, devices.end(), is_left_out), devices.end());
+}
+
 ProbedDevice probe_cpu(const DeviceOptions& options) {
-  const Machine machine = read_topology();
+  Machine machine = read_topology();
+  reserve_cores(machine.processors, options.reserved_cores());
   ProbedDevice cpu;
   for (const Processor& processor : machine.processors) {
     ProcessorPlace& place = *cpu.add_processors();
@@ -107,6 +146,7 @@ ProbeResult probe_devices(const DeviceOptions& options) {
   *result.add_devices() = probe_cpu(options);
   probe_gpus(options, result);
   probe_test_devices(options, result);
+  leave_out(options, result);
 
   auto& devices = *result.mutable_devices();
   if (constexpr int most = StatusPage::max_devices - 1; devices.size() > most) {
@@ -147,7 +187,7 @@ kernels::Target cpu_target(const DeviceOptions& options, const v1::Device& cpu) 
 }
 
 std::unique_ptr<Device> open_accelerator(const ProbedDevice& probed, Pool& pool, Compiler& compiler) {
-  return probed.info().driver() == "test" ? open_test_device(probed, pool, compiler) : open_gpu(probed, compiler);
+  return is_test_device(probed) ? open_test_device(probed, pool, compiler) : open_gpu(probed, compiler);
 }
 
 }  // namespace tandem::daemon

@@ -57,6 +57,7 @@ class Variant {
   /// Once ready: what the loader returned, or null and the reason.
   [[nodiscard]] LoadedCode* code() const { return code_.get(); }
   [[nodiscard]] const std::string& failure() const { return failure_; }
+  [[nodiscard]] const kernels::Specialisation& built_in() const { return built_in_; }
   /// For a device that is about to run the code: see KernelLaunch::report.
   void report_to(const KernelLaunch& launch);
 

@@ -30,6 +30,7 @@ static_assert(sizeof(RingControl) == 512);
 // A wait first spins, then spins and yields in case the other side needs this core, and then sleeps.
 constexpr auto yield_after = 4us;
 constexpr auto sleep_after = 60us;
+constexpr auto sleep_after_long_spin = 1000us;
 // The other side can tamper with the futex word and so swallow a wake-up. That must not hold a thread for ever.
 constexpr Clock::duration longest_sleep = 10s;
 
@@ -102,7 +103,7 @@ void Ring::await(Progress& progress, std::uint64_t target, Side& side, Patience 
     const bool may_spin = control_.published.crowded.load(std::memory_order_relaxed) == 0;
     if (may_spin && waited < yield_after) {
       _mm_pause();
-    } else if (may_spin && waited < sleep_after) {
+    } else if (may_spin && waited < (control_.published.spins_longer != 0 ? sleep_after_long_spin : sleep_after)) {
       sched_yield();
     } else {
       progress.awaited = target;

@@ -41,6 +41,8 @@ struct Progress {
   std::atomic<std::uint32_t> closed;
   /// Used in `published` only: set while kernels occupy every processor, so that waits sleep without spinning.
   std::atomic<std::uint32_t> crowded;
+  /// Used in `published` only: set if processors are plentiful, so that waits spin for up to a millisecond.
+  std::atomic<std::uint32_t> spins_longer;
 };
 
 struct RingControl {
@@ -87,6 +89,7 @@ class Ring {
 
   /// Tells both sides whether spinning would take time from kernels.
   void set_crowded(bool crowded) { control_.published.crowded.store(crowded ? 1 : 0, std::memory_order_relaxed); }
+  void spin_longer() { control_.published.spins_longer = 1; }
 
   /// Wakes both sides, for good. What was published can still be read.
   void close();

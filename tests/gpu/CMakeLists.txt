@@ -10,6 +10,9 @@ foreach(major 5 6 7)
   set_target_properties(hip_stand_in_${major} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endforeach()
 
+add_library(nvml_stand_in MODULE stand_in/nvml.cpp)
+set_target_properties(nvml_stand_in PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
 tandem_library(tandem_gpu_test_kernels SOURCES kernels.cpp PUBLIC tandem_kernels)
 
 tandem_test(gpu_codegen_test
@@ -20,8 +23,13 @@ target_compile_definitions(gpu_codegen_test PRIVATE
   SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"
   CONFORMANCE_FOLDER="${PROJECT_BINARY_DIR}/tests/sycl/bitcode/sycl_conformance")
 
+tandem_test(gpu_tiling_test
+  SOURCES tiling_test.cpp ../cpu/cpu_kernel.cpp ../cpu/random_kernel.cpp
+  LIBRARIES tandem_gpu_codegen tandem_kernels tandem_support ${CMAKE_DL_LIBS})
+
 tandem_test(gpu_device_test
-  SOURCES grid_test.cpp hip_test.cpp kernel_test.cpp memory_test.cpp rig.cpp
-  LIBRARIES tandem_cpu_device tandem_gpu_device tandem_gpu_test_kernels tandem_support tandem_test_device
+  SOURCES contest_test.cpp grid_test.cpp hip_test.cpp keeper_test.cpp kernel_test.cpp memory_test.cpp rig.cpp
+          sensors_test.cpp
+  LIBRARIES tandem_devices tandem_gpu_device tandem_gpu_test_kernels tandem_support tandem_test_device
             tandem_translated_arguments
-  NEEDS hip_stand_in_5 hip_stand_in_6 hip_stand_in_7)
+  NEEDS hip_stand_in_5 hip_stand_in_6 hip_stand_in_7 nvml_stand_in)

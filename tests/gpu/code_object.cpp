@@ -42,6 +42,8 @@ void read_metadata(llvm::StringRef note, CodeObject& object) {
   object.max_group_size = kernel[".max_flat_workgroup_size"].getUInt();
   object.local_bytes = kernel[".group_segment_fixed_size"].getUInt();
   object.scratch_bytes = kernel[".private_segment_fixed_size"].getUInt();
+  object.vector_registers = kernel[".vgpr_count"].getUInt();
+  object.scalar_registers = kernel[".sgpr_count"].getUInt();
   object.wave_size = kernel[".wavefront_size"].getUInt();
   object.dynamic_stack = !kernel[".uses_dynamic_stack"].isEmpty() && kernel[".uses_dynamic_stack"].getBool();
   for (const llvm::msgpack::DocNode& extent : kernel[".reqd_workgroup_size"].getArray(true)) {

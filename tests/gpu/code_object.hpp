@@ -23,6 +23,9 @@ struct CodeObject {
   std::vector<std::uint64_t> required_group_size;
   std::uint64_t local_bytes = 0;
   std::uint64_t scratch_bytes = 0;
+  /// Accumulation registers included.
+  std::uint64_t vector_registers = 0;
+  std::uint64_t scalar_registers = 0;
   std::uint64_t wave_size = 0;
   bool dynamic_stack = false;
 };

@@ -118,6 +118,20 @@ TEST_P(EveryTarget, TakesDoublesMathsAndAtomics) {
   expect_loadable(kernel, target_, usual_promises());
 }
 
+TEST_P(EveryTarget, WipesAllRegistersOfAKind) {
+  if (target_.kind() == kernels::TARGET_KIND_PTX) {
+    GTEST_SKIP() << "PTX cannot name registers";
+  }
+  const auto wiping = [&](kernels::RegisterKind kind) {
+    kernels::CodeRequest request = code_request(opencl_kernel("kernel void k() {}"), target_, usual_promises());
+    request.set_wiped_registers(kind);
+    return read_code_object(generate(request).binary());
+  };
+  const bool accumulates = target_.architecture() == "gfx90a" || target_.architecture() == "gfx942";
+  EXPECT_EQ(wiping(kernels::REGISTER_KIND_VECTOR).vector_registers, accumulates ? 512U : 256U);
+  EXPECT_GE(wiping(kernels::REGISTER_KIND_SCALAR).scalar_registers, 96U);
+}
+
 INSTANTIATE_TEST_SUITE_P(, EveryTarget,
                          testing::Values(std::pair("gfx701", 4), std::pair("gfx802", 4), std::pair("gfx906", 4),
                                          std::pair("gfx90a", 5), std::pair("gfx942", 5), std::pair("gfx1010", 4),

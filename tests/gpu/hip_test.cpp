@@ -46,6 +46,25 @@ class Hip : public testing::TestWithParam<int> {
     return rig_->start(rig_->whole(increment(), pack(data_.address + 4), geometry));
   }
 
+  /// Launch N increments from element `first` + N, so that the arguments show the order.
+  std::vector<daemon::KernelLaunch> increments(std::size_t count, std::size_t first = 0) {
+    std::vector<daemon::KernelLaunch> launches;
+    while (launches.size() < count) {
+      launches.push_back(rig_->whole(increment(), pack(data_.address + 4 * (first + launches.size()))));
+      launches.back().timed = false;
+    }
+    return launches;
+  }
+
+  void expect_increments(std::size_t count, std::size_t first = 0) {
+    const std::vector<RecordedLaunch> launches = control_.take_launches();
+    ASSERT_EQ(launches.size(), count);
+    for (std::size_t index = 0; index < count; ++index) {
+      EXPECT_EQ(value_at<std::uint64_t>(launches[index].parameters.at(0)), data_.address + 4 * (first + index));
+      EXPECT_EQ(launches[index].stream, launches[0].stream);
+    }
+  }
+
   Pending start_upload(const std::vector<char>& bytes) {
     Pending pending;
     rig_->memory().upload(data_.device_address, bytes.data(), bytes.size(), pending.completion());
@@ -152,6 +171,93 @@ TEST_P(Hip, AsksTheGpusClockOnlyForTimedLaunches) {
     rig_->run(launch);
     EXPECT_EQ(control_.calls("hipEventElapsedTime") - before, timed ? 1U : 0U);
   }
+}
+
+TEST_P(Hip, PutsAChainOnOneStreamWithOneEvent) {
+  const std::size_t events = control_.calls("hipEventRecord");
+  rig_->start_chain(increments(9)).expect_success();
+  expect_increments(9);
+  EXPECT_EQ(control_.calls("hipEventRecord"), events + 1);
+}
+
+TEST_P(Hip, GivesEachLaunchOfATimedChainItsShare) {
+  std::vector<daemon::KernelLaunch> launches = increments(5);
+  launches[3].timed = true;
+  EXPECT_EQ(rig_->start_chain(launches).wait().shares.size(), 5U);
+  expect_increments(5);
+}
+
+TEST_P(Hip, ReplaysAChainThatRecursAsAGraphWithTheNewArguments) {
+  for (int round = 0; round < 5; ++round) {
+    rig_->start_chain(increments(25)).expect_success();
+    expect_increments(25);
+  }
+  const std::size_t launched = control_.calls("hipModuleLaunchKernel");
+  const std::size_t changed = control_.calls("hipGraphExecKernelNodeSetParams");
+  for (const std::size_t first : {0, 7, 7}) {
+    rig_->start_chain(increments(25, first)).expect_success();
+    expect_increments(25, first);
+  }
+  // Graphs of 16 and 8, and one launch left over.
+  EXPECT_EQ(control_.calls("hipModuleLaunchKernel") - launched, GetParam() == 5 ? 75U : 3U);
+  EXPECT_EQ(control_.calls("hipGraphExecKernelNodeSetParams") - changed, GetParam() == 5 ? 0U : 24U);
+}
+
+TEST_P(Hip, NeverTouchesAGraphThatIsRunning) {
+  for (int round = 0; round < 12; ++round) {
+    control_.pause_kernels(true);
+    std::vector<Pending> pending;
+    while (pending.size() < 10) {
+      pending.push_back(rig_->start_chain(increments(4, pending.size())));
+    }
+    control_.pause_kernels(false);
+    std::ranges::for_each(pending, &Pending::expect_success);
+    EXPECT_EQ(control_.take_launches().size(), 40U);
+  }
+}
+
+TEST_P(Hip, LaunchesOneByOneIfAGraphIsRefused) {
+  if (GetParam() > 5) {
+    control_.fail_once("hipGraphInstantiateWithFlags", 801);
+  }
+  for (int round = 0; round < 6; ++round) {
+    rig_->start_chain(increments(8)).expect_success();
+    expect_increments(8);
+  }
+}
+
+TEST_P(Hip, RunsNoneOfAChainUnlessAllOfItCompiles) {
+  rig_->start_chain(increments(1)).expect_success();
+  expect_increments(1);
+  std::vector<daemon::KernelLaunch> launches = increments(3);
+  launches[2] = rig_->whole(opencl_kernel("kernel void k() {}"), "");
+  control_.fail_once("hipModuleLoadData", 218);
+  expect_failure(rig_->start_chain(launches), v1::ERROR_CODE_BUILD, HasSubstr("does not accept the code"));
+  expect_increments(0);
+}
+
+TEST_P(Hip, TriesTunedCodeOnAHotKernelAndOnlyForItsBox) {
+  const kernels::Geometry geometry{.global_size = {4096, 4096, 1}, .dimensions = 2};
+  const Kernel kernel =
+      opencl_kernel("kernel void k(global char* a) { a[get_global_id(1) * 4096 + get_global_id(0)]++; }");
+  daemon::KernelLaunch launch = rig_->whole(kernel, pack(data_.address), geometry);
+  const auto runs_as_one_row = [&] {
+    rig_->run(launch);
+    return control_.take_launches().at(0).blocks[1] == 1;
+  };
+  EXPECT_FALSE(runs_as_one_row());
+  // One long launch makes it hot.
+  control_.pause_kernels(true);
+  Pending slow = rig_->start(launch);
+  std::this_thread::sleep_for(std::chrono::milliseconds(30));
+  control_.pause_kernels(false);
+  slow.expect_success();
+  control_.take_launches();
+  while (!runs_as_one_row()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  launch.box.end[1] -= 1;
+  EXPECT_FALSE(runs_as_one_row());
 }
 
 TEST_P(Hip, MakesNoCallsWhenIdle) {

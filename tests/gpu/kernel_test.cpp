@@ -222,6 +222,41 @@ TEST_P(Kernels, DivideAndTakeRootsCorrectlyRoundedWithDenormals) {
   EXPECT_EQ(rig_.read<float>(data), values);
 }
 
+TEST_P(Kernels, GiveTheSameResultsInChainsThatRecurWhileTheyAreTuned) {
+  if (rig_.device().chain_runner() == nullptr) {
+    GTEST_SKIP() << "the device takes no chains";
+  }
+  constexpr int side = 1000;
+  const Kernel step = opencl_kernel(R"(
+    kernel void k(global uint* out, global const uint* in, int side, float salt) {
+      int x = get_global_id(0), y = get_global_id(1);
+      out[y * side + x] = in[y * side + max(x - 1, 0)] * 3 + in[min(y + 1, side - 1) * side + x] + as_uint(salt);
+    })");
+  std::vector<std::uint32_t> start(std::size_t{side} * side);
+  std::ranges::generate(start, std::ref(random_));
+  const std::array grids{rig_.allocate(start), rig_.allocate(start)};
+  const auto steps = [&](float salt) {
+    rig_.write(grids[0].device_address, start.data(), grids[0].bytes);
+    std::vector<daemon::KernelLaunch> launches;
+    for (std::size_t index = 0; index < 40; ++index) {
+      launches.push_back(rig_.whole(step, pack(grids[1 - index % 2].address, grids[index % 2].address, side, salt),
+                                    {.global_size = {side, side, 1}, .dimensions = 2}));
+      launches.back().timed = false;
+    }
+    return launches;
+  };
+  std::array<std::vector<std::uint32_t>, 2> expected;
+  for (std::size_t salt = 0; salt < 2; ++salt) {
+    std::ranges::for_each(steps(salt), [&](const daemon::KernelLaunch& launch) { rig_.run(launch); });
+    expected[salt] = rig_.read<std::uint32_t>(grids[0]);
+  }
+  const std::size_t rounds = GetParam().info().driver() == "test" ? 4 : 600;
+  for (std::size_t round = 0; round < rounds; ++round) {
+    rig_.start_chain(steps(round % 3 % 2)).expect_success();
+    ASSERT_TRUE(rig_.read<std::uint32_t>(grids[0]) == expected[round % 3 % 2]) << "round " << round;
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(, Kernels, testing::ValuesIn(devices_that_run_kernels()),
                          [](const auto& info) { return info.param.info().driver() + std::to_string(info.index); });
 

@@ -36,13 +36,24 @@ std::vector<Kernel> kernels_of(v1::ProgramFormat format, const std::string& cont
 
 Kernel opencl_kernel(const std::string& source) { return kernels_of(v1::PROGRAM_FORMAT_OPENCL_C, source).at(0); }
 
+kernels::CodeRequest code_request(const Kernel& kernel, const kernels::Target& target,
+                                  const kernels::Specialisation& promises) {
+  kernels::CodeRequest code;
+  code.set_kernel_bitcode(kernel->bitcode());
+  *code.mutable_target() = target;
+  *code.mutable_specialisation() = promises;
+  return code;
+}
+
+kernels::MachineCode generate(const kernels::CodeRequest& code) {
+  kernels::CompileRequest request;
+  *request.mutable_generate() = code;
+  return compile_or_throw(request).code();
+}
+
 kernels::MachineCode generate(const Kernel& kernel, const kernels::Target& target,
                               const kernels::Specialisation& promises) {
-  kernels::CompileRequest request;
-  request.mutable_generate()->set_kernel_bitcode(kernel->bitcode());
-  *request.mutable_generate()->mutable_target() = target;
-  *request.mutable_generate()->mutable_specialisation() = promises;
-  return compile_or_throw(request).code();
+  return generate(code_request(kernel, target, promises));
 }
 
 }  // namespace tandem::test

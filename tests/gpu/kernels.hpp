@@ -18,6 +18,9 @@ std::vector<Kernel> kernels_of(v1::ProgramFormat format, const std::string& cont
 /// The only kernel of an OpenCL C 2.0 program.
 Kernel opencl_kernel(const std::string& source);
 
+kernels::CodeRequest code_request(const Kernel& kernel, const kernels::Target& target,
+                                  const kernels::Specialisation& promises);
+kernels::MachineCode generate(const kernels::CodeRequest& code);
 kernels::MachineCode generate(const Kernel& kernel, const kernels::Target& target,
                               const kernels::Specialisation& promises = {});
 

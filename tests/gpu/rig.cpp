@@ -5,6 +5,7 @@
 
 #include "daemon/devices/cpu/topology.hpp"
 #include "daemon/devices/gpu/gpu.hpp"
+#include "daemon/devices/probe.hpp"
 #include "daemon/devices/test/test_device.hpp"
 #include "kernels/compile.hpp"
 #include "support/clock.hpp"
@@ -52,9 +53,7 @@ void Pending::expect_success() {
 }
 
 Rig::Rig(const daemon::ProbedDevice& probed)
-    : pool_(daemon::usable_processors()),
-      device_(probed.info().driver() == "test" ? daemon::open_test_device(probed, pool_, *this)
-                                               : daemon::open_gpu(probed, *this)) {}
+    : pool_(daemon::usable_processors()), device_(daemon::open_accelerator(probed, pool_, compiler_)) {}
 
 Rig::~Rig() = default;
 
@@ -86,7 +85,13 @@ Pending Rig::start(daemon::KernelLaunch launch) {
   return pending;
 }
 
-void Rig::request(kernels::CompileRequest request, std::function<void(kernels::CompileResponse)> done) {
+Pending Rig::start_chain(std::vector<daemon::KernelLaunch> launches) {
+  Pending pending;
+  device_->chain_runner()->launch_chain({std::move(launches)}, pending.completion());
+  return pending;
+}
+
+void OwnCompiler::request(kernels::CompileRequest request, std::function<void(kernels::CompileResponse)> done) {
   const std::lock_guard lock(mutex_);
   compiles_.push_back(std::async(std::launch::async, [this, request = std::move(request), done = std::move(done)] {
     const std::lock_guard in_turn(one_compile_);

@@ -53,11 +53,22 @@ std::string pack(const Values&... values) {
   return block;
 }
 
+/// Compiles in this process, one request at a time.
+class OwnCompiler final : public daemon::Compiler {
+ public:
+  void request(kernels::CompileRequest request, std::function<void(kernels::CompileResponse)> done) override;
+
+ private:
+  std::mutex one_compile_;
+  std::mutex mutex_;
+  std::vector<std::future<void>> compiles_;
+};
+
 /// An open device, with a compiler and a job's allocations.
-class Rig final : private daemon::Compiler {
+class Rig {
  public:
   explicit Rig(const daemon::ProbedDevice& probed);
-  ~Rig() override;
+  ~Rig();
 
   daemon::Device& device() { return *device_; }
   daemon::DeviceMemory& memory() { return *device_->own_memory(); }
@@ -88,15 +99,12 @@ class Rig final : private daemon::Compiler {
   [[nodiscard]] daemon::KernelLaunch whole(const Kernel& kernel, std::string arguments,
                                            const kernels::Geometry& geometry = {}) const;
   Pending start(daemon::KernelLaunch launch);
+  Pending start_chain(std::vector<daemon::KernelLaunch> launches);
   void run(daemon::KernelLaunch launch) { start(std::move(launch)).expect_success(); }
 
  private:
-  void request(kernels::CompileRequest request, std::function<void(kernels::CompileResponse)> done) override;
-
   daemon::Pool pool_;
-  std::mutex one_compile_;
-  std::mutex mutex_;
-  std::vector<std::future<void>> compiles_;
+  OwnCompiler compiler_;
   std::unique_ptr<daemon::Device> device_;
   std::vector<daemon::Mapping> mappings_;
   std::uint64_t next_address_ = std::uint64_t{0x2000} << 32;

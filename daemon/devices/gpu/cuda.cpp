@@ -1,6 +1,8 @@
 // What is particular to the CUDA driver.
 #include <fmt/core.h>
 
+#include <cstring>
+
 #include "daemon/devices/gpu/driver.hpp"
 #include "kernels/gpu/arguments.hpp"
 
@@ -36,6 +38,21 @@ class Cuda final : public Driver {
 
   /// A context has eight connections to its GPU.
   [[nodiscard]] std::size_t compute_streams() const override { return 6; }
+  [[nodiscard]] bool has_quick_graphs() const override { return true; }
+
+  [[nodiscard]] KernelNode kernel_node(FunctionHandle function, const GridShape& shape,
+                                       void** parameters) const override {
+    // The first version of CUDA_KERNEL_NODE_PARAMS.
+    const struct {
+      FunctionHandle function;
+      GridShape shape;
+      void** parameters;
+      void** extra;
+    } fields{function, shape, parameters, nullptr};
+    KernelNode node{};
+    std::memcpy(node.data(), &fields, sizeof fields);
+    return node;
+  }
 
   std::intptr_t open(int ordinal) override {
     std::intptr_t context = 0;

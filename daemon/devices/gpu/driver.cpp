@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 
 #include "kernels/gpu/arguments.hpp"
 
@@ -146,6 +147,25 @@ v1::Device Driver::describe(int ordinal) const {
   device.set_fp64(true);
   device.set_atomic64(true);
   return device;
+}
+
+std::string Driver::pci_address(int ordinal) const {
+  std::array<char, 32> text{};
+  check(calls_.get_pci_address(text.data(), text.size() - 1, device_handle(ordinal)), "get the GPU's PCI address");
+  std::ranges::transform(text, text.begin(),
+                         [](unsigned char letter) { return static_cast<char>(std::tolower(letter)); });
+  return text.data();
+}
+
+int Driver::ordinal_at(const std::string& address) const {
+  int count = 0;
+  check(calls_.count_devices(&count), "count the GPUs");
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    if (pci_address(ordinal) == address) {
+      return ordinal;
+    }
+  }
+  throw std::runtime_error(fmt::format("the driver shows no GPU at {}", address));
 }
 
 void Driver::register_host(void* host, std::size_t bytes) {

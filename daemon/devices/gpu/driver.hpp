@@ -4,6 +4,7 @@
 // their names. The rest of the differences are the virtual functions of Driver.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -22,41 +23,67 @@ using StreamHandle = struct OpaqueStream*;
 using EventHandle = struct OpaqueEvent*;
 using ModuleHandle = struct OpaqueModule*;
 using FunctionHandle = struct OpaqueFunction*;
+using GraphHandle = struct OpaqueGraph*;
+using NodeHandle = struct OpaqueNode*;
+/// A graph that is ready to be launched.
+using ReplayHandle = struct OpaqueReplay*;
+
+struct GridShape {
+  std::array<unsigned, 3> blocks;
+  std::array<unsigned, 3> block;
+  unsigned local_bytes;
+
+  bool operator==(const GridShape&) const = default;
+};
+
+/// Room for either vendor's description of a graph's kernel node.
+using KernelNode = std::array<std::uint64_t, 8>;
 
 // ENTRY(member, HIP's name, CUDA's name, parameters...). Each returns a status.
-#define TANDEM_GPU_ENTRY_POINTS(ENTRY)                                                                             \
-  ENTRY(initialise, hipInit, cuInit, unsigned)                                                                     \
-  ENTRY(count_devices, hipGetDeviceCount, cuDeviceGetCount, int*)                                                  \
-  ENTRY(get_device, hipDeviceGet, cuDeviceGet, int*, int)                                                          \
-  ENTRY(get_name, hipDeviceGetName, cuDeviceGetName, char*, int, int)                                              \
-  ENTRY(get_memory, hipDeviceTotalMem, cuDeviceTotalMem_v2, std::size_t*, int)                                     \
-  ENTRY(get_attribute, hipDeviceGetAttribute, cuDeviceGetAttribute, int*, int, int)                                \
-  ENTRY(get_version, hipRuntimeGetVersion, cuDriverGetVersion, int*)                                               \
-  ENTRY(allocate, hipMalloc, cuMemAlloc_v2, DeviceAddress*, std::size_t)                                           \
-  ENTRY(free, hipFree, cuMemFree_v2, DeviceAddress)                                                                \
-  ENTRY(allocate_pinned, hipHostMalloc, cuMemHostAlloc, void**, std::size_t, unsigned)                             \
-  ENTRY(free_pinned, hipHostFree, cuMemFreeHost, void*)                                                            \
-  ENTRY(register_host, hipHostRegister, cuMemHostRegister_v2, void*, std::size_t, unsigned)                        \
-  ENTRY(unregister_host, hipHostUnregister, cuMemHostUnregister, void*)                                            \
-  ENTRY(get_host_address, hipHostGetDevicePointer, cuMemHostGetDevicePointer_v2, DeviceAddress*, void*, unsigned)  \
-  ENTRY(copy_to_device, hipMemcpyHtoDAsync, cuMemcpyHtoDAsync_v2, DeviceAddress, void*, std::size_t, StreamHandle) \
-  ENTRY(copy_to_host, hipMemcpyDtoHAsync, cuMemcpyDtoHAsync_v2, void*, DeviceAddress, std::size_t, StreamHandle)   \
-  ENTRY(copy, hipMemcpyDtoDAsync, cuMemcpyDtoDAsync_v2, DeviceAddress, DeviceAddress, std::size_t, StreamHandle)   \
-  ENTRY(fill_8, hipMemsetD8Async, cuMemsetD8Async, DeviceAddress, std::uint8_t, std::size_t, StreamHandle)         \
-  ENTRY(fill_16, hipMemsetD16Async, cuMemsetD16Async, DeviceAddress, std::uint16_t, std::size_t, StreamHandle)     \
-  ENTRY(fill_32, hipMemsetD32Async, cuMemsetD32Async, DeviceAddress, std::uint32_t, std::size_t, StreamHandle)     \
-  ENTRY(create_stream, hipStreamCreateWithFlags, cuStreamCreate, StreamHandle*, unsigned)                          \
-  ENTRY(destroy_stream, hipStreamDestroy, cuStreamDestroy_v2, StreamHandle)                                        \
-  ENTRY(wait_for_event, hipStreamWaitEvent, cuStreamWaitEvent, StreamHandle, EventHandle, unsigned)                \
-  ENTRY(create_event, hipEventCreateWithFlags, cuEventCreate, EventHandle*, unsigned)                              \
-  ENTRY(destroy_event, hipEventDestroy, cuEventDestroy_v2, EventHandle)                                            \
-  ENTRY(record_event, hipEventRecord, cuEventRecord, EventHandle, StreamHandle)                                    \
-  ENTRY(query_event, hipEventQuery, cuEventQuery, EventHandle)                                                     \
-  ENTRY(get_elapsed_time, hipEventElapsedTime, cuEventElapsedTime, float*, EventHandle, EventHandle)               \
-  ENTRY(load_module, hipModuleLoadData, cuModuleLoadData, ModuleHandle*, const void*)                              \
-  ENTRY(unload_module, hipModuleUnload, cuModuleUnload, ModuleHandle)                                              \
-  ENTRY(get_function, hipModuleGetFunction, cuModuleGetFunction, FunctionHandle*, ModuleHandle, const char*)       \
-  ENTRY(launch, hipModuleLaunchKernel, cuLaunchKernel, FunctionHandle, unsigned, unsigned, unsigned, unsigned,     \
+#define TANDEM_GPU_ENTRY_POINTS(ENTRY)                                                                              \
+  ENTRY(initialise, hipInit, cuInit, unsigned)                                                                      \
+  ENTRY(count_devices, hipGetDeviceCount, cuDeviceGetCount, int*)                                                   \
+  ENTRY(get_device, hipDeviceGet, cuDeviceGet, int*, int)                                                           \
+  ENTRY(get_name, hipDeviceGetName, cuDeviceGetName, char*, int, int)                                               \
+  ENTRY(get_memory, hipDeviceTotalMem, cuDeviceTotalMem_v2, std::size_t*, int)                                      \
+  ENTRY(get_attribute, hipDeviceGetAttribute, cuDeviceGetAttribute, int*, int, int)                                 \
+  ENTRY(get_pci_address, hipDeviceGetPCIBusId, cuDeviceGetPCIBusId, char*, int, int)                                \
+  ENTRY(get_version, hipRuntimeGetVersion, cuDriverGetVersion, int*)                                                \
+  ENTRY(allocate, hipMalloc, cuMemAlloc_v2, DeviceAddress*, std::size_t)                                            \
+  ENTRY(free, hipFree, cuMemFree_v2, DeviceAddress)                                                                 \
+  ENTRY(allocate_pinned, hipHostMalloc, cuMemHostAlloc, void**, std::size_t, unsigned)                              \
+  ENTRY(free_pinned, hipHostFree, cuMemFreeHost, void*)                                                             \
+  ENTRY(register_host, hipHostRegister, cuMemHostRegister_v2, void*, std::size_t, unsigned)                         \
+  ENTRY(unregister_host, hipHostUnregister, cuMemHostUnregister, void*)                                             \
+  ENTRY(get_host_address, hipHostGetDevicePointer, cuMemHostGetDevicePointer_v2, DeviceAddress*, void*, unsigned)   \
+  ENTRY(copy_to_device, hipMemcpyHtoDAsync, cuMemcpyHtoDAsync_v2, DeviceAddress, void*, std::size_t, StreamHandle)  \
+  ENTRY(copy_to_host, hipMemcpyDtoHAsync, cuMemcpyDtoHAsync_v2, void*, DeviceAddress, std::size_t, StreamHandle)    \
+  ENTRY(copy, hipMemcpyDtoDAsync, cuMemcpyDtoDAsync_v2, DeviceAddress, DeviceAddress, std::size_t, StreamHandle)    \
+  ENTRY(fill_8, hipMemsetD8Async, cuMemsetD8Async, DeviceAddress, std::uint8_t, std::size_t, StreamHandle)          \
+  ENTRY(fill_16, hipMemsetD16Async, cuMemsetD16Async, DeviceAddress, std::uint16_t, std::size_t, StreamHandle)      \
+  ENTRY(fill_32, hipMemsetD32Async, cuMemsetD32Async, DeviceAddress, std::uint32_t, std::size_t, StreamHandle)      \
+  ENTRY(create_stream, hipStreamCreateWithFlags, cuStreamCreate, StreamHandle*, unsigned)                           \
+  ENTRY(destroy_stream, hipStreamDestroy, cuStreamDestroy_v2, StreamHandle)                                         \
+  ENTRY(wait_for_event, hipStreamWaitEvent, cuStreamWaitEvent, StreamHandle, EventHandle, unsigned)                 \
+  ENTRY(create_event, hipEventCreateWithFlags, cuEventCreate, EventHandle*, unsigned)                               \
+  ENTRY(destroy_event, hipEventDestroy, cuEventDestroy_v2, EventHandle)                                             \
+  ENTRY(record_event, hipEventRecord, cuEventRecord, EventHandle, StreamHandle)                                     \
+  ENTRY(query_event, hipEventQuery, cuEventQuery, EventHandle)                                                      \
+  ENTRY(get_elapsed_time, hipEventElapsedTime, cuEventElapsedTime, float*, EventHandle, EventHandle)                \
+  ENTRY(load_module, hipModuleLoadData, cuModuleLoadData, ModuleHandle*, const void*)                               \
+  ENTRY(unload_module, hipModuleUnload, cuModuleUnload, ModuleHandle)                                               \
+  ENTRY(get_function, hipModuleGetFunction, cuModuleGetFunction, FunctionHandle*, ModuleHandle, const char*)        \
+  ENTRY(create_graph, hipGraphCreate, cuGraphCreate, GraphHandle*, unsigned)                                        \
+  ENTRY(destroy_graph, hipGraphDestroy, cuGraphDestroy, GraphHandle)                                                \
+  ENTRY(add_kernel_node, hipGraphAddKernelNode, cuGraphAddKernelNode, NodeHandle*, GraphHandle, const NodeHandle*,  \
+        std::size_t, const void*)                                                                                   \
+  ENTRY(instantiate_graph, hipGraphInstantiateWithFlags, cuGraphInstantiateWithFlags, ReplayHandle*, GraphHandle,   \
+        unsigned long long)                                                                                         \
+  ENTRY(destroy_replay, hipGraphExecDestroy, cuGraphExecDestroy, ReplayHandle)                                      \
+  ENTRY(set_kernel_node, hipGraphExecKernelNodeSetParams, cuGraphExecKernelNodeSetParams, ReplayHandle, NodeHandle, \
+        const void*)                                                                                                \
+  ENTRY(launch_graph, hipGraphLaunch, cuGraphLaunch, ReplayHandle, StreamHandle)                                    \
+  ENTRY(launch, hipModuleLaunchKernel, cuLaunchKernel, FunctionHandle, unsigned, unsigned, unsigned, unsigned,      \
         unsigned, unsigned, unsigned, StreamHandle, void**, void**)
 
 struct EntryPoints {
@@ -104,11 +131,19 @@ class Driver {
 
   /// Throws for a GPU that Tandem cannot use.
   [[nodiscard]] v1::Device describe(int ordinal) const;
+  /// As sysfs spells it.
+  [[nodiscard]] std::string pci_address(int ordinal) const;
+  /// Processes that are shown different GPUs number them differently. Throws if this one does not see it.
+  [[nodiscard]] int ordinal_at(const std::string& pci_address) const;
 
   /// What code for one of its GPUs is compiled for.
   [[nodiscard]] virtual kernels::Target target(const v1::Device& device) const = 0;
   /// Streams for kernels that, with two more for transfers, get a hardware queue each.
   [[nodiscard]] virtual std::size_t compute_streams() const = 0;
+  /// Whether launching a graph costs less than launching its kernels.
+  [[nodiscard]] virtual bool has_quick_graphs() const = 0;
+  [[nodiscard]] virtual KernelNode kernel_node(FunctionHandle function, const GridShape& shape,
+                                               void** parameters) const = 0;
 
   /// Readies a GPU for work, and returns what `make_current` takes.
   virtual std::intptr_t open(int ordinal) = 0;

@@ -51,6 +51,25 @@ class Hip final : public Driver {
 
   /// A process has four hardware queues on each GPU.
   [[nodiscard]] std::size_t compute_streams() const override { return 2; }
+  /// HIP 5 launches a graph's kernels one by one.
+  [[nodiscard]] bool has_quick_graphs() const override { return version_ >= 6 * major_unit + minor_unit; }
+
+  [[nodiscard]] KernelNode kernel_node(FunctionHandle function, const GridShape& shape,
+                                       void** parameters) const override {
+    // hipKernelNodeParams.
+    const struct {
+      std::array<unsigned, 3> block;
+      void** extra;
+      FunctionHandle function;
+      std::array<unsigned, 3> blocks;
+      void** parameters;
+      unsigned local_bytes;
+    } fields{shape.block, nullptr, function, shape.blocks, parameters, shape.local_bytes};
+    static_assert(sizeof fields == sizeof(KernelNode));
+    KernelNode node{};
+    std::memcpy(node.data(), &fields, sizeof fields);
+    return node;
+  }
 
   std::intptr_t open(int ordinal) override {
     constexpr unsigned block_instead_of_spinning = 0x4;

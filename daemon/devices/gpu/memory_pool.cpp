@@ -66,7 +66,7 @@ void MemoryPool::give_back(DeviceAddress address) {
   spare_bytes_ += bytes;
 }
 
-void MemoryPool::trim() {
+void MemoryPool::free_excess() {
   constexpr std::size_t most_kept = std::size_t{1} << 30;
   free_spare_beyond(std::min(device_bytes_ / 16, most_kept));
 }

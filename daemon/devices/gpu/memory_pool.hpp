@@ -28,11 +28,10 @@ class MemoryPool {
   void give_back(DeviceAddress address);
 
   /// Frees spare blocks until so little is left that other jobs will not miss it.
-  void trim();
-
- private:
+  void free_excess();
   void free_spare_beyond(std::size_t kept_bytes);
 
+ private:
   Context& context_;
   std::size_t device_bytes_;
   /// Makes a caller that needs room wait for blocks that another is freeing.

@@ -2,6 +2,7 @@
 
 #include "daemon/devices/gpu/driver.hpp"
 #include "daemon/devices/gpu/gpu.hpp"
+#include "daemon/devices/gpu/sensors.hpp"
 #include "daemon/worker/worker.pb.h"
 
 namespace tandem::daemon {
@@ -23,7 +24,10 @@ bool probe_library(std::string_view kind, const std::string& library, ProbeResul
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     try {
       v1::Device info = driver->describe(ordinal);
+      const std::string address = driver->pci_address(ordinal);
       ProbedDevice& probed = *result.add_devices();
+      probed.set_pci_address(address);
+      probed.set_drives_display(gpu::drives_display(gpu::sysfs_folder(address)));
       *probed.mutable_info() = std::move(info);
       probed.set_library(library);
       probed.set_ordinal(ordinal);

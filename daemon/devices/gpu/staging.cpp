@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <exception>
+#include <thread>
 #include <utility>
 
 #include "support/clock.hpp"
@@ -13,8 +14,8 @@ namespace {
 /// Waking a thread costs about as much as copying this.
 constexpr std::size_t smallest_chunk = std::size_t{256} << 10;
 constexpr std::size_t largest_chunk = std::size_t{2} << 20;
-/// Enough to fill a PCIe 5 link.
-constexpr std::size_t most_threads = 6;
+/// Enough to fill a PCIe 5 link both ways.
+constexpr std::size_t most_threads = 12;
 
 }  // namespace
 
@@ -51,46 +52,38 @@ struct Staging::Chunk {
 Staging::Staging(Context& context, Streams& streams)
     : context_(context),
       streams_(streams),
-      thread_count_(std::clamp<std::size_t>(std::thread::hardware_concurrency() / 2, 1, most_threads)) {
-  for (std::size_t index = 0; index < thread_count_; ++index) {
-    threads_.emplace_back([this] { serve(); });
-  }
-}
+      thread_count_(std::clamp<std::size_t>(std::thread::hardware_concurrency() * 3 / 4, 1, most_threads)),
+      copiers_(thread_count_) {}
 
 Staging::~Staging() {
   std::unique_lock lock(mutex_);
   drained_.wait(lock, [&] { return chunks_alive_ == 0; });
-  stopping_ = true;
-  lock.unlock();
-  has_task_.notify_all();
-  for (std::thread& thread : threads_) {
-    thread.join();
-  }
 }
 
 void Staging::transfer(Work direction, char* host, DeviceAddress device, std::size_t bytes, Completion done) {
-  const std::size_t chunk_bytes = std::clamp(bytes / (2 * thread_count_), smallest_chunk, largest_chunk);
+  const std::size_t chunk_bytes = std::clamp(bytes / thread_count_, smallest_chunk, largest_chunk);
   auto transfer = std::make_shared<Transfer>(Transfer{direction, host, device, bytes, chunk_bytes, std::move(done)});
+  Direction& queue = direction_of(direction);
   {
     const std::lock_guard lock(mutex_);
-    waiting_.push_back(std::move(transfer));
+    // A small transfer is likely to have somebody waiting for it.
+    queue.waiting.insert(bytes < smallest_chunk ? queue.waiting.begin() : queue.waiting.end(), std::move(transfer));
   }
-  start_chunks();
+  start_chunks(queue);
 }
 
-void Staging::start_chunks() {
-  const std::size_t most_in_flight = 2 * thread_count_ + 4;
+void Staging::start_chunks(Direction& direction) {
+  const std::size_t most_in_flight = thread_count_ + 4;
   std::unique_lock lock(mutex_);
-  while (chunks_in_flight_ < most_in_flight && !waiting_.empty()) {
-    const std::shared_ptr<Transfer> transfer = std::move(waiting_.front());
-    waiting_.pop_front();
+  while (direction.chunks_in_flight < most_in_flight && !direction.waiting.empty()) {
+    const std::shared_ptr<Transfer> transfer = direction.waiting.front();
     Chunk chunk{transfer, transfer->started_bytes,
                 std::min(transfer->chunk_bytes, transfer->bytes - transfer->started_bytes)};
     transfer->started_bytes += chunk.bytes;
-    if (transfer->started_bytes < transfer->bytes) {
-      waiting_.push_back(transfer);
+    if (transfer->started_bytes == transfer->bytes) {
+      direction.waiting.pop_front();
     }
-    ++chunks_in_flight_;
+    ++direction.chunks_in_flight;
     ++chunks_alive_;
     lock.unlock();
     start(std::move(chunk));
@@ -157,10 +150,11 @@ void Staging::finish(Chunk chunk, Outcome outcome) {
   }
   transfer.finished_bytes += chunk.bytes;
   const bool last = transfer.finished_bytes == transfer.bytes;
-  --chunks_in_flight_;
+  Direction& direction = direction_of(transfer.direction);
+  --direction.chunks_in_flight;
   lock.unlock();
 
-  start_chunks();
+  start_chunks(direction);
   if (last) {
     transfer.done(std::move(transfer.outcome));
   }
@@ -175,24 +169,7 @@ void Staging::copy_somewhere(std::size_t bytes, std::function<void()> task) {
     task();
     return;
   }
-  const std::lock_guard lock(mutex_);
-  tasks_.push_back(std::move(task));
-  has_task_.notify_one();
-}
-
-void Staging::serve() {
-  std::unique_lock lock(mutex_);
-  while (true) {
-    has_task_.wait(lock, [&] { return !tasks_.empty() || stopping_; });
-    if (tasks_.empty()) {
-      return;
-    }
-    std::function<void()> task = std::move(tasks_.front());
-    tasks_.pop_front();
-    lock.unlock();
-    std::exchange(task, nullptr)();
-    lock.lock();
-  }
+  copiers_.post(std::move(task));
 }
 
 }  // namespace tandem::daemon::gpu

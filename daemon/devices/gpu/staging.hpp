@@ -1,23 +1,23 @@
 #pragma once
 
+#include <array>
 #include <condition_variable>
 #include <cstddef>
 #include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <thread>
-#include <vector>
 
 #include "daemon/devices/gpu/streams.hpp"
+#include "daemon/devices/gpu/workers.hpp"
 
 namespace tandem::daemon::gpu {
 
 /// Moves data between ordinary host memory and a GPU. Thread-safe.
 ///
 /// A driver copies from unpinned memory slowly and blocks meanwhile. Here a transfer is cut into chunks that pass
-/// through pinned buffers, so that several threads fill or empty some while the GPU copies others. Transfers take
-/// turns chunk by chunk, and small chunks are copied without a change of thread.
+/// through pinned buffers, so that several threads fill or empty some while the GPU copies others. Each direction
+/// serves large transfers in order. Small ones go first, and are copied without a change of thread.
 class Staging {
  public:
   Staging(Context& context, Streams& streams);
@@ -31,30 +31,31 @@ class Staging {
   struct Transfer;
   struct Chunk;
 
-  void start_chunks();
+  struct Direction {
+    /// Transfers with chunks left to start.
+    std::deque<std::shared_ptr<Transfer>> waiting;
+    /// Each has a pinned buffer.
+    std::size_t chunks_in_flight = 0;
+  };
+
+  Direction& direction_of(Work work) { return directions_[work == Work::upload ? 0 : 1]; }
+  void start_chunks(Direction& direction);
   void start(Chunk chunk);
   void upload(const Chunk& chunk);
   void download(const Chunk& chunk);
   void finish(Chunk chunk, Outcome outcome);
   void copy_somewhere(std::size_t bytes, std::function<void()> task);
-  void serve();
 
   Context& context_;
   Streams& streams_;
   const std::size_t thread_count_;
 
   std::mutex mutex_;
-  std::condition_variable has_task_;
   std::condition_variable drained_;
-  /// Transfers with chunks left to start.
-  std::deque<std::shared_ptr<Transfer>> waiting_;
-  /// Each has a pinned buffer.
-  std::size_t chunks_in_flight_ = 0;
+  std::array<Direction, 2> directions_;
   /// Chunks that are in flight or still reporting their end.
   std::size_t chunks_alive_ = 0;
-  std::deque<std::function<void()>> tasks_;
-  bool stopping_ = false;
-  std::vector<std::thread> threads_;
+  Workers copiers_;
 };
 
 }  // namespace tandem::daemon::gpu

@@ -3,7 +3,10 @@
 #include <sys/prctl.h>
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
+
+#include "daemon/devices/cpu/spinning_lock.hpp"
 
 namespace tandem::daemon::gpu {
 namespace {
@@ -65,11 +68,17 @@ void Streams::submit(Work work, const std::function<void(Batch&)>& enqueue, Comp
       fail(explain(error.status()));
     }
   }
-  const std::lock_guard lock(mutex_);
+  const auto lock = lock_spinning(mutex_);
   streams_[index].pending.push_back(std::move(operation));
-  ++unfinished_;
+  ++streams_[index].pending_count;
   ++submissions_;
   wake_.notify_one();
+}
+
+void Streams::end_lap(Batch& batch) { batch.laps.push_back(record_event(batch, true)); }
+
+bool Streams::busy() const {
+  return std::ranges::any_of(streams_, [](const Stream& stream) { return stream.pending_count > 0; });
 }
 
 std::size_t Streams::choose(Work work) {
@@ -83,7 +92,7 @@ std::size_t Streams::choose(Work work) {
     }
     return left.pending.front().submitted > right.pending.front().submitted;
   };
-  const std::lock_guard lock(mutex_);
+  const auto lock = lock_spinning(mutex_);
   return std::min_element(streams_.begin() + first_compute_stream, streams_.end(), less_busy) - streams_.begin();
 }
 
@@ -93,7 +102,7 @@ void Streams::enqueue_between_events(Work work, std::size_t index, const std::fu
   Batch batch{context_.enter(), streams_[index].handle.get(), index};
   const bool timed = work == Work::timed_compute;
   if (timed) {
-    operation.start = record_event(batch, timed);
+    end_lap(batch);
   }
   try {
     enqueue(batch);
@@ -101,6 +110,7 @@ void Streams::enqueue_between_events(Work work, std::size_t index, const std::fu
     operation.outcome = outcome_of_exception();
   }
   operation.held = std::move(batch.held);
+  operation.laps = std::move(batch.laps);
   operation.end = record_event(batch, timed);
   if (work == Work::preparation) {
     for (const Stream& other : streams_) {
@@ -116,7 +126,7 @@ EventHandle Streams::record_event(const Batch& batch, bool timed) {
   const Driver& driver = batch.driver;
   EventHandle event = nullptr;
   {
-    const std::lock_guard lock(mutex_);
+    const auto lock = lock_spinning(mutex_);
     if (std::vector<EventHandle>& spare = spare_events_[timed]; !spare.empty()) {
       event = spare.back();
       spare.pop_back();
@@ -160,16 +170,16 @@ void Streams::watch() {
 }
 
 bool Streams::finish_oldest(Stream& stream) {
-  std::unique_lock lock(mutex_);
-  if (stream.pending.empty()) {
+  if (stream.pending_count == 0) {
     return false;
   }
-  EventHandle end = stream.pending.front().end;
-  lock.unlock();
-
+  if (stream.awaited == nullptr) {
+    const auto lock = lock_spinning(mutex_);
+    stream.awaited = stream.pending.front().end;
+  }
   bool succeeded = false;
   if (!failed_) {
-    const int result = context_.enter()->query_event(end);
+    const int result = context_.enter()->query_event(stream.awaited);
     if (result == status::not_ready) {
       return false;
     }
@@ -179,24 +189,27 @@ bool Streams::finish_oldest(Stream& stream) {
     }
   }
 
-  lock.lock();
+  stream.awaited = nullptr;
+  auto lock = lock_spinning(mutex_);
   Operation operation = std::move(stream.pending.front());
   stream.pending.pop_front();
+  --stream.pending_count;
   lock.unlock();
   if (succeeded) {
     time(operation, stream);
   } else if (operation.outcome.error == v1::ERROR_CODE_UNSPECIFIED) {
     operation.outcome = {v1::ERROR_CODE_DEVICE, "the GPU failed in this work or in work beside it: " + failure_};
   }
-  lock.lock();
-  for (EventHandle event : {operation.start, operation.end}) {
-    if (event != nullptr) {
-      spare_events_[operation.start != nullptr].push_back(event);
-    }
+  lock = lock_spinning(mutex_);
+  std::vector<EventHandle>& spare = spare_events_[operation.laps.empty() ? 0 : 1];
+  spare.insert(spare.end(), operation.laps.begin(), operation.laps.end());
+  if (operation.end != nullptr) {
+    spare.push_back(operation.end);
   }
-  --unfinished_;
   lock.unlock();
 
+  // What the operation held is free for the work that its end starts.
+  operation.held.clear();
   operation.done(std::move(operation.outcome));
   return true;
 }
@@ -205,26 +218,32 @@ bool Streams::finish_oldest(Stream& stream) {
 void Streams::time(Operation& operation, Stream& stream) const {
   const Clock::time_point ended = Clock::now();
   Clock::time_point started = std::max(operation.submitted, std::exchange(stream.free_since, ended));
-  if (float elapsed = 0;
-      operation.start != nullptr &&
-      context_.enter()->get_elapsed_time(&elapsed, operation.start, operation.end) == status::success) {
-    const auto duration = std::chrono::round<Clock::duration>(std::chrono::duration<double, std::milli>(elapsed));
-    started = std::clamp(ended - duration, operation.submitted, ended);
+  std::vector<double>& shares = operation.outcome.shares;
+  for (std::size_t lap = 0; lap < operation.laps.size(); ++lap) {
+    EventHandle end = lap + 1 < operation.laps.size() ? operation.laps[lap + 1] : operation.end;
+    float milliseconds = 0;
+    if (context_.enter()->get_elapsed_time(&milliseconds, operation.laps[lap], end) != status::success) {
+      shares.clear();
+      break;
+    }
+    shares.push_back(milliseconds * 1e6);
+  }
+  if (!shares.empty()) {
+    const std::chrono::duration<double, std::nano> duration(std::reduce(shares.begin(), shares.end()));
+    started = std::clamp(ended - std::chrono::round<Clock::duration>(duration), operation.submitted, ended);
   }
   operation.outcome.started = std::chrono::nanoseconds(started.time_since_epoch()).count();
   operation.outcome.ended = std::chrono::nanoseconds(ended.time_since_epoch()).count();
 }
 
 bool Streams::pause(std::uint64_t submissions_seen, Clock::duration waited) {
-  if (waited < idle_spin) {
+  if (waited < (busy() ? busy_spin : idle_spin)) {
     return true;
   }
   const auto has_news = [&] { return submissions_ != submissions_seen; };
   std::unique_lock lock(mutex_);
-  if (unfinished_ > 0) {
-    if (waited >= busy_spin) {
-      wake_.wait_for(lock, std::min<Clock::duration>(waited / sleep_divisor, longest_sleep), has_news);
-    }
+  if (busy()) {
+    wake_.wait_for(lock, std::min<Clock::duration>(waited / sleep_divisor, longest_sleep), has_news);
     return true;
   }
   lock.unlock();

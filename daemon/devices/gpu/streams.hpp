@@ -38,6 +38,8 @@ struct Batch {
   std::size_t stream_index;
   /// Kept until the operation has ended.
   std::vector<std::shared_ptr<const void>> held = {};
+  /// For Work::timed_compute: the events at its start and after each lap.
+  std::vector<EventHandle> laps = {};
 };
 
 /// Thread-safe.
@@ -57,13 +59,15 @@ class Streams {
   /// Calls `enqueue` at once, unless the GPU has failed. If that throws, the operation fails, once whatever it had
   /// enqueued has ended. `done` is always called from the streams' thread, under no lock.
   void submit(Work work, const std::function<void(Batch&)>& enqueue, Completion done);
+  /// Within Work::timed_compute. The outcome's shares are the nanoseconds of each lap, the last of which needs no call.
+  void end_lap(Batch& batch);
 
  private:
   using Clock = std::chrono::steady_clock;
 
   struct Operation {
-    /// Null unless the GPU times it.
-    EventHandle start = nullptr;
+    /// Empty unless the GPU times it.
+    std::vector<EventHandle> laps;
     EventHandle end = nullptr;
     Clock::time_point submitted;
     Outcome outcome;
@@ -77,6 +81,10 @@ class Streams {
     std::mutex order;
     /// Guarded by mutex_.
     std::deque<Operation> pending;
+    /// Lets the thread look without the mutex, for which it would otherwise keep others waiting.
+    std::atomic<std::size_t> pending_count{0};
+    /// Known to the thread alone: the end of the first that is pending, once it has looked.
+    EventHandle awaited = nullptr;
     /// When the thread last saw an operation end here.
     Clock::time_point free_since;
   };
@@ -85,6 +93,7 @@ class Streams {
   void enqueue_between_events(Work work, std::size_t index, const std::function<void(Batch&)>& enqueue,
                               Operation& operation);
   EventHandle record_event(const Batch& batch, bool timed);
+  [[nodiscard]] bool busy() const;
   void fail(const std::string& reason);
 
   void watch();
@@ -101,7 +110,6 @@ class Streams {
   std::condition_variable wake_;
   /// Those without a clock, then those with one.
   std::array<std::vector<EventHandle>, 2> spare_events_;
-  std::size_t unfinished_ = 0;
   bool stopping_ = false;
   /// Set once, before failed_: after a fault neither driver does anything more for the process.
   std::string failure_;

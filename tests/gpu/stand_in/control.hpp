@@ -22,6 +22,8 @@ struct RecordedLaunch {
   std::vector<std::string> parameters;
   const void* stream;
   unsigned code_object_version;
+  std::uint64_t vector_registers;
+  std::uint64_t scalar_registers;
 };
 
 class StandInControl {
@@ -31,6 +33,8 @@ class StandInControl {
   /// Those that have run since the last call.
   virtual std::vector<RecordedLaunch> take_launches() = 0;
   virtual std::size_t calls(const std::string& function) = 0;
+  /// By the fills that have run.
+  virtual std::size_t filled_bytes() = 0;
   virtual std::string read_device_memory(std::uint64_t address, std::size_t bytes) = 0;
 
   /// The next call of `function` does nothing and returns `status`.

@@ -31,6 +31,7 @@ void fill(Runtime& hip, Address address, Word value, std::size_t count, Stream* 
   expect(address % sizeof value == 0, "the address is misaligned");
   hip.enqueue(stream, [=, &hip] {
     std::fill_n(reinterpret_cast<Word*>(hip.device_bytes(address, count * sizeof value)), count, value);
+    hip.filled += count * sizeof value;
   });
 }
 
@@ -74,6 +75,48 @@ void check_launch(const CodeObject& kernel, const RecordedLaunch& launch) {
   }
 }
 
+/// hipKernelNodeParams.
+struct KernelNodeParams {
+  std::array<unsigned, 3> block_dim;
+  void** extra;
+  Module* func;
+  std::array<unsigned, 3> grid_dim;
+  void** kernel_params;
+  unsigned shared_mem_bytes;
+};
+
+Node node_of(Runtime& hip, const KernelNodeParams& parts) {
+  const CodeObject& kernel = use_module(hip, parts.func).object;
+  expect(parts.kernel_params != nullptr && parts.extra == nullptr, "only kernelParams works alike in every version");
+  RecordedLaunch launch{parts.grid_dim, parts.block_dim, parts.shared_mem_bytes,  {},
+                        nullptr,        kernel.version,  kernel.vector_registers, kernel.scalar_registers};
+  check_launch(kernel, launch);
+  for (const std::uint64_t bytes : kernel.parameter_bytes) {
+    launch.parameters.emplace_back(static_cast<const char*>(parts.kernel_params[launch.parameters.size()]), bytes);
+  }
+  return {parts.func, launch};
+}
+
+void enqueue_kernel(Runtime& hip, Stream* stream, Node node) {
+  node.launch.stream = stream;
+  Runtime::use(hip.streams, stream).steps.emplace_back([&hip, node] {
+    if (hip.kernels_paused) {
+      return false;
+    }
+    expect(hip.modules.alive.contains(node.function), "the module was unloaded under its kernel");
+    hip.launches.push_back(node.launch);
+    hip.fault = hip.coming_fault;
+    return true;
+  });
+}
+
+Graph& use_graph(Runtime& hip, Graph* handle, bool instantiated) {
+  Graph& graph = Runtime::use(hip.graphs, handle);
+  expect(graph.instantiated == instantiated, "the handle is of the other kind of graph");
+  expect(!graph.running, "the graph's kernels may still be reading their arguments");
+  return graph;
+}
+
 }  // namespace
 
 extern "C" {
@@ -99,6 +142,10 @@ int hipDeviceGet(int* device, int ordinal) {
 
 int hipDeviceGetName(char* name, int length, int device) {
   HIP_CALL({ std::snprintf(name, length, "%s", gpu(device).name); });
+}
+
+int hipDeviceGetPCIBusId(char* address, int length, int device) {
+  HIP_CALL({ std::snprintf(address, length, "%s", gpu(device).pci_address); });
 }
 
 int hipDeviceTotalMem(std::size_t* bytes, int /*device*/) {
@@ -322,25 +369,63 @@ int hipModuleGetFunction(Module** function, Module* module, const char* name) {
 int hipModuleLaunchKernel(Module* function, unsigned blocks_x, unsigned blocks_y, unsigned blocks_z, unsigned block_x,
                           unsigned block_y, unsigned block_z, unsigned local_bytes, Stream* stream, void** parameters,
                           void** extra) {
+  const KernelNodeParams parts{{block_x, block_y, block_z},    extra,      function,
+                               {blocks_x, blocks_y, blocks_z}, parameters, local_bytes};
+  HIP_CALL({ enqueue_kernel(hip, stream, node_of(hip, parts)); });
+}
+
+// A node's handle is its position, counted from 1.
+
+int hipGraphCreate(Graph** graph, unsigned flags) {
   HIP_CALL({
-    const CodeObject& kernel = use_module(hip, function).object;
-    expect(parameters != nullptr && extra == nullptr, "only kernelParams works alike in every version");
-    RecordedLaunch launch{
-        {blocks_x, blocks_y, blocks_z}, {block_x, block_y, block_z}, local_bytes, {}, stream, kernel.version};
-    check_launch(kernel, launch);
-    for (const std::uint64_t bytes : kernel.parameter_bytes) {
-      launch.parameters.emplace_back(static_cast<const char*>(*parameters++), bytes);
-    }
-    Runtime::use(hip.streams, stream).steps.emplace_back([&hip, function, launch] {
-      if (hip.kernels_paused) {
-        return false;
-      }
-      expect(hip.modules.alive.contains(function), "the module was unloaded under its kernel");
-      hip.launches.push_back(launch);
-      hip.fault = hip.coming_fault;
-      return true;
-    });
+    expect(flags == 0, "the flags must be 0");
+    expect(version >= 60'000'000, "HIP 5 gains nothing by a graph");
+    *graph = hip.graphs.add({Runtime::current_device});
   });
+}
+
+int hipGraphAddKernelNode(std::size_t* node, Graph* handle, const std::size_t* after, std::size_t after_count,
+                          const KernelNodeParams* parts) {
+  HIP_CALL({
+    std::vector<Node>& nodes = use_graph(hip, handle, false).nodes;
+    expect(nodes.empty() ? after_count == 0 : after_count == 1 && *after == nodes.size(),
+           "the kernel could run beside the one before");
+    nodes.push_back(node_of(hip, *parts));
+    *node = nodes.size();
+  });
+}
+
+int hipGraphInstantiateWithFlags(Graph** replay, Graph* graph, unsigned long long flags) {
+  HIP_CALL({
+    expect(flags == 0, "the flags must be 0");
+    *replay = hip.graphs.add({Runtime::current_device, use_graph(hip, graph, false).nodes, true});
+  });
+}
+
+int hipGraphExecKernelNodeSetParams(Graph* replay, std::size_t node, const KernelNodeParams* parts) {
+  HIP_CALL({
+    Node& changed = use_graph(hip, replay, true).nodes.at(node - 1);
+    expect(changed.function == parts->func, "a node keeps its kernel");
+    changed = node_of(hip, *parts);
+  });
+}
+
+int hipGraphLaunch(Graph* replay, Stream* stream) {
+  HIP_CALL({
+    for (const Node& node : use_graph(hip, replay, true).nodes) {
+      enqueue_kernel(hip, stream, node);
+    }
+    replay->running = true;
+    hip.enqueue(stream, [replay] { replay->running = false; });
+  });
+}
+
+int hipGraphExecDestroy(Graph* replay) {
+  HIP_CALL({ hip.graphs.alive.erase(&use_graph(hip, replay, true)); });
+}
+
+int hipGraphDestroy(Graph* graph) {
+  HIP_CALL({ hip.graphs.alive.erase(&use_graph(hip, graph, false)); });
 }
 
 }  // extern "C"

@@ -101,6 +101,7 @@ std::vector<std::string> Runtime::take_complaints() {
   expect_none(streams.alive, "streams");
   expect_none(events.alive, "events");
   expect_none(modules.alive, "modules");
+  expect_none(graphs.alive, "graphs");
   expect_none(regions, "device memory");
   expect_none(pinned, "pinned memory");
   expect_none(registered, "registered memory");
@@ -122,6 +123,11 @@ std::vector<RecordedLaunch> Runtime::take_launches() {
 std::size_t Runtime::calls(const std::string& function) {
   const std::lock_guard lock(mutex_);
   return calls_[function];
+}
+
+std::size_t Runtime::filled_bytes() {
+  const std::lock_guard lock(mutex_);
+  return filled;
 }
 
 std::string Runtime::read_device_memory(std::uint64_t address, std::size_t bytes) {

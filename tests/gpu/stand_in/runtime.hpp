@@ -23,9 +23,10 @@ struct Gpu {
   const char* name;
   const char* architecture;
   int wave_size;
+  const char* pci_address;
 };
 inline constexpr std::array<Gpu, 2> gpus{
-    {{"AMD Instinct MI50", "gfx906:sramecc+:xnack-", 64}, {"", "gfx1010:xnack-", 32}}};
+    {{"AMD Instinct MI50", "gfx906:sramecc+:xnack-", 64, "FFF0:C1:00.0"}, {"", "gfx1010:xnack-", 32, "fff0:03:00.0"}}};
 
 /// Thrown to end a call with a status. A call that breaks a rule also has a complaint.
 struct Refusal {
@@ -64,6 +65,20 @@ struct Module {
   std::string_view image;
   std::string copy;
   CodeObject object;
+};
+
+/// One kernel, with its parameters copied.
+struct Node {
+  Module* function;
+  RecordedLaunch launch;
+};
+
+/// A line of kernels, or its instantiated copy.
+struct Graph {
+  int device;
+  std::vector<Node> nodes = {};
+  bool instantiated = false;
+  bool running = false;
 };
 
 /// Memory at a device address: the GPU's own, or a view of the host's.
@@ -114,6 +129,7 @@ class Runtime final : public StandInControl {
   std::vector<std::string> take_complaints() override;
   std::vector<RecordedLaunch> take_launches() override;
   std::size_t calls(const std::string& function) override;
+  std::size_t filled_bytes() override;
   std::string read_device_memory(std::uint64_t address, std::size_t bytes) override;
   void fail_once(const std::string& function, int status) override;
   void fault_in_next_kernel(int status) override;
@@ -124,10 +140,12 @@ class Runtime final : public StandInControl {
   Handles<Stream> streams;
   Handles<Event> events;
   Handles<Module> modules;
+  Handles<Graph> graphs;
   std::map<std::uint64_t, Region> regions;
   std::map<const char*, std::vector<char>, std::less<>> pinned;
   std::map<const void*, std::size_t> registered;
   std::vector<RecordedLaunch> launches;
+  std::size_t filled = 0;
   bool kernels_paused = false;
   int coming_fault = 0;
   int fault = 0;
