@@ -59,6 +59,7 @@ void answer(const CompileRequest& request, CompileResponse& response, std::set<s
     case CompileRequest::kFuse:
       *response.mutable_kernel() = fuse_kernels(request.fuse());
       return;
+    case CompileRequest::kNote:
     case CompileRequest::REQUEST_NOT_SET:
       throw std::runtime_error("the request to the compiler is empty");
   }

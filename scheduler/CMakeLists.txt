@@ -1,5 +1,17 @@
 tandem_library(tandem_scheduler SOURCES
   allocations.cpp
+  balancing/coordinator.cpp
+  balancing/dealer.cpp
+  balancing/division.cpp
+  balancing/estimator.cpp
+  balancing/forecast.cpp
+  balancing/habits.cpp
+  balancing/logistics.cpp
+  balancing/placement.cpp
+  balancing/plan.cpp
+  balancing/residency.cpp
+  balancing/speeds.cpp
+  balancing/task.cpp
   chain_plan.cpp
   coherence.cpp
   dependencies.cpp
@@ -9,7 +21,6 @@ tandem_library(tandem_scheduler SOURCES
   formulas/evaluator.cpp
   formulas/outline.cpp
   pattern.cpp
-  placement.cpp
   poison.cpp
   reach.cpp)
 

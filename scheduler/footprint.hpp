@@ -15,6 +15,18 @@ struct Range {
   [[nodiscard]] bool empty() const { return begin >= end; }
   [[nodiscard]] bool contains(Range other) const { return begin <= other.begin && other.end <= end; }
   [[nodiscard]] bool overlaps(Range other) const { return std::max(begin, other.begin) < std::min(end, other.end); }
+  /// May be empty, with a size of 0.
+  [[nodiscard]] Range clipped_to(Range other) const {
+    const std::uint64_t first = std::max(begin, other.begin);
+    return {first, std::max(first, std::min(end, other.end))};
+  }
+  /// The least range that contains both, where an empty one counts for nothing.
+  [[nodiscard]] Range joined_with(Range other) const {
+    if (empty() || other.empty()) {
+      return empty() ? other : *this;
+    }
+    return {std::min(begin, other.begin), std::max(end, other.end)};
+  }
   bool operator==(const Range&) const = default;
 };
 

@@ -22,6 +22,7 @@ namespace {
 
 /// After this long with nothing to do, the subprocesses end and give their memory back.
 constexpr int idle_milliseconds = 5000;
+constexpr std::size_t longest_note = 4096;
 
 struct Waiting {
   std::string key;
@@ -91,7 +92,30 @@ class Server {
     }
   }
 
+  /// Its key is no code's key, so an executor can write nothing but notes.
+  void take_note(const kernels::NoteRequest& note, std::uint64_t id) {
+    const std::string key = support::sha256(identity_ + "note" + support::sha256(note.topic()));
+    kernels::CompileResponse response;
+    response.set_note(note.has_content() ? std::string() : cache_.find(key).value_or(""));
+    reply(response, id);
+    if (note.has_content() && note.content().size() <= longest_note) {
+      store(key, note.content());
+      cache_.make_room(key, note.content().size());
+    }
+  }
+
+  void store(const std::string& key, std::string_view content) const {
+    try {
+      cache_.store(key, content);
+    } catch (const std::system_error& error) {
+      fmt::print(stderr, "tandem-compiler: a result is not cached: {}\n", error.what());
+    }
+  }
+
   void accept(kernels::CompileRequest request) {
+    if (request.has_note()) {
+      return take_note(request.note(), request.id());
+    }
     const std::uint64_t id = request.id();
     const bool background = request.background();
     request.clear_id();
@@ -145,11 +169,7 @@ class Server {
       return queue.running.erase(task);
     }
     // Stored first, since a job may end as soon as it has its answer.
-    try {
-      cache_.store(task->key, response.SerializeAsString());
-    } catch (const std::system_error& error) {
-      fmt::print(stderr, "tandem-compiler: a result is not cached: {}\n", error.what());
-    }
+    store(task->key, response.SerializeAsString());
     reply_to_all(queue, task->key, response);
     cache_.make_room(task->key, response.ByteSizeLong());
     if (!task->process->is_worn_out()) {

@@ -1,4 +1,8 @@
 add_executable(tandem-executor
+  balancing/balancer.cpp
+  balancing/leases.cpp
+  balancing/speed_book.cpp
+  balancing/stages.cpp
   bind.cpp
   chaining/chain_node.cpp
   chaining/chainer.cpp
@@ -27,6 +31,7 @@ add_executable(tandem-executor
   recorded/ordering.cpp
   recorded/plan.cpp
   recorded/replayer.cpp
+  runner.cpp
   replies.cpp)
 target_link_libraries(tandem-executor PRIVATE tandem_devices tandem_fusion_messages tandem_scheduler tandem_wire tandem_support)
 set_target_properties(tandem-executor PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${TANDEM_LIBEXEC})

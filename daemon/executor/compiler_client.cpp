@@ -61,7 +61,7 @@ void CompilerClient::receive() {
     }
     if (response.from_cache()) {
       ++status_.compile_cache_hits;
-    } else {
+    } else if (!response.has_note()) {
       count_compile(support::monotonic_nanoseconds() - answered.mapped().asked);
     }
     answered.mapped().done(std::exchange(response, {}));

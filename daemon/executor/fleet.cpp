@@ -4,7 +4,6 @@
 
 #include "daemon/devices/probe.hpp"
 #include "daemon/executor/host_memory.hpp"
-#include "scheduler/queue.hpp"
 
 namespace tandem::daemon {
 namespace {
@@ -12,23 +11,24 @@ namespace {
 using scheduler::DeviceId;
 
 /// Only the order of magnitude matters: measurements replace the rates, and the rest decides how long a move waits.
-scheduler::DeviceModel first_guess(const v1::Device& info, scheduler::MemoryId memory) {
+scheduler::DeviceModel first_guess(const v1::Device& info) {
   constexpr double microsecond = 1e3;
   constexpr double millisecond = 1e6;
   const double units = std::max(info.compute_units(), 1U);
   const double gigahertz = std::max(info.clock_mhz() / 1000.0, 1.0);
   if (info.driver() == "hip" || info.driver() == "cuda") {
-    return {.memory = memory,
+    return {// The driver, code and stacks need some of it.
+            .memory_bytes = info.memory_bytes() / 16 * 15,
             .instructions_per_nanosecond = units * gigahertz * 64,
             .work_items_at_once = units * 256,
             .launch_time = 15 * microsecond,
             .open_time = 400 * millisecond,
             .compile_time = 80 * millisecond,
-            .link_bytes_per_nanosecond = 12,
+            .link_bytes_per_nanosecond = 20,
             .link_latency = 15 * microsecond};
   }
   const double lanes = units * std::max(info.lanes(), 1U);
-  return {.memory = memory,
+  return {.memory_bytes = info.memory_bytes(),
           .instructions_per_nanosecond = lanes * gigahertz / 2,
           .work_items_at_once = lanes,
           .launch_time = microsecond,
@@ -45,6 +45,7 @@ Fleet::Fleet(const ExecutorSetup& setup, Compiler& compiler, Monitor& monitor)
     : compiler_(compiler),
       monitor_(monitor),
       eager_plans_(setup.options().eager_plans()),
+      first_grant_(setup.job().grant()),
       listed_(setup.job().devices().begin(), setup.job().devices().end()),
       first_member_(listed_.at(0).info().kind() == v1::DEVICE_KIND_NODE ? 1 : 0),
       pool_(granted_processors(listed_.at(first_member_), setup.job().grant())),
@@ -59,7 +60,7 @@ std::vector<scheduler::DeviceModel> Fleet::models() const {
   std::vector<scheduler::DeviceModel> models;
   models.reserve(size());
   for (std::uint32_t member = 0; member < size(); ++member) {
-    models.push_back(first_guess(info(DeviceId{member}), memory_of(DeviceId{member})));
+    models.push_back(first_guess(info(DeviceId{member})));
   }
   return models;
 }
@@ -76,68 +77,38 @@ const v1::Device& Fleet::info(std::optional<DeviceId> device) const {
   return listed_[device ? client_index(*device) : 0].info();
 }
 
-bool Fleet::open(DeviceId device, scheduler::NodeId node) {
-  Member& member = members_[number(device)];
-  if (device == cpu_device || member.device || member.failure) {
-    return true;
-  }
-  member.waiting.push_back(node);
-  if (member.waiting.size() == 1) {
-    opener_->post([this, device] { open_now(device); });
-  }
-  return false;
-}
-
-void Fleet::open_now(DeviceId device) {
-  std::unique_ptr<Device> opened;
-  std::optional<std::string> failure;
-  try {
-    opened = open_accelerator(listed_[client_index(device)], pool_, compiler_);
-  } catch (const std::exception& error) {
-    failure = error.what();
-  }
-  monitor_.enter([&] {
-    Member& member = members_[number(device)];
-    member.device = std::move(opened);
-    member.failure = std::move(failure);
-    unblocked_.insert(unblocked_.end(), member.waiting.begin(), member.waiting.end());
-    member.waiting = std::vector<scheduler::NodeId>();
+void Fleet::open(DeviceId device, std::function<void(std::optional<std::string>)> done) {
+  opener_->post([this, device, done = std::move(done)] {
+    std::unique_ptr<Device> opened;
+    std::optional<std::string> failure;
+    try {
+      opened = open_accelerator(listed_[client_index(device)], pool_, compiler_);
+    } catch (const std::exception& error) {
+      failure = error.what();
+    }
+    monitor_.enter([&] {
+      members_[number(device)].device = std::move(opened);
+      done(std::move(failure));
+    });
   });
 }
 
-std::optional<scheduler::NodeId> Fleet::next_unblocked() { return scheduler::take_first(unblocked_); }
-
 Device* Fleet::device(DeviceId device) { return device == cpu_device ? &cpu_ : members_[number(device)].device.get(); }
 
-const std::string& Fleet::why_not_open(DeviceId device) const { return *members_[number(device)].failure; }
-
-void Fleet::mirror(DeviceId device, const scheduler::Allocation& allocation) {
+DeviceAddress Fleet::view(DeviceId device, const scheduler::Allocation& allocation) {
   Member& member = members_[number(device)];
-  if (device == cpu_device || member.mirrors.contains(allocation.range.begin)) {
-    return;
+  if (const auto found = member.views.find(allocation.range.begin); found != member.views.end()) {
+    return found->second;
   }
-  DeviceMemory& memory = *member.device->own_memory();
-  const std::size_t bytes = pages_of(allocation.range).size();
-  member.mirrors.emplace(allocation.range.begin, allocation.kind == scheduler::AllocationKind::shared_usm
-                                                     ? memory.map_host(start_of(allocation), bytes)
-                                                     : memory.allocate(bytes));
+  const DeviceAddress address =
+      member.device->own_memory()->map_host(start_of(allocation), pages_of(allocation.range).size());
+  return member.views[allocation.range.begin] = address;
 }
 
-DeviceAddress Fleet::locate(DeviceId device, const scheduler::Allocation& allocation, std::uint64_t address) const {
-  const std::uint64_t start = allocation.range.begin;
-  return device == cpu_device ? address : members_[number(device)].mirrors.at(start) + (address - start);
-}
-
-void Fleet::release_mirrors(const scheduler::Allocation& allocation) {
+void Fleet::release_views(const scheduler::Allocation& allocation) {
   for (Member& member : members_) {
-    const auto mirror = member.mirrors.extract(allocation.range.begin);
-    if (!mirror) {
-      continue;
-    }
-    if (allocation.kind == scheduler::AllocationKind::shared_usm) {
+    if (member.views.erase(allocation.range.begin) > 0) {
       member.device->own_memory()->unmap_host(start_of(allocation));
-    } else {
-      member.device->own_memory()->release(mirror.mapped());
     }
   }
 }

@@ -30,9 +30,8 @@ void Node::fail(v1::ErrorCode code, std::string_view message, scheduler::NodeId 
   }
   if (auto* kernel = std::get_if<KernelWork>(&work); kernel != nullptr && kernel->current().kernel) {
     subject += fmt::format(", kernel '{}'", shortened(kernel->current().kernel->display_name));
-  } else if (auto* chain = std::get_if<ChainWork>(&work); chain != nullptr && launches_run < chain->launches.size()) {
-    subject +=
-        fmt::format(", in a chain from kernel '{}'", shortened(chain->launches[launches_run].kernel->display_name));
+  } else if (auto* chain = std::get_if<ChainWork>(&work); chain != nullptr && !chain->launches.empty()) {
+    subject += fmt::format(", in a chain from kernel '{}'", shortened(chain->launches.front().kernel->display_name));
   }
   failure = std::make_unique<Failure>(
       Failure{code, fmt::format("{}: {}", subject, shortened(message)), cause == scheduler::no_node ? known : cause});

@@ -21,12 +21,16 @@
 
 namespace tandem::daemon {
 
+struct KnownSpeeds;
+
 struct Launch {
   /// Null if the number was not defined.
   std::shared_ptr<Kernel> kernel;
   bool has_group_size = false;
   /// Its kernel, box and chosen group size are set once the kernel is analysed, and its mappings once it is placed.
   KernelLaunch call;
+  /// Along which its box is cut, if it runs in tiles.
+  std::uint32_t slab_dimension = 0;
 
   [[nodiscard]] bool empty() const { return std::ranges::count(call.geometry.global_size, 0) > 0; }
 };
@@ -154,12 +158,9 @@ struct Node {
 
   // From its turn onwards.
   scheduler::DeviceId device{};
-  /// A bit for each device that had no room for it.
-  std::uint64_t devices_too_small = 0;
-  std::optional<double> estimated_time;
-  bool has_claim = false;
-  /// How many of launches() have run.
-  std::size_t launches_run = 0;
+  /// With several devices: what is known of its kernels' speed, and whether its launches have been fused.
+  std::shared_ptr<KnownSpeeds> speeds;
+  bool settled = false;
 
   /// Those that are not empty. None unless it is a kernel node or a chain.
   Launches launches();

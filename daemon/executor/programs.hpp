@@ -12,8 +12,8 @@
 #include "daemon/devices/device.hpp"
 #include "daemon/executor/monitor.hpp"
 #include "daemon/executor/replies.hpp"
+#include "scheduler/balancing/speeds.hpp"
 #include "scheduler/ids.hpp"
-#include "scheduler/placement.hpp"
 
 namespace tandem::daemon {
 
@@ -39,8 +39,6 @@ struct Kernel {
   scheduler::KernelCosts costs;
   /// In nanoseconds, for the latest launch that was large enough to chain, wherever it ran.
   std::optional<double> time_per_item;
-  /// A bit for each device that has refused it.
-  std::uint64_t refused_by = 0;
 
   /// For messages.
   std::string display_name;

@@ -62,6 +62,12 @@ bool hung_up(const support::Descriptor& socket, std::chrono::milliseconds wait) 
   return poll(&watched, 1, static_cast<int>(wait.count())) > 0;
 }
 
+DeviceOptions with_test_devices(std::uint32_t count) {
+  DeviceOptions options;
+  options.set_test_devices(count);
+  return options;
+}
+
 void set_range(v1::Range& range, std::uint64_t address, std::uint64_t bytes) {
   range.set_address(address);
   range.set_bytes(bytes);
@@ -153,15 +159,18 @@ Step& Step::timed() {
   return *this;
 }
 
-Rig::Rig(std::uint32_t test_devices) {
+Rig::Rig(std::uint32_t test_devices) : Rig(with_test_devices(test_devices)) {}
+
+Rig::Rig(const DeviceOptions& options, const Grant& grant) {
   static const CacheFolder cache;
   ExecutorSetup setup;
-  setup.mutable_options()->set_test_devices(test_devices);
+  *setup.mutable_options() = options;
   probed_ = probe(setup);
   JobSetup& job = *setup.mutable_job();
   *job.mutable_devices() = probed_.devices();
   job.set_address_base(address_base);
   job.set_address_bytes(address_bytes);
+  *job.mutable_grant() = grant;
   job.mutable_grant()->set_memory_bytes(memory_limit);
 
   const support::Descriptor heap = support::sealed_memory("heap", address_bytes);

@@ -56,6 +56,8 @@ class Rig {
   static constexpr std::uint64_t memory_limit = std::uint64_t{1} << 30;
 
   explicit Rig(std::uint32_t test_devices = 0);
+  /// The grant's memory_bytes is ignored.
+  explicit Rig(const DeviceOptions& options, const Grant& grant = {});
   Rig(const Rig&) = delete;
   Rig& operator=(const Rig&) = delete;
   ~Rig();

@@ -1,4 +1,4 @@
-// Where data is and where kernels go: coherence and placement.
+// Which memories hold which bytes.
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -8,7 +8,6 @@
 
 #include "scheduler/coherence.hpp"
 #include "scheduler/dependencies.hpp"
-#include "scheduler/placement.hpp"
 
 namespace tandem::scheduler {
 namespace {
@@ -21,7 +20,7 @@ using Uses = std::vector<Use>;
 class Memories : public testing::Test {
  protected:
   bool claim(const Uses& footprint, MemoryId memory) {
-    return coherence_.try_claim(NodeId{++nodes_}, footprint, memory);
+    return coherence_.try_claim(PartId{++nodes_}, footprint, memory);
   }
 
   /// Runs a node from start to end, and returns the transfers that it took.
@@ -91,7 +90,7 @@ TEST_F(Memories, WritersShareOneMemoryOrTakeTurns) {
   EXPECT_FALSE(claim({{{0, 10}, true}}, second_gpu));
   EXPECT_FALSE(coherence_.next_to_retry());
   coherence_.end_claim(update, first_gpu);
-  EXPECT_EQ(coherence_.next_to_retry(), NodeId{4});
+  EXPECT_EQ(coherence_.next_to_retry(), PartId{4});
 }
 
 TEST_F(Memories, SharedMemoryNeitherMovesNorConflicts) {
@@ -187,18 +186,18 @@ class Simulation {
       claim_later(ready->node);
     }
     while (const auto parked = coherence_.next_to_retry()) {
-      claim_later(*parked);
+      claim_later(NodeId{number(*parked)});
     }
     while (const auto transfer = coherence_.next_transfer()) {
       steps_.emplace_back([this, transfer] { move(*transfer); });
     }
     while (const auto supplied = coherence_.next_supplied()) {
-      steps_.emplace_back([this, supplied] { run(supplied->node); });
+      steps_.emplace_back([this, supplied] { run(NodeId{number(supplied->part)}); });
     }
   }
 
   void claim_later(NodeId id) {
-    steps_.emplace_back([this, id] { coherence_.try_claim(id, node(id).footprint, node(id).memory); });
+    steps_.emplace_back([this, id] { coherence_.try_claim(PartId{number(id)}, node(id).footprint, node(id).memory); });
   }
 
   /// Reads now and writes later, so that anything in between shows.
@@ -236,104 +235,6 @@ TEST(RandomGraphs, GiveTheResultOfRunningNodesOneByOne) {
     ASSERT_NO_FATAL_FAILURE(Simulation(seed).check()) << "seed " << seed;
   }
 }
-
-constexpr double millisecond = 1e6;
-constexpr std::uint64_t gigabyte = 1'000'000'000;
-constexpr DeviceId cpu{0};
-
-DeviceModel gpu_model(MemoryId memory) {
-  return {.memory = memory,
-          .instructions_per_nanosecond = 2000,
-          .work_items_at_once = 10'000,
-          .launch_time = 15'000,
-          .open_time = 400 * millisecond,
-          .compile_time = 50 * millisecond,
-          .link_bytes_per_nanosecond = 10,
-          .link_latency = 15'000};
-}
-
-/// A CPU and two GPUs that are guessed to be 20 times as fast. A gigabyte takes 100 ms to reach one.
-class Placement : public Memories {
- protected:
-  /// Places and runs one launch, which takes `cpu_time` on the CPU and `1 / speedup_` of that on a GPU.
-  DeviceId launch(KernelCosts& kernel, double work_items, double cpu_time, const Uses& footprint) {
-    const DeviceId device = placer_.choose(kernel, work_items, footprint, coherence_);
-    const double estimate = placer_.enqueue(device, kernel, work_items);
-    run(footprint, MemoryId{number(device)});
-    placer_.learn_run(device, kernel, work_items, device == cpu ? cpu_time : 15'000 + cpu_time / speedup_);
-    placer_.dequeue(device, estimate);
-    return device;
-  }
-
-  /// Counts the launches on each device in a thousand steps of 10 ms.
-  std::array<int, 3> iterate(const Uses& footprint, const std::function<void()>& between = [] {}) {
-    std::array<int, 3> launches{};
-    for (int step = 0; step < 1000; ++step) {
-      ++launches[number(launch(kernel_, 1e7, 10 * millisecond, footprint))];
-      between();
-    }
-    return launches;
-  }
-
-  void SetUp() override { write({0, gigabyte}, host_memory); }
-
-  const Uses grid_{{{0, gigabyte}, true, Write::may}};
-  KernelCosts kernel_{.instructions = 20};
-  double speedup_ = 20;
-  Placer placer_{{{.instructions_per_nanosecond = 100, .launch_time = 1000, .compile_time = 50 * millisecond},
-                  gpu_model(first_gpu),
-                  gpu_model(second_gpu)}};
-};
-
-TEST_F(Placement, AnIterationMovesToOneGpuAfterLosingAboutWhatTheMoveCosts) {
-  const auto launches = iterate(grid_);
-  EXPECT_GT(launches[0], 40);
-  EXPECT_LT(launches[0], 70);
-  EXPECT_EQ(launches[2], 0);
-}
-
-TEST_F(Placement, WorkComesBackFromGpusThatProveSlower) {
-  speedup_ = 0.25;
-  EXPECT_GT(iterate(grid_)[0], 950);
-}
-
-TEST_F(Placement, WorkWhoseDataComesFromTheClientEachTimeStaysOnTheCpu) {
-  const auto upload = [&] {
-    write({0, gigabyte}, host_memory);
-    placer_.note_client_traffic(gigabyte);
-  };
-  EXPECT_EQ(iterate(grid_, upload)[0], 1000);
-}
-
-TEST_F(Placement, SharedMemoryCountsAsTrafficAtEveryLaunch) {
-  EXPECT_EQ(iterate({{{2 * gigabyte, 3 * gigabyte}, true, Write::may, true}})[0], 1000);
-}
-
-TEST_F(Placement, TinyKernelsNeverOpenAGpuHoweverManyAreQueued) {
-  for (int step = 0; step < 100'000; ++step) {
-    ASSERT_EQ(placer_.choose(kernel_, 256, {}, coherence_), cpu);
-    placer_.enqueue(cpu, kernel_, 256);
-  }
-}
-
-TEST_F(Placement, ATinyStepDoesNotPullTheDataOffTheGpu) {
-  iterate(grid_);
-  KernelCosts tiny{.instructions = 5};
-  const auto tiny_step = [&] { ASSERT_NE(launch(tiny, 1, 1000, grid_), cpu); };
-  EXPECT_EQ(iterate(grid_, tiny_step)[0], 0);
-}
-
-TEST_F(Placement, LongIndependentKernelsStartOnGpusAndSpreadOverThem) {
-  std::array<int, 3> launches{};
-  for (int branch = 0; branch < 8; ++branch) {
-    const DeviceId device = placer_.choose(kernel_, 1e11, {}, coherence_);
-    placer_.enqueue(device, kernel_, 1e11);
-    ++launches[number(device)];
-  }
-  EXPECT_EQ(launches, (std::array{0, 4, 4}));
-}
-
-TEST_F(Placement, AnExcludedDeviceGetsNothing) { EXPECT_EQ(placer_.choose(kernel_, 1e11, {}, coherence_, 0b110), cpu); }
 
 }  // namespace
 }  // namespace tandem::scheduler

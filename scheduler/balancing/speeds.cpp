@@ -1,0 +1,29 @@
+#include "scheduler/balancing/speeds.hpp"
+
+#include <algorithm>
+
+namespace tandem::scheduler {
+
+double blend(double known, double measured) {
+  return known > 0 ? std::min(measured, (known + measured) / 2) : measured;
+}
+
+double Speeds::time_per_item(DeviceId device, bool split) const {
+  const OnDevice& known = devices[number(device)];
+  if (!known.measured()) {
+    return known.guess * correction;
+  }
+  return (split && known.beside_others > 0) || known.alone == 0 ? known.beside_others : known.alone;
+}
+
+void Speeds::learn(DeviceId device, bool split, double time_per_item) {
+  OnDevice& known = devices[number(device)];
+  double& learned = split ? known.beside_others : known.alone;
+  learned = blend(learned, time_per_item);
+  correction = learned / known.guess;
+  // The other figure may date from a cold start, or from before the code was specialised.
+  double& other = split ? known.alone : known.beside_others;
+  other = std::min(other, split ? learned : 2 * learned);
+}
+
+}  // namespace tandem::scheduler
