@@ -4,6 +4,7 @@ add_executable(tandem-executor
   balancing/speed_book.cpp
   balancing/stages.cpp
   bind.cpp
+  chaining/byte_kernels.cpp
   chaining/chain_node.cpp
   chaining/chainer.cpp
   chaining/gather.cpp

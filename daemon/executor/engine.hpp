@@ -93,7 +93,7 @@ class Engine {
   const Scope scope_{allocations_, fleet_, [this](std::uint64_t kernel) { return programs_.find(kernel); }};
 
   Dispatcher dispatcher_;
-  Chainer chainer_{nodes_, dependencies_, allocations_, poison_, fleet_, dispatcher_, status_};
+  Chainer chainer_{nodes_, dependencies_, allocations_, poison_, fleet_, dispatcher_, compiler_, monitor_, status_};
   std::optional<Tracer> tracer_;
   Replayer replayer_{nodes_, dependencies_, allocations_, programs_, fleet_, dispatcher_, monitor_, tracer_};
 };

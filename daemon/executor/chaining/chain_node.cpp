@@ -13,7 +13,7 @@ using scheduler::Use;
 using scheduler::Write;
 
 /// What an earlier member overwrites for certain need not be there when the chain starts.
-std::vector<Use> joint_footprint(std::span<Node* const> members) {
+std::vector<Use> joint_footprint(std::span<const Member> members) {
   struct Treatment {
     bool used = false;
     bool reads = false;
@@ -22,13 +22,13 @@ std::vector<Use> joint_footprint(std::span<Node* const> members) {
     bool operator==(const Treatment&) const = default;
   };
   scheduler::IntervalMap<Treatment> treatments;
-  for (const Node* member : members) {
-    for (const Use& use : member->footprint) {
+  for (const Member& member : members) {
+    for (const Use& use : member.node->footprint) {
       treatments.update(use.range, [&](Treatment& so_far) {
         so_far = {true, so_far.reads || (use.reads && so_far.write != Write::must), so_far.write, use.in_place};
       });
     }
-    for (const Use& use : member->footprint) {
+    for (const Use& use : member.node->footprint) {
       if (use.writes()) {
         treatments.update(use.range, [&](Treatment& so_far) { so_far.write = std::max(so_far.write, use.write); });
       }
@@ -41,17 +41,17 @@ std::vector<Use> joint_footprint(std::span<Node* const> members) {
   return footprint;
 }
 
-std::vector<Range> find_temporaries(std::span<Node* const> members, const scheduler::Allocations& allocations) {
+std::vector<Range> find_temporaries(std::span<const Member> members, const scheduler::Allocations& allocations) {
   struct Usage {
     const Allocation* allocation = nullptr;
     std::uint64_t users = 0;
     bool given_up = false;
   };
   std::map<std::uint64_t, Usage> usages;
-  for (const Node* member : members) {
-    for (const Allocation* allocation : member->allocations) {
+  for (const Member& member : members) {
+    for (const Allocation* allocation : member.node->allocations) {
       Usage& usage = usages[allocation->range.begin];
-      usage = {allocation, usage.users + 1, std::ranges::count(member->last_use_of, allocation->range) > 0};
+      usage = {allocation, usage.users + 1, std::ranges::count(member.node->last_use_of, allocation->range) > 0};
     }
   }
   std::vector<Range> temporaries;
@@ -68,26 +68,27 @@ std::vector<Range> find_temporaries(std::span<Node* const> members, const schedu
 
 }  // namespace
 
-Node make_chain_node(std::span<Node* const> members, const scheduler::Allocations& allocations) {
+Node make_chain_node(std::span<Member> members, const scheduler::Allocations& allocations) {
+  const Node& first = *members.front().node;
   Node chain;
-  chain.id = members.front()->id;
-  chain.requested_device = members.front()->requested_device;
-  chain.replay = members.front()->replay;
-  chain.step = members.front()->step;
+  chain.id = first.id;
+  chain.requested_device = first.requested_device;
+  chain.replay = first.replay;
+  chain.step = first.step;
   chain.footprint = joint_footprint(members);
   auto& work = chain.work.emplace<ChainWork>();
   work.temporaries = find_temporaries(members, allocations);
   work.launches.reserve(members.size());
-  for (Node* member : members) {
-    const Launches launches = member->launches();
+  for (Member& member : members) {
+    const Launches launches = member.launches();
     for (std::size_t index = 0; index < launches.size(); ++index) {
       work.launches.push_back(launches[index]);
-      work.origins.push_back({member->id});
+      work.origins.push_back({member.node->id});
     }
-    for (Allocation* allocation : member->allocations) {
+    for (Allocation* allocation : member.node->allocations) {
       chain.keep(*allocation);
     }
-    chain.timed = chain.timed || member->timed;
+    chain.timed = chain.timed || member.node->timed;
   }
   return chain;
 }

@@ -2,12 +2,12 @@
 
 #include <span>
 
-#include "daemon/executor/node.hpp"
+#include "daemon/executor/chaining/member.hpp"
 
 namespace tandem::daemon {
 
 /// A node with the first member's id, whose ChainWork, footprint and allocations are those of all the members. It
 /// counts as a further user of those allocations.
-Node make_chain_node(std::span<Node* const> members, const scheduler::Allocations& allocations);
+Node make_chain_node(std::span<Member> members, const scheduler::Allocations& allocations);
 
 }  // namespace tandem::daemon

@@ -48,10 +48,10 @@ void Chainer::start(Node& node) {
     return ended_.push_back(&node);
   }
   const bool alone = !alone_.empty() && alone_.erase(node.id) > 0;
-  if (alone || !gatherer_.may_lead(node)) {
+  if (alone || !gatherer_.is_worth_chaining(node)) {
     return dispatcher_.start(node);
   }
-  const std::vector<Node*> members = gatherer_.gather(node);
+  std::vector<Member> members = gatherer_.gather(node);
   if (members.empty()) {
     dependencies_.hold(node.id);
     awaiting_analysis_.push_back(node.id);
@@ -68,13 +68,16 @@ void Chainer::kernel_analysed() {
   }
 }
 
-void Chainer::start_chain(Node& first, const std::vector<Node*>& members) {
+void Chainer::start_chain(Node& first, std::span<Member> members) {
   Node chain = make_chain_node(members, allocations_);
   Running& running = running_[first.id];
-  for (const Node* member : members) {
-    running.members.push_back(member->id);
+  for (const Member& member : members) {
+    running.members.push_back(member.node->id);
   }
   chain.story = std::move(first.story);
+  if (chain.story) {
+    chain.story->temporaries = std::get<ChainWork>(chain.work).temporaries;
+  }
   running.first = std::exchange(first, std::move(chain));
   dispatcher_.start(first);
 }

@@ -18,13 +18,14 @@ namespace tandem::daemon {
 class Chainer {
  public:
   Chainer(Nodes& nodes, scheduler::Dependencies& dependencies, scheduler::Allocations& allocations,
-          const scheduler::Poison& poison, const Fleet& fleet, Dispatcher& dispatcher, StatusPage& status)
+          const scheduler::Poison& poison, const Fleet& fleet, Dispatcher& dispatcher, Compiler& compiler,
+          Monitor& monitor, StatusPage& status)
       : nodes_(nodes),
         dependencies_(dependencies),
         allocations_(allocations),
         dispatcher_(dispatcher),
         status_(status),
-        gatherer_(nodes, dependencies, poison, fleet) {}
+        gatherer_(nodes, dependencies, poison, fleet, compiler, monitor) {}
 
   /// As the Dispatcher's.
   void start(Node& node);
@@ -40,7 +41,7 @@ class Chainer {
     std::vector<scheduler::NodeId> members;
   };
 
-  void start_chain(Node& first, const std::vector<Node*>& members);
+  void start_chain(Node& first, std::span<Member> members);
   /// False if the members must still run, one by one.
   bool dissolve(Node& chain);
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <set>
+#include <map>
 
 #include "daemon/devices/variants.hpp"
 
@@ -17,16 +17,17 @@ constexpr double least_work_items = 2048;
 constexpr double longest_nanoseconds = 250e6;
 /// What a kernel that has never run counts as.
 constexpr double unmeasured_nanoseconds = longest_nanoseconds / 24;
+constexpr double nanoseconds_per_copied_word = 0.4;
 
-double work_items(Node& node) {
-  const Launches launches = node.launches();
-  return launches.empty() ? 0 : daemon::work_items(launches[0].call);
+double work_items(const Launches& launches) { return launches.empty() ? 0 : daemon::work_items(launches[0].call); }
+
+double predicted_time(Member& member) {
+  const std::optional<double> per_item =
+      member.stand_in ? nanoseconds_per_copied_word : member.launches()[0].kernel->time_per_item;
+  return per_item ? *per_item * work_items(member.launches()) : unmeasured_nanoseconds;
 }
 
-double predicted_time(Node& node) {
-  const std::optional<double> per_item = node.launches()[0].kernel->time_per_item;
-  return per_item ? *per_item * work_items(node) : unmeasured_nanoseconds;
-}
+bool is_kernel(const Node& node) { return std::holds_alternative<KernelWork>(node.work); }
 
 /// Whether its kernels are being analysed. One whose program is still building may take much longer.
 bool is_soon_analysed(const Node& node) {
@@ -41,7 +42,7 @@ bool is_transparent(const Node& node) {
 }
 
 void remark(Node& node, const char* reason) {
-  if (node.story && std::holds_alternative<KernelWork>(node.work)) {
+  if (node.story && is_kernel(node)) {
     std::string text = fmt::format("not chained to the kernel before it: {}", reason);
     if (std::ranges::count(node.story->remarks, text) == 0) {
       node.story->remarks.push_back(std::move(text));
@@ -51,13 +52,12 @@ void remark(Node& node, const char* reason) {
 
 }  // namespace
 
-bool Gatherer::may_lead(Node& node) const {
-  return std::holds_alternative<KernelWork>(node.work) && !node.failure && is_worth_chaining(node) &&
-         obstacle(node, node) == nullptr;
-}
-
 // Other devices gain from any chain, because its launches need no round trips between them.
 bool Gatherer::is_worth_chaining(Node& node) const {
+  if (!is_kernel(node) && !std::holds_alternative<CopyWork>(node.work) &&
+      !std::holds_alternative<FillWork>(node.work)) {
+    return false;
+  }
   if (fleet_.eager_plans() || (fleet_.size() > 1 && node.requested_device != cpu_device)) {
     return true;
   }
@@ -65,29 +65,51 @@ bool Gatherer::is_worth_chaining(Node& node) const {
   for (const scheduler::Use& use : node.footprint) {
     bytes += use.range.size();
   }
-  return bytes >= least_bytes && work_items(node) >= least_work_items;
+  return bytes >= least_bytes &&
+         (!is_kernel(node) || (!node.failure && work_items(node.launches()) >= least_work_items));
 }
 
-const char* Gatherer::obstacle(Node& node, Node& first) const {
-  const auto* work = std::get_if<KernelWork>(&node.work);
-  if (work == nullptr || node.failure || dependencies_.follows_failure(node.id) ||
+Member Gatherer::member_for(Node& node, double work_items) {
+  const bool needs_stand_in = !is_kernel(node) && is_worth_chaining(node);
+  return {&node,
+          needs_stand_in ? byte_kernels_.launch_for(node, static_cast<std::uint64_t>(work_items)) : std::nullopt};
+}
+
+// A copy or fill leads a chain only into a kernel.
+Member Gatherer::first_member(Node& first) {
+  std::optional<double> items;
+  if (!is_kernel(first)) {
+    dependencies_.visit_followers(first.id, [&](NodeId id, std::uint64_t awaited) {
+      Node& follower = nodes_.at(id);
+      items = awaited == 1 && is_kernel(follower) && !follower.failure ? work_items(follower.launches()) : items;
+    });
+  }
+  return items ? member_for(first, *items) : Member{&first};
+}
+
+const char* Gatherer::obstacle(Member& candidate, Member& first) const {
+  Node& node = *candidate.node;
+  if (node.failure || dependencies_.follows_failure(node.id) ||
       poison_.cause_read_by(node.footprint) != scheduler::no_node) {
     return "it fails";
   }
-  const Launches launches = node.launches();
+  if (is_transparent(node)) {
+    return nullptr;
+  }
+  const Launches launches = candidate.launches();
   if (launches.empty()) {
     return "it has no work-items";
   }
   const KernelLaunch& leading = first.launches()[0].call;
-  if (node.requested_device != first.requested_device || launches[0].call.first_unit != leading.first_unit ||
+  if (node.requested_device != first.node->requested_device || launches[0].call.first_unit != leading.first_unit ||
       launches[0].call.unit_count != leading.unit_count) {
     return "it was sent to another device";
   }
-  if (work->reaches_anywhere()) {
-    return "it follows pointers of unknown origin";
-  }
   for (std::size_t index = 0; index < launches.size(); ++index) {
     const kernels::KernelFacts& facts = launches[index].call.kernel->facts();
+    if (facts.reads_anywhere() || facts.writes_anywhere()) {
+      return "it follows pointers of unknown origin";
+    }
     if (facts.checked()) {
       return "its accesses are being checked";
     }
@@ -102,33 +124,30 @@ const char* Gatherer::obstacle(Node& node, Node& first) const {
   return is_worth_chaining(node) ? nullptr : "it is too small to gain";
 }
 
-std::vector<Node*> Gatherer::gather(Node& first) const {
+std::vector<Member> Gatherer::gather(Node& first) {
+  std::vector<Member> members{first_member(first)};
+  if (obstacle(members.front(), members.front()) != nullptr) {
+    return members;
+  }
   const bool has_one_device = fleet_.size() == 1 || first.requested_device.has_value();
-  std::vector<Node*> members;
   // For each follower, how many of the members it waits for; and those that wait for nothing else.
   std::unordered_map<NodeId, std::uint64_t> awaited_members;
-  std::set<NodeId> enabled{first.id};
-  double time = 0;
+  std::map<NodeId, Member> enabled;
+  double time = predicted_time(members.front());
   const char* reason_to_stop = nullptr;
-  while (!enabled.empty() && reason_to_stop == nullptr) {
-    Node& member = nodes_.at(enabled.extract(enabled.begin()).value());
-    if (!is_transparent(member)) {
-      members.push_back(&member);
-      time += predicted_time(member);
-    }
+  for (NodeId latest = first.id;;) {
     bool awaits_analysis = false;
-    dependencies_.visit_followers(member.id, [&](NodeId id, std::uint64_t awaited) {
+    dependencies_.visit_followers(latest, [&](NodeId id, std::uint64_t awaited) {
       const std::uint64_t otherwise_awaited = awaited - ++awaited_members[id];
       if (otherwise_awaited == 1) {
         awaits_analysis = awaits_analysis || is_soon_analysed(nodes_.at(id));
       } else if (otherwise_awaited == 0) {
-        Node& follower = nodes_.at(id);
-        const bool passes = is_transparent(follower) && !dependencies_.follows_failure(id);
-        if (const char* reason = passes ? nullptr : obstacle(follower, first)) {
-          remark(follower, reason);
+        Member follower = member_for(nodes_.at(id), work_items(members.back().launches()));
+        if (const char* reason = obstacle(follower, members.front())) {
+          remark(*follower.node, reason);
           reason_to_stop = "that would hold up another command";
         } else {
-          enabled.insert(id);
+          enabled.emplace(id, std::move(follower));
         }
       }
     });
@@ -140,17 +159,26 @@ std::vector<Node*> Gatherer::gather(Node& first) const {
     } else if (members.size() == most_members || time >= longest_nanoseconds) {
       reason_to_stop = "that chain is long enough";
     }
+    if (enabled.empty() || reason_to_stop != nullptr) {
+      break;
+    }
+    Member next = std::move(enabled.extract(enabled.begin()).mapped());
+    latest = next.node->id;
+    if (!is_transparent(*next.node)) {
+      time += predicted_time(members.emplace_back(std::move(next)));
+    }
   }
-  for (const NodeId left : enabled) {
-    remark(nodes_.at(left), reason_to_stop);
+  for (const auto& [id, left] : enabled) {
+    remark(*left.node, reason_to_stop);
   }
   return members;
 }
 
 void Gatherer::learn(Node& node) const {
-  if (std::holds_alternative<KernelWork>(node.work) && !node.failure && node.ended > node.started &&
-      is_worth_chaining(node) && !node.launches().empty()) {
-    node.launches()[0].kernel->time_per_item = static_cast<double>(node.ended - node.started) / work_items(node);
+  if (is_kernel(node) && !node.failure && node.ended > node.started && is_worth_chaining(node) &&
+      !node.launches().empty()) {
+    node.launches()[0].kernel->time_per_item =
+        static_cast<double>(node.ended - node.started) / work_items(node.launches());
   }
 }
 

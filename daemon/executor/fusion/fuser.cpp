@@ -2,6 +2,7 @@
 
 #include "daemon/devices/reach.hpp"
 #include "daemon/executor/fusion/rules.hpp"
+#include "daemon/executor/own_kernel.hpp"
 
 namespace tandem::daemon {
 namespace {
@@ -285,12 +286,7 @@ void Fuser::compile(const std::shared_ptr<Fusion>& fusion) {
         fusion->refusal = response.failure();
         return;
       }
-      Kernel& kernel = *(fusion->kernel = std::make_shared<Kernel>());
-      kernel.portable = std::make_shared<kernels::PortableKernel>(std::move(*response.mutable_kernel()));
-      kernel.name = kernel.display_name = kernel.portable->facts().display_name();
-      kernel.signature = &v1::KernelSignature::default_instance();
-      kernel.analysed = kernel.prepared = true;
-      kernel.costs.instructions = std::max(1.0, static_cast<double>(kernel.portable->facts().instructions()));
+      fusion->kernel = make_own_kernel(std::move(*response.mutable_kernel()));
       fusion->state = Fusion::State::ready;
     });
   });
