@@ -1,13 +1,11 @@
 #include "tests/cpu/cpu_kernel.hpp"
 
-#include <dlfcn.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <stdexcept>
 
 #include "kernels/compile.hpp"
-#include "support/descriptor.hpp"
 #include "support/error.hpp"
 
 namespace tandem::tests {
@@ -23,15 +21,13 @@ kernels::CompileResponse compile_or_throw(const kernels::CompileRequest& request
   return response;
 }
 
-std::shared_ptr<void> load_library(const std::string& binary) {
-  const auto file = std::make_shared<support::Descriptor>(support::sealed_memory("kernel", binary.size()));
-  support::check_errno(write(file->get(), binary.data(), binary.size()), "cannot write the kernel");
-  void* library = dlopen(("/proc/self/fd/" + std::to_string(file->get())).c_str(), RTLD_NOW);
-  if (library == nullptr) {
-    throw std::runtime_error(dlerror());
-  }
-  // The descriptor stays open so that no other library gets the same path.
-  return {library, [file](void* handle) { dlclose(handle); }};
+kernels::MachineCode generate(const kernels::PortableKernel& kernel, const kernels::Target& target,
+                              const kernels::Specialisation& promises) {
+  kernels::CompileRequest request;
+  request.mutable_generate()->set_kernel_bitcode(kernel.bitcode());
+  *request.mutable_generate()->mutable_target() = target;
+  *request.mutable_generate()->mutable_specialisation() = promises;
+  return compile_or_throw(request).code();
 }
 
 }  // namespace
@@ -82,15 +78,10 @@ std::vector<std::string> runnable_architectures() {
 
 CpuKernel::CpuKernel(const kernels::PortableKernel& kernel, const kernels::Target& target,
                      const kernels::Specialisation& promises)
-    : in_groups_(kernel.facts().observes_groups()) {
-  kernels::CompileRequest request;
-  request.mutable_generate()->set_kernel_bitcode(kernel.bitcode());
-  *request.mutable_generate()->mutable_target() = target;
-  *request.mutable_generate()->mutable_specialisation() = promises;
-  code_ = compile_or_throw(request).code();
-  library_ = load_library(code_.binary());
-  entry_ = reinterpret_cast<kernels::CpuEntry>(dlsym(library_.get(), kernels::entry_name));
-}
+    : in_groups_(kernel.facts().observes_groups()),
+      code_(generate(kernel, target, promises)),
+      library_(support::SharedObject::from_bytes(code_.binary())),
+      entry_(reinterpret_cast<kernels::CpuEntry>(library_.symbol(kernels::entry_name))) {}
 
 void CpuKernel::run(const kernels::Geometry& geometry, const std::vector<std::uint64_t>& arguments,
                     std::uint64_t cut) const {

@@ -2,13 +2,13 @@
 #pragma once
 
 #include <cstring>
-#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "kernels/abi.hpp"
 #include "kernels/compile.pb.h"
+#include "support/shared_object.hpp"
 
 namespace tandem::tests {
 
@@ -53,7 +53,7 @@ class CpuKernel {
  private:
   bool in_groups_;
   kernels::MachineCode code_;
-  std::shared_ptr<void> library_;
+  support::SharedObject library_;
   kernels::CpuEntry entry_;
 };
 

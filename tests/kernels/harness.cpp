@@ -1,6 +1,5 @@
 #include "tests/kernels/harness.hpp"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
@@ -45,6 +44,22 @@ void read_ids_from_variable(llvm::Function& kernel) {
       instruction.eraseFromParent();
     }
   }
+}
+
+std::string shared_object_for(const PortableKernel& kernel, bool fuse) {
+  llvm::LLVMContext context;
+  const auto module = read_bitcode(kernel.bitcode(), context);
+  llvm::Function& function = *module->getFunction(entry_name);
+  fix_contraction(function, fuse);
+  read_ids_from_variable(function);
+  std::string features;
+  for (const auto& [feature, is_present] : llvm::sys::getHostCPUFeatures()) {
+    features += (is_present ? "+" : "-") + feature.str() + ",";
+  }
+  const auto machine = make_target_machine("x86_64-linux-gnu", "x86-64", features);
+  module->setTargetTriple(machine->getTargetTriple());
+  module->setDataLayout(machine->createDataLayout());
+  return link_shared_object(emit_code(*module, *machine));
 }
 
 }  // namespace
@@ -111,33 +126,12 @@ std::string output_of(const std::string& command, const std::string& input) {
   return support::read_file(folder.path() / "out");
 }
 
-Runnable::Runnable(const PortableKernel& kernel, bool fuse) {
-  llvm::LLVMContext context;
-  const auto module = read_bitcode(kernel.bitcode(), context);
-  llvm::Function& function = *module->getFunction(entry_name);
-  fix_contraction(function, fuse);
-  read_ids_from_variable(function);
-  std::string features;
-  for (const auto& [feature, is_present] : llvm::sys::getHostCPUFeatures()) {
-    features += (is_present ? "+" : "-") + feature.str() + ",";
-  }
-  const auto machine = make_target_machine("x86_64-linux-gnu", "x86-64", features);
-  module->setTargetTriple(machine->getTargetTriple());
-  module->setDataLayout(machine->createDataLayout());
-
-  const ScratchFolder folder;
-  const std::filesystem::path path = folder.path() / "kernel.so";
-  support::replace_file(path, link_shared_object(emit_code(*module, *machine)), 0700, false);
-  void* library = dlopen(path.c_str(), RTLD_NOW);
-  if (library == nullptr) {
-    throw std::logic_error(dlerror());
-  }
-  library_.reset(library, dlclose);
-}
+Runnable::Runnable(const PortableKernel& kernel, bool fuse)
+    : library_(support::SharedObject::from_bytes(shared_object_for(kernel, fuse))) {}
 
 void Runnable::run_block(std::uint64_t items, const void* block) const {
-  auto* kernel = reinterpret_cast<void (*)(const void*)>(dlsym(library_.get(), entry_name));
-  auto& item = *static_cast<std::uint64_t*>(dlsym(library_.get(), current_item));
+  auto* kernel = reinterpret_cast<void (*)(const void*)>(library_.symbol(entry_name));
+  auto& item = *static_cast<std::uint64_t*>(library_.symbol(current_item));
   for (item = 0; item < items; ++item) {
     kernel(block);
   }

@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
-#include <memory>
 #include <string>
 #include <vector>
 
 #include "kernels/compile.pb.h"
+#include "support/shared_object.hpp"
 
 namespace tandem::kernels::testing {
 
@@ -57,7 +57,7 @@ class Runnable {
  private:
   void run_block(std::uint64_t items, const void* block) const;
 
-  std::shared_ptr<void> library_;
+  support::SharedObject library_;
 };
 
 }  // namespace tandem::kernels::testing

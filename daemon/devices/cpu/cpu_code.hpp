@@ -5,6 +5,7 @@
 
 #include "daemon/devices/variants.hpp"
 #include "kernels/abi.hpp"
+#include "support/shared_object.hpp"
 
 namespace tandem::daemon {
 
@@ -16,9 +17,6 @@ class CpuCode final : public LoadedCode {
 
   /// Throws if the shared object cannot be loaded, or needs too much scratch memory.
   explicit CpuCode(const kernels::MachineCode& code);
-  CpuCode(const CpuCode&) = delete;
-  CpuCode& operator=(const CpuCode&) = delete;
-  ~CpuCode() override;
 
   kernels::CpuEntry entry = nullptr;
   std::size_t scratch_bytes;
@@ -26,7 +24,7 @@ class CpuCode final : public LoadedCode {
   kernels::AddressTranslation translation;
 
  private:
-  void* library_ = nullptr;
+  support::SharedObject library_;
 };
 
 }  // namespace tandem::daemon
