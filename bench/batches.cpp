@@ -130,6 +130,28 @@ std::vector<Suite> batches() {
         {{"layer_norm", {4096 * 64}, {64}, {s.zeros(4096 * 768), s.random(4096 * 768), 768}}}); }},
       {"tiled_blur", [](Setup& s) { return s.trial(2000 * 2000,
         {{"tiled_blur", {2000, 2000}, {16, 16}, {s.zeros(2000 * 2000), s.random(2000 * 2000), 2000}}}); }}}},
+    {"batch6", "batch6.cl", {
+      {"dct_blocks", [](Setup& s) { return s.trial(1920 * 1080,
+        {{"dct_blocks", {1920, 1080}, {8, 8},
+          {s.zeros(1920 * 1080), s.random<Byte>(1920 * 1080), s.random(64), 1920}}}); }},
+      {"find_text", [](Setup& s) { return s.trial<Byte>(8'000'009,
+        {{"find_text", {8'000'009}, {},
+          {s.zeros<Byte>(8'000'009), s.random<Byte>(8'000'009, 4), s.random<Byte>(12, 4), 12, 8'000'009}}}); }},
+      {"back_project", [](Setup& s) { return s.trial(500 * 500,
+        {{"back_project", {500, 500}, {}, {s.zeros(500 * 500), s.random(500 * 90), 500, 90}}}); }},
+      {"skin_vertices", [](Setup& s) { return s.trial(1'200'000,
+        {{"skin_vertices", {300'000}, {}, {s.zeros(1'200'000), s.random(2'400'000), s.random(16 * 60), 60}}}); }},
+      {"power_mod", [](Setup& s) { return s.trial<Word>(100'003,
+        {{"power_mod", {100'003}, {},
+          {s.zeros(100'003), s.random<Word>(100'003), s.random<Word>(100'003), 1'000'000'007}}}); }},
+      {"quantised_layer", [](Setup& s) { return s.trial<Byte>(500 * 256,
+        {{"quantised_layer", {500, 256}, {},
+          {s.zeros<Byte>(500 * 256), s.random<Byte>(256 * 784), s.random<Byte>(500 * 784), 196}}}); }},
+      {"decision_forest", [](Setup& s) { return s.trial(50'000,
+        {{"decision_forest", {50'000}, {},
+          {s.zeros(50'000), s.random(1'000'000), s.random<int>(512 * 30, 20), s.random(512 * 30), 30}}}); }},
+      {"cholesky_6x6", [](Setup& s) { return s.trial<double>(36 * 40'000,
+        {{"cholesky_6x6", {40'000}, {}, {s.zeros<double>(36 * 40'000), s.random<double>(36 * 40'000)}}}); }}}},
   };
   // clang-format on
 }
