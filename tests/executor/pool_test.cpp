@@ -133,6 +133,30 @@ TEST(Pool, APartKeepsToItsUnitsWhileAnyIsGranted) {
   expect_to_run_on(1, granted[0]);
 }
 
+TEST(Pool, ProcessorsThatAreLeftFreeGetNoWork) {
+  const std::vector<Processor> granted = processors(2);
+  Pool pool(granted);
+  pool.leave_free(5);
+  submit(pool, 1000, std::nullopt, [&](std::uint32_t) { EXPECT_EQ(sched_getcpu(), granted[0].number); }).wait();
+  pool.leave_free(0);
+  std::latch both_running(2);
+  submit(pool, 2, std::nullopt, [&](std::uint32_t) { both_running.arrive_and_wait(); }).wait();
+}
+
+TEST(Pool, AWorkerThatMeetsSlowPiecesHoldsLittleOfItsShare) {
+  Pool pool(processors(2));
+  std::latch most_others(9'500);
+  std::atomic<int> done = 0;
+  submit(pool, 10'000, 4e6, [&](std::uint32_t) {
+    if (const int count = ++done; count == 1) {
+      most_others.wait();
+    } else if (count <= 9'501) {
+      most_others.count_down();
+    }
+  }).wait();
+  EXPECT_EQ(done, 10'000);
+}
+
 TEST(Pool, AShortTaskGetsPastLongOnes) {
   Pool pool(processors(1));
   std::atomic<bool> overtaken = false;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <condition_variable>
 #include <optional>
 #include <utility>
@@ -19,9 +20,16 @@ constexpr std::uint64_t most_kept_time = 200'000;
 constexpr double least_time_per_worker = 15'000;
 constexpr double shortest_chunk = 8'000;
 constexpr double longest_chunk = 2'000'000;
+/// A chunk cannot be stolen, and its pieces may take several times as long as the average. So it is meant to take only
+/// this fraction of each worker's time, unless that is brief.
+constexpr double chunks_per_share = 24;
 /// A worker looks at the other runs again after this long, in case one of them has nobody.
 constexpr std::uint64_t time_slice = 8'000'000;
-constexpr std::uint64_t time_before_sleep = 60'000;
+constexpr std::uint64_t least_time_before_sleep = 60'000;
+constexpr std::uint64_t most_time_before_sleep = 1'000'000;
+/// A worker stays awake for this fraction of the time that it has just worked. Others may still be finishing, and
+/// waking it for the next task would then hold that one up.
+constexpr std::uint64_t waiting_fraction = 4;
 
 /// The keeper times this fraction of a task before it commits itself to the rest.
 constexpr std::uint32_t sample_fraction = 64;
@@ -41,7 +49,10 @@ struct Pieces {
 /// so few that the call's set-up shows nor so many that news goes unheard.
 class Appetite {
  public:
-  Appetite(std::optional<double> time_per_piece, bool alone) : divisor_(alone ? 1 : 3) {
+  Appetite(std::optional<double> time_per_piece, std::uint64_t pieces, std::size_t workers)
+      : divisor_(workers == 1 ? 1 : 3),
+        fair_portion_(workers == 1 ? HUGE_VAL
+                                   : static_cast<double>(pieces) / static_cast<double>(workers) / chunks_per_share) {
     if (time_per_piece) {
       adapt(*time_per_piece, UINT32_MAX);
     }
@@ -51,7 +62,7 @@ class Appetite {
     return std::min(left, std::clamp(left / divisor_, least_, most_));
   }
 
-  [[nodiscard]] double time_per_piece() const { return longest_chunk / most_; }
+  [[nodiscard]] double time_per_piece() const { return time_per_piece_; }
 
   void learn(std::uint32_t pieces, std::uint64_t time) {
     adapt(static_cast<double>(time) / pieces, std::min(8.0 * most_, double{UINT32_MAX}));
@@ -59,12 +70,15 @@ class Appetite {
 
  private:
   void adapt(double time_per_piece, double limit) {
-    time_per_piece = std::max(time_per_piece, 1e-3);
-    most_ = static_cast<std::uint32_t>(std::clamp(longest_chunk / time_per_piece, 1.0, limit));
-    least_ = static_cast<std::uint32_t>(std::clamp<double>(shortest_chunk / time_per_piece, 1, most_));
+    time_per_piece_ = std::max(time_per_piece, 1e-3);
+    const double most = std::clamp(fair_portion_, brief_time / time_per_piece_, longest_chunk / time_per_piece_);
+    most_ = static_cast<std::uint32_t>(std::clamp(most, 1.0, limit));
+    least_ = static_cast<std::uint32_t>(std::clamp<double>(shortest_chunk / time_per_piece_, 1, most_));
   }
 
   std::uint32_t divisor_;
+  double fair_portion_;
+  double time_per_piece_ = longest_chunk;
   std::uint32_t least_ = 1;
   std::uint32_t most_ = 1;
 };
@@ -139,6 +153,8 @@ struct Pool::Run {
 struct Pool::Worker {
   std::size_t index = 0;
   bool awake = false;
+  /// How long it has worked since it last waited.
+  std::uint64_t worked = 0;
   std::condition_variable woken;
   std::optional<KernelThread> thread;
 };
@@ -167,7 +183,7 @@ void Pool::set_processors(std::vector<Processor> processors) {
   }
   Lock held = lock_spinning(mutex_);
   team_ = std::move(team);
-  size_ = team_->size();
+  size_ = wanted_workers();
   for (std::size_t index = 0; index < team_->size(); ++index) {
     if (index == workers_.size()) {
       workers_.emplace_back(std::make_unique<Worker>())->index = index;
@@ -178,6 +194,17 @@ void Pool::set_processors(std::vector<Processor> processors) {
   ++news_;
   recruit_and_unlock(held);
 }
+
+void Pool::leave_free(std::size_t processors) {
+  Lock held = lock_spinning(mutex_);
+  if (std::exchange(left_free_, processors) != processors) {
+    size_ = wanted_workers();
+    ++news_;
+    recruit_and_unlock(held);
+  }
+}
+
+std::size_t Pool::wanted_workers() const { return team_->size() - std::min(left_free_, team_->size() - 1); }
 
 std::shared_ptr<const Team> Pool::team() {
   const Lock held = lock_spinning(mutex_);
@@ -263,7 +290,7 @@ void Pool::share_out(std::unique_ptr<Task> task, std::uint32_t first_piece, std:
                      Task::Times so_far) {
   const std::uint64_t pieces = task->pieces() - first_piece;
   Lock held = lock_spinning(mutex_);
-  const auto most_workers = static_cast<double>(std::min(pieces, team_->size()));
+  const auto most_workers = static_cast<double>(std::min(pieces, wanted_workers()));
   const auto workers =
       static_cast<std::size_t>(time ? std::clamp(*time / least_time_per_worker, 1.0, most_workers) : most_workers);
 
@@ -294,7 +321,7 @@ void Pool::recruit_and_unlock(Lock& lock) {
 
   std::array<Worker*, most_woken_at_once> woken{};
   std::size_t count = 0;
-  for (std::size_t index = 0; index < team_->size() && looking_ < vacancies && count < woken.size(); ++index) {
+  for (std::size_t index = 0; index < wanted_workers() && looking_ < vacancies && count < woken.size(); ++index) {
     Worker& worker = *workers_[index];
     if (worker.awake || stopping_) {
       continue;
@@ -329,7 +356,7 @@ std::list<Pool::Run>::iterator Pool::pick_run() {
 void Pool::work(Worker& worker) {
   Lock held = lock_spinning(mutex_);
   for (;;) {
-    const auto run = worker.index < team_->size() || stopping_ ? pick_run() : open_.end();
+    const auto run = worker.index < wanted_workers() || stopping_ ? pick_run() : open_.end();
     if (run != open_.end()) {
       attend(worker, run, held);
     } else if (stopping_) {
@@ -345,11 +372,12 @@ void Pool::attend(Worker& worker, std::list<Run>::iterator run, Lock& held) {
   --looking_;
   const std::shared_ptr<const Team> team = team_;
   const std::uint64_t known_news = news_;
-  Appetite appetite(run->time_per_piece, run->shares.size() == 1);
+  Appetite appetite(run->time_per_piece, run->task->pieces(), run->shares.size());
   recruit_and_unlock(held);
 
   Task::Times served;
   const bool exhausted = run->serve(worker.index % team->size(), *team, news_, known_news, appetite, served);
+  worker.worked += served.busy;
 
   held = lock_spinning(mutex_);
   --run->attending;
@@ -376,9 +404,11 @@ void Pool::attend(Worker& worker, std::list<Run>::iterator run, Lock& held) {
 // Nothing else wants to run kernels on this processor, and yielding lets the client and the command thread have it.
 void Pool::idle(Worker& worker, Lock& held) {
   const std::uint64_t known_news = news_;
-  if (worker.index < team_->size()) {
+  if (worker.index < wanted_workers()) {
     held.unlock();
-    const std::uint64_t until = support::monotonic_nanoseconds() + time_before_sleep;
+    const std::uint64_t until =
+        support::monotonic_nanoseconds() +
+        std::clamp(std::exchange(worker.worked, 0) / waiting_fraction, least_time_before_sleep, most_time_before_sleep);
     while (news_.load(std::memory_order_relaxed) == known_news && support::monotonic_nanoseconds() < until) {
       std::this_thread::yield();
     }

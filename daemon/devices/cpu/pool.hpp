@@ -19,8 +19,8 @@ namespace tandem::daemon {
 /// One pinned worker for each granted processor, started when first needed and asleep when idle. Thread-safe.
 ///
 /// A task is cut into one contiguous share for each worker, so that a worker meets the same data launch after launch.
-/// A worker eats its share from the front, in chunks of at most some two milliseconds, and then steals from the back of
-/// its nearest neighbours'. Between chunks it notices new tasks and grants.
+/// A worker eats its share from the front, in small chunks of at most some two milliseconds, and then steals from the
+/// back of its nearest neighbours'. Between chunks it notices new tasks and grants.
 class Pool {
  public:
   explicit Pool(std::vector<Processor> processors);
@@ -28,6 +28,8 @@ class Pool {
   ~Pool();
 
   void set_processors(std::vector<Processor> processors);
+  /// Keeps workers off so many of the team's last processors, for other threads to use. One worker always stays.
+  void leave_free(std::size_t processors);
   [[nodiscard]] std::shared_ptr<const Team> team();
   [[nodiscard]] std::size_t size() const { return size_.load(std::memory_order_relaxed); }
   /// Whether the unfinished tasks have work for every worker.
@@ -63,6 +65,7 @@ class Pool {
   std::unique_ptr<Task> take_kept_task();
   void share_out(std::unique_ptr<Task> task, std::uint32_t first_piece, std::optional<double> time, Task::Times so_far);
 
+  [[nodiscard]] std::size_t wanted_workers() const;
   void recruit_and_unlock(Lock& lock);
   std::list<Run>::iterator pick_run();
   void work(Worker& worker);
@@ -77,6 +80,7 @@ class Pool {
   std::list<Run> closing_;
   /// Workers that are awake and attend no run.
   std::size_t looking_ = 0;
+  std::size_t left_free_ = 0;
   bool stopping_ = false;
   /// Changes whenever workers should look at the runs and the team again.
   alignas(64) std::atomic<std::uint64_t> news_{0};
