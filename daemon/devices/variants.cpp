@@ -123,11 +123,18 @@ struct Variants::Promises {
   kernels::Extent group_size{};
   bool small_ids = false;
   bool distinct_pointers = false;
+  /// Nothing reads the outputs again from the cache, so stores may bypass it.
+  bool outputs_leave_cache = false;
   /// A bit for each of `values` that is built in.
   std::uint64_t constant = 0;
   Values values = {};
 
-  [[nodiscard]] int strength() const { return std::popcount(constant) + int{small_ids} + int{distinct_pointers}; }
+  [[nodiscard]] int strength() const {
+    return std::popcount(constant) + int{small_ids} + int{distinct_pointers} + int{outputs_leave_cache};
+  }
+
+  /// Stores bypass the cache only if the global size shows that there are enough of them.
+  void drop_idle_promises() { outputs_leave_cache &= (constant & size_bits) != 0; }
 
   [[nodiscard]] bool kept_by(const Promises& launch, const Values& launch_values) const {
     for (std::uint64_t rest = constant; rest != 0; rest &= rest - 1) {
@@ -136,7 +143,7 @@ struct Variants::Promises {
       }
     }
     return group_size == launch.group_size && (launch.small_ids || !small_ids) &&
-           (launch.distinct_pointers || !distinct_pointers);
+           (launch.distinct_pointers || !distinct_pointers) && (launch.outputs_leave_cache || !outputs_leave_cache);
   }
 
   void write(const kernels::KernelFacts& facts, kernels::Specialisation& out) const {
@@ -259,7 +266,8 @@ std::shared_ptr<Variant> Variants::choose(const KernelLaunch& launch) {
   const Promises basic{
       .group_size = launch.kernel->facts().observes_groups() ? launch.geometry.group_size : kernels::Extent{},
       .small_ids = has_small_ids(launch.geometry),
-      .distinct_pointers = has_distinct_pointers(launch)};
+      .distinct_pointers = has_distinct_pointers(launch),
+      .outputs_leave_cache = !launch.outputs_reused};
 
   History::Entry* best = nullptr;
   const auto rank = [](const History::Entry& entry) {
@@ -296,6 +304,7 @@ void Variants::specialise_if_hot(History& history, const KernelLaunch& launch, c
 
   Promises wanted = basic;
   wanted.constant = history.steady_values();
+  wanted.drop_idle_promises();
   const bool exists = std::ranges::any_of(history.entries, [&](const History::Entry& entry) {
     return entry.promises.strength() >= wanted.strength() && entry.promises.kept_by(basic, history.values);
   });
@@ -313,6 +322,10 @@ std::shared_ptr<Variant> Variants::compile(History& history, const KernelLaunch&
   kernels::CodeRequest& code = *request.mutable_generate();
   code.set_kernel_bitcode(launch.kernel->bitcode());
   *code.mutable_target() = target_;
+  promises.drop_idle_promises();
+  if (!promises.outputs_leave_cache) {
+    code.mutable_target()->clear_cache_bytes();
+  }
   promises.write(launch.kernel->facts(), *code.mutable_specialisation());
 
   if (history.entries.size() == max_variants) {

@@ -38,6 +38,12 @@ class ManualCompiler : public Compiler {
   std::size_t answered_ = 0;
 };
 
+kernels::Target target_with_cache() {
+  kernels::Target target;
+  target.set_cache_bytes(1);
+  return target;
+}
+
 /// A kernel of (out, in, width, step).
 class VariantsTest : public testing::Test {
  protected:
@@ -60,12 +66,11 @@ class VariantsTest : public testing::Test {
   }
 
   std::shared_ptr<Variant> choose() {
-    return variants_.choose({kernel_,
-                             {reinterpret_cast<const char*>(&arguments_), sizeof arguments_},
-                             geometry_,
-                             {},
-                             0,
-                             {{0x1000, 0x100, 0}, {0x3000, 0x100, 0}}});
+    KernelLaunch launch{kernel_,   {reinterpret_cast<const char*>(&arguments_), sizeof arguments_},
+                        geometry_, {},
+                        0,         {{0x1000, 0x100, 0}, {0x3000, 0x100, 0}}};
+    launch.outputs_reused = outputs_reused_;
+    return variants_.choose(launch);
   }
 
   /// The promises of the code that ran.
@@ -86,8 +91,9 @@ class VariantsTest : public testing::Test {
   std::shared_ptr<kernels::PortableKernel> kernel_ = std::make_shared<kernels::PortableKernel>();
   Arguments arguments_;
   kernels::Geometry geometry_{.global_size = {640, 480, 1}};
+  bool outputs_reused_ = false;
   ManualCompiler compiler_;
-  Variants variants_{compiler_, {}, [](const kernels::MachineCode& code) {
+  Variants variants_{compiler_, target_with_cache(), [](const kernels::MachineCode& code) {
                        auto loaded = std::make_unique<Promised>();
                        loaded->promises.ParseFromString(code.binary());
                        return loaded;
@@ -132,6 +138,18 @@ TEST_F(VariantsTest, NoPromiseIsEverBroken) {
   EXPECT_FALSE(launch().distinct_pointers());
   geometry_.global_offset[1] = 1;
   EXPECT_FALSE(launch().small_ids());
+}
+
+TEST_F(VariantsTest, OutputsThatAreReadAgainNeverBypassTheCache) {
+  warm_up();
+  const auto streaming = choose();
+  EXPECT_EQ(compiler_.requests.back().generate().target().cache_bytes(), 1);
+  outputs_reused_ = true;
+  EXPECT_NE(choose(), streaming);
+  EXPECT_EQ(warm_up().global_size(1), 480);
+  EXPECT_EQ(compiler_.requests.back().generate().target().cache_bytes(), 0);
+  outputs_reused_ = false;
+  EXPECT_EQ(choose(), streaming);
 }
 
 TEST_F(VariantsTest, ACounterIsLeftOutHoweverLongEachLaunchTakes) {
