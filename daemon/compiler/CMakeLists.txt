@@ -1,8 +1,13 @@
 tandem_library(tandem_compiler_server
-  SOURCES cache.cpp identity.cpp server.cpp subprocess.cpp
-  PUBLIC tandem_compile_messages tandem_support
-  PRIVATE tandem_llvm)
+  SOURCES cache.cpp command_line.cpp identity.cpp server.cpp subprocess.cpp
+  PUBLIC tandem_compile_messages tandem_support)
+set_source_files_properties(identity.cpp PROPERTIES COMPILE_DEFINITIONS
+  "TANDEM_LLVM_LIBRARY=\"$<TARGET_FILE:LLVM>\";TANDEM_CLANG_LIBRARY=\"${CLANG_LIBRARY}\"")
+
+add_executable(tandem-compiler-llvm llvm_main.cpp)
+target_link_libraries(tandem-compiler-llvm PRIVATE tandem_compiler_server tandem_kernels tandem_llvm)
 
 add_executable(tandem-compiler main.cpp)
-target_link_libraries(tandem-compiler PRIVATE tandem_compiler_server tandem_kernels tandem_llvm)
-set_target_properties(tandem-compiler PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${TANDEM_LIBEXEC})
+target_link_libraries(tandem-compiler PRIVATE tandem_compiler_server)
+add_dependencies(tandem-compiler tandem-compiler-llvm)
+set_target_properties(tandem-compiler tandem-compiler-llvm PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${TANDEM_LIBEXEC})

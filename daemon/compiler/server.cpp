@@ -55,8 +55,12 @@ class Server {
   Server(int socket, CompileFunction compile, const CompilerSettings& settings)
       : socket_(socket), compile_(compile), settings_(settings), cache_(settings.cache_folder, settings.cache_bytes) {}
 
-  void run() {
-    for (;;) {
+  /// Without a compile function, it returns the first request that needs one.
+  std::optional<kernels::CompileRequest> run(std::optional<kernels::CompileRequest> first) {
+    if (first) {
+      accept(std::move(*first));
+    }
+    while (!missed_) {
       std::vector<pollfd> watched{{socket_, POLLIN, 0}};
       for (Queue& queue : queues_) {
         start_waiting(queue);
@@ -74,11 +78,12 @@ class Server {
       if (watched.front().revents != 0) {
         kernels::CompileRequest request;
         if (!support::receive_message(socket_, request, max_request_bytes)) {
-          return;
+          break;
         }
         accept(std::move(request));
       }
     }
+    return std::move(missed_);
   }
 
  private:
@@ -127,6 +132,10 @@ class Server {
     if (const std::optional<std::string> cached = cache_.find(key); cached && response.ParseFromString(*cached)) {
       response.set_from_cache(true);
       reply(response, id);
+      return;
+    }
+    if (compile_ == nullptr) {
+      missed_.emplace(std::move(request)).set_id(id);
       return;
     }
     Queue& queue = queues_.at(background ? 1 : 0);
@@ -195,15 +204,21 @@ class Server {
   CompileFunction compile_;
   CompilerSettings settings_;
   Cache cache_;
-  std::string identity_ = compiler_identity();
+  std::string identity_ = compiler_identity(settings_.program);
   std::array<Queue, 2> queues_;
   std::uint64_t waiting_bytes_ = 0;
+  std::optional<kernels::CompileRequest> missed_;
 };
 
 }  // namespace
 
-void serve_compiler(int socket, CompileFunction compile, const CompilerSettings& settings) {
-  Server(socket, compile, settings).run();
+void serve_compiler(int socket, CompileFunction compile, const CompilerSettings& settings,
+                    std::optional<kernels::CompileRequest> first) {
+  Server(socket, compile, settings).run(std::move(first));
+}
+
+std::optional<kernels::CompileRequest> serve_from_cache(int socket, const CompilerSettings& settings) {
+  return Server(socket, nullptr, settings).run(std::nullopt);
 }
 
 }  // namespace tandem::daemon

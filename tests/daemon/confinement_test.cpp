@@ -80,7 +80,8 @@ pid_t expect_confined_job(const Daemon& daemon) {
 class Installation : public TemporaryFolder {
  public:
   Installation() {
-    for (const fs::path program : {"bin/tandemd", "libexec/tandem-executor", "libexec/tandem-compiler"}) {
+    for (const fs::path program :
+         {"bin/tandemd", "libexec/tandem-executor", "libexec/tandem-compiler", "libexec/tandem-compiler-llvm"}) {
       fs::create_directory(path() / program.parent_path());
       fs::copy_file(built(program), path() / program);
     }
