@@ -7,6 +7,7 @@
 
 #include <map>
 
+#include "kernels/cpu/elementwise.hpp"
 #include "kernels/portable/evolution.hpp"
 #include "kernels/portable/form.hpp"
 
@@ -175,6 +176,7 @@ AccessGroups::AccessGroups(Flow& flow, const Shapes& shapes) {
       }
     }
   }
+  elementwise_ = find_elementwise(groups_, *this, shapes);
 }
 
 }  // namespace tandem::kernels::cpu

@@ -33,7 +33,11 @@ class AccessGroups {
   /// foresee, and meets each address once.
   [[nodiscard]] bool walks_down_column(const llvm::Instruction* load) const { return column_walks_.contains(load); }
 
+  /// Whether the access's group can do without shuffles. See elementwise.hpp.
+  [[nodiscard]] bool is_elementwise(const llvm::Instruction* access) const { return elementwise_.contains(of(access)); }
+
  private:
+  llvm::DenseSet<const AccessGroup*> elementwise_;
   llvm::DenseSet<const llvm::Instruction*> column_walks_;
   std::deque<AccessGroup> groups_;
   llvm::DenseMap<const llvm::Instruction*, const AccessGroup*> group_of_;

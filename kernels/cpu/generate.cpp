@@ -9,12 +9,15 @@
 #include "kernels/cpu/body.hpp"
 #include "kernels/cpu/building.hpp"
 #include "kernels/cpu/entry.hpp"
+#include "kernels/cpu/flat_ids.hpp"
+#include "kernels/cpu/min_max.hpp"
 #include "kernels/cpu/narrow.hpp"
 #include "kernels/cpu/outputs.hpp"
 #include "kernels/cpu/plan.hpp"
 #include "kernels/cpu/prepare.hpp"
 #include "kernels/cpu/private_arrays.hpp"
 #include "kernels/cpu/processor.hpp"
+#include "kernels/cpu/tables.hpp"
 #include "kernels/cpu/unroll.hpp"
 #include "kernels/cpu/vectorise.hpp"
 #include "kernels/cpu/wide_indices.hpp"
@@ -43,11 +46,29 @@ std::array<std::uint64_t, 3> slot_steps_for(const Extent& group_size, unsigned l
   return steps;
 }
 
+enum class Approach : std::uint8_t { lanes, own_vectors, oracle };
+
+Plan make_plan(Approach approach, std::span<Flow* const> flows, const PlanningFacts& facts,
+               const Processor& processor) {
+  if (approach == Approach::oracle) {
+    return {.regions = std::vector<RegionPlan>(flows.size(), {{}, "scalar: vectorising is switched off"})};
+  }
+  return approach == Approach::lanes ? plan_regions(flows, facts, processor)
+                                     : plan_hand_vectorised(flows, facts, processor);
+}
+
 RegionCode generate_region(const Region& region, Flow& flow, Tile tile, const EntryParts& parts,
                            const Processor& processor) {
-  if (tile.lanes == 1) {
+  if (tile.width() == 1) {
     return {region, {tile, region.function}, {}, std::nullopt};
   }
+  if (tile.lanes == 1) {
+    return {region,
+            {tile, vectorise(flow, tile.as_rows(), processor)},
+            build_interior_test(flow, tile.as_rows()),
+            TileCode{{}, region.function}};
+  }
+  tile.aligned = parts.group_size.has_value();
   if (tile.axes.rows) {
     const std::uint64_t step = parts.slot_steps[*tile.axes.rows];
     tile.row_slots = step != 0 ? step : tile.width();
@@ -63,7 +84,7 @@ RegionCode generate_region(const Region& region, Flow& flow, Tile tile, const En
 }
 
 EntryParts generate_regions(const Body& body, const Regions& regions, const SlotMemory& memory,
-                            const CodeRequest& request, const Processor& processor, const char* reason_for_scalar,
+                            const CodeRequest& request, const Processor& processor, Approach approach,
                             std::string& report) {
   std::deque<Flow> flows;
   llvm::SmallVector<Flow*> flow_pointers;
@@ -73,10 +94,7 @@ EntryParts generate_regions(const Body& body, const Regions& regions, const Slot
   const KnownExtent group_size = as_extent(request.specialisation().group_size());
   const PlanningFacts facts{group_size ? group_size : as_extent(request.specialisation().global_size()),
                             group_size.has_value(), memory.bytes_per_slot()};
-  const Plan plan =
-      reason_for_scalar != nullptr
-          ? Plan{.regions = std::vector<RegionPlan>(flows.size(), {{}, std::string("scalar: ") + reason_for_scalar})}
-          : plan_regions(flow_pointers, facts, processor);
+  const Plan plan = make_plan(approach, flow_pointers, facts, processor);
 
   EntryParts parts{{}, group_size, {}, {body.local_variable_bytes, 1, memory.bytes_per_slot()}, regions.uniform_bytes};
   if (regions.list.size() > 1) {
@@ -107,12 +125,14 @@ void optimise_entry(llvm::Function& entry, const Processor& processor, bool with
       "early-cse<memssa>,instcombine,simplifycfg,loop-mssa(licm),dse,adce,simplifycfg)",
       processor.machine.get());
   if (within_work_items) {
+    keep_outer_loops_rolled(entry);
     run_passes(module,
                "function(loop-vectorize,slp-vectorizer,loop-unroll<O2;runtime;no-peeling>,instcombine,simplifycfg,loop-"
                "mssa(licm))",
                processor.machine.get());
   }
   reveal_hidden(module);
+  lower_min_max(entry, processor);
   if (!processor.has_mask_registers) {
     widen_masks(entry, processor.vector_bytes);
     run_passes(module, "function(adce)", nullptr);
@@ -139,20 +159,22 @@ MachineCode generate_cpu_code(llvm::Module& module, const CodeRequest& request) 
   // While local variables are still separate objects, LLVM can tell their accesses apart.
   simplify(kernel, processor);
 
-  const char* reason_for_scalar = nullptr;
-  if (is_oracle || is_vectorised_by_hand(kernel, processor)) {
-    reason_for_scalar = is_oracle ? "vectorising is switched off" : "its own vectors fill the registers";
+  Approach approach = Approach::oracle;
+  if (!is_oracle) {
+    approach = is_vectorised_by_hand(kernel, processor) ? Approach::own_vectors : Approach::lanes;
   }
-  const bool vectorising = reason_for_scalar == nullptr;
+  const bool vectorising = approach == Approach::lanes;
   if (vectorising) {
     scalarise(kernel, processor);
     mark_outputs(kernel, request);
+    align_tables(module);
   }
 
   const Body body = make_body(kernel, request.specialisation());
   run_passes(module, "function(instcombine)", processor.machine.get());
   if (vectorising) {
     narrow_integers(*body.function);
+    split_flat_ids(*body.function);
   }
   SlotMemory memory;
   place_private_arrays(*body.function, memory, vectorising);
@@ -165,12 +187,13 @@ MachineCode generate_cpu_code(llvm::Module& module, const CodeRequest& request) 
     // After widening, since the shared offset could overflow a narrow type where the variable itself does not.
     share_loop_offsets(*body.function);
   }
+  keep_ragged_loops_rolled(*body.function);
   const Regions regions = split_at_barriers(*body.function, memory, !is_oracle);
   run_passes(module, "function(early-cse,adce)", processor.machine.get());
   normalise(module);
 
   const EntryParts parts =
-      generate_regions(body, regions, memory, request, processor, reason_for_scalar, *code.mutable_report());
+      generate_regions(body, regions, memory, request, processor, approach, *code.mutable_report());
   const bool all_scalar =
       std::ranges::all_of(parts.regions, [](const RegionCode& region) { return region.whole.tile.lanes == 1; });
   optimise_entry(*build_entry(parts), processor, all_scalar && !is_oracle);

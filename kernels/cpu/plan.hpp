@@ -41,6 +41,9 @@ std::string summarise(const Plan& plan);
 /// would only add shuffles and spills.
 bool is_vectorised_by_hand(llvm::Function& kernel, const Processor& processor);
 
+/// For such a kernel: one lane, and perhaps several parts.
+Plan plan_hand_vectorised(std::span<Flow* const> regions, const PlanningFacts& facts, const Processor& processor);
+
 Plan plan_regions(std::span<Flow* const> regions, const PlanningFacts& facts, const Processor& processor);
 
 }  // namespace tandem::kernels::cpu

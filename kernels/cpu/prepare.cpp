@@ -1,5 +1,6 @@
 #include "kernels/cpu/prepare.hpp"
 
+#include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 
@@ -15,6 +16,7 @@ using namespace llvm;
 
 constexpr std::uint64_t max_expanded_copy_bytes = 64;
 constexpr int max_loop_nest = 3;
+constexpr unsigned max_recomputed_depth = 4;
 
 void expand_small_copy(MemIntrinsic& copy) {
   auto* length = dyn_cast<ConstantInt>(copy.getLength());
@@ -71,6 +73,69 @@ void expand_vector_cast(BitCastInst& cast) {
   cast.eraseFromParent();
 }
 
+/// Kernels written for GPUs mark an index `volatile` to save registers there. Other uses of the word may be meant to
+/// take time or to fix a rounding, and stay.
+void drop_volatile_from_indices(Function& kernel) {
+  for (Instruction& variable : kernel.getEntryBlock()) {
+    if (!isa<AllocaInst>(variable) || !cast<AllocaInst>(variable).getAllocatedType()->isIntegerTy() ||
+        count_if(variable.users(), IsaPred<StoreInst>) != 1) {
+      continue;
+    }
+    for (User* user : variable.users()) {
+      if (auto* load = dyn_cast<LoadInst>(user)) {
+        load->setVolatile(false);
+      } else if (auto* store = dyn_cast<StoreInst>(user); store != nullptr && store->getPointerOperand() == &variable) {
+        store->setVolatile(false);
+      }
+    }
+  }
+}
+
+ValueList operands_of(const ValueList& steps, unsigned index) {
+  return ValueList(map_range(steps, [&](Value* step) { return cast<User>(step)->getOperand(index); }));
+}
+
+/// Whether all the values come of the same arithmetic on the same values, in at most `depth` steps.
+bool are_alike(const ValueList& values, unsigned depth) {
+  if (all_equal(values)) {
+    return true;
+  }
+  const auto* first = dyn_cast<Instruction>(values.front());
+  return depth > 0 && isa_and_present<BinaryOperator, CastInst>(first) &&
+         all_of(values,
+                [&](Value* value) {
+                  return isa<Instruction>(value) && cast<Instruction>(value)->isSameOperationAs(first);
+                }) &&
+         all_of(seq(first->getNumOperands()),
+                [&](unsigned index) { return are_alike(operands_of(values, index), depth - 1); });
+}
+
+Value* emit_common(Builder& builder, const ValueList& values) {
+  if (all_equal(values)) {
+    return values.front();
+  }
+  Instruction* copy = cast<Instruction>(values.front())->clone();
+  for (Use& use : copy->operands()) {
+    use.set(emit_common(builder, operands_of(values, use.getOperandNo())));
+  }
+  for_each(values, [&](Value* value) { copy->andIRFlags(value); });
+  return builder.Insert(copy);
+}
+
+/// To save a step on one path, LLVM computes a value on each side of a branch. A loop counter then seems to depend on
+/// the branch, so that the loop is neither unrolled nor known to be the same for all work-items.
+void recompute_after_joins(Function& kernel) {
+  for (BasicBlock* block : ReversePostOrderTraversal<Function*>(&kernel)) {
+    for (PHINode& phi : make_early_inc_range(block->phis())) {
+      const ValueList incoming(phi.incoming_values());
+      if (!all_equal(incoming) && are_alike(incoming, max_recomputed_depth)) {
+        Builder builder(block, block->getFirstInsertionPt());
+        phi.replaceAllUsesWith(emit_common(builder, incoming));
+      }
+    }
+  }
+}
+
 /// Removes hints that speak of one work-item and would be false of several that run as one.
 void drop_hints(Function& kernel) {
   SmallPtrSet<const Metadata*, 8> declared_scopes;
@@ -96,8 +161,10 @@ void drop_hints(Function& kernel) {
 }  // namespace
 
 void simplify(Function& kernel, const Processor& processor) {
+  drop_volatile_from_indices(kernel);
+  recompute_after_joins(kernel);
   run_passes(*kernel.getParent(),
-             "function(instcombine,simplifycfg,correlated-propagation,"
+             "function(mem2reg,instcombine,simplifycfg,correlated-propagation,"
              "loop-mssa(loop-rotate,licm),loop-unroll<O3;no-partial;no-runtime;no-upperbound;no-peeling>,"
              "sroa,early-cse<memssa>,simplifycfg,instcombine,loop-mssa(licm))",
              processor.machine.get());

@@ -25,14 +25,16 @@ Processor describe_processor(const Target& target) {
   features.AddFeature("fast-gather");
   std::shared_ptr machine = make_target_machine("x86_64-unknown-linux-gnu", name, features.getString());
   const llvm::MCSubtargetInfo& subtarget = *machine->getMCSubtargetInfo();
-  const bool avx512 = target.plan_for_avx512() || subtarget.checkFeatures("+avx512f,+avx512bw,+avx512vl,+avx512dq");
+  const bool has_avx512 = subtarget.checkFeatures("+avx512f,+avx512bw,+avx512vl,+avx512dq");
+  const bool avx512 = has_avx512 || target.plan_for_avx512();
   const unsigned narrower_bytes = subtarget.checkFeatures("+avx") ? 32 : 16;
   return {.machine = machine,
           .vector_bytes = avx512 ? 64 : narrower_bytes,
           .vector_registers = avx512 ? 32U : 16U,
           .has_fma = subtarget.checkFeatures("+fma"),
           .has_gather = subtarget.checkFeatures("+avx2"),
-          .has_mask_registers = avx512};
+          .has_mask_registers = avx512,
+          .has_avx512 = has_avx512};
 }
 
 }  // namespace tandem::kernels::cpu

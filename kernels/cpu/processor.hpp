@@ -22,6 +22,8 @@ struct Processor {
   bool has_gather;
   /// AVX-512: any load or store takes a mask at no cost. Otherwise masked stores and narrow masked loads are slow.
   bool has_mask_registers;
+  /// Whether its instructions may be named. Tests can plan for AVX-512 on a processor that lacks it.
+  bool has_avx512;
 };
 
 Processor describe_processor(const Target& target);

@@ -90,7 +90,7 @@ Shapes::Shapes(const Flow& flow, Axes axes, const Assumptions& assumptions)
     : flow_(&flow), has_rows_(axes.rows.has_value()) {
   const Function& body = flow.function();
   shapes_[parameter(body, Parameter::id_0 + axes.lanes)] = {Kind::linear, 1, false};
-  shapes_[parameter(body, Parameter::slot)] = {Kind::linear, 1, has_rows_};
+  shapes_[parameter(body, Parameter::slot)] = {Kind::linear, axes.rows == axes.lanes ? 0 : 1, has_rows_};
   if (axes.rows) {
     shapes_[parameter(body, Parameter::id_0 + *axes.rows)] = {Kind::linear, 0, true};
   }

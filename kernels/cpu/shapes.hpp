@@ -37,6 +37,7 @@ struct Shape {
 
 struct Axes {
   unsigned lanes = 0;
+  /// If this is the lanes' axis too, there is only one lane.
   std::optional<unsigned> rows = {};
 };
 

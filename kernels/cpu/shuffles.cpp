@@ -61,4 +61,31 @@ ValueList deinterleave(Builder& builder, Value* wide, unsigned field_count) {
   return fields;
 }
 
+ValueList slice(Builder& builder, Value* wide, unsigned count) {
+  const unsigned length = length_of(wide) / count;
+  return ValueList(map_range(seq(count), [&](unsigned index) {
+    return builder.CreateShuffleVector(wide, createSequentialMask(index * length, length, 0));
+  }));
+}
+
+Value* emit_by_registers(Builder& builder, const ValueList& operands, unsigned length,
+                         function_ref<Value*(ValueList)> operation) {
+  if (Type* type = operands.front()->getType(); !type->isVectorTy()) {
+    const auto in_first_lane = [&](Value* operand) {
+      return builder.CreateInsertElement(FixedVectorType::get(type, length), operand, std::uint64_t{0});
+    };
+    return builder.CreateExtractElement(operation(ValueList(map_range(operands, in_first_lane))), std::uint64_t{0});
+  }
+  const unsigned total = length_of(operands.front());
+  ValueList results;
+  for (unsigned first = 0; first < total; first += length) {
+    const unsigned used = std::min(length, total - first);
+    results.push_back(operation(ValueList(map_range(operands, [&](Value* operand) {
+      return builder.CreateShuffleVector(operand, createSequentialMask(first, used, length - used));
+    }))));
+  }
+  return builder.CreateShuffleVector(results.size() == 1 ? results.front() : concatenateVectors(builder, results),
+                                     createSequentialMask(0, total, 0));
+}
+
 }  // namespace tandem::kernels::cpu

@@ -16,6 +16,8 @@ struct Tile {
   unsigned rows = 1;
   /// Only the first Parameter::active_lanes lanes hold work-items.
   bool masked = false;
+  /// Whether the first work-item's id along the lanes is a multiple of `lanes`.
+  bool aligned = false;
   /// How many slots apart the rows are.
   std::uint64_t row_slots = 0;
   /// Tested before the tile runs. See interior.hpp.
@@ -23,6 +25,11 @@ struct Tile {
 
   [[nodiscard]] unsigned width() const { return lanes * parts; }
   [[nodiscard]] unsigned vectors() const { return rows * parts; }
+
+  /// For a tile of one lane: the same work-items as rows, whose values stay scalars or the kernel's own vectors.
+  [[nodiscard]] Tile as_rows() const {
+    return {.axes = {axes.lanes, axes.lanes}, .rows = parts, .row_slots = 1, .assumptions = assumptions};
+  }
 };
 
 /// One vector of a tile.

@@ -5,46 +5,14 @@
 #include <llvm/IR/VectorTypeUtils.h>
 
 #include "kernels/cpu/body.hpp"
+#include "kernels/cpu/division.hpp"
 
 namespace tandem::kernels::cpu {
 namespace {
 
 using namespace llvm;
 
-/// x86 has no vector division of integers, and a lane that is switched off may hold any divisor.
-Value* divide(Builder& builder, Instruction::BinaryOps operation, Value* dividend, Value* divisor) {
-  const bool is_signed = operation == Instruction::SDiv || operation == Instruction::SRem;
-  Type* type = dividend->getType();
-  dividend = builder.CreateFreeze(dividend);
-  auto* known = dyn_cast<Constant>(divisor);
-  if (known != nullptr && !known->isNullValue() && !known->isAllOnesValue()) {
-    return builder.CreateBinOp(operation, dividend, divisor);
-  }
-  const unsigned bits = type->getScalarSizeInBits();
-  Value* quotient = nullptr;
-  divisor = builder.CreateFreeze(divisor);
-  if (bits <= 32) {
-    // With this many bits to spare, rounding never carries a quotient up to the next integer.
-    Type* real = type->getWithNewType(bits <= 16 ? builder.getFloatTy() : builder.getDoubleTy());
-    const auto to_real = is_signed ? Instruction::SIToFP : Instruction::UIToFP;
-    Value* numerator = builder.CreateCast(to_real, dividend, real);
-    Value* ratio = builder.CreateFDiv(numerator, builder.CreateCast(to_real, divisor, real));
-    quotient =
-        builder.CreateFreeze(builder.CreateCast(is_signed ? Instruction::FPToSI : Instruction::FPToUI, ratio, type));
-  } else {
-    Value* one = ConstantInt::get(type, 1);
-    Value* safe = builder.CreateSelect(builder.CreateIsNull(divisor), one, divisor);
-    if (is_signed) {
-      Value* negates = builder.CreateICmpEQ(divisor, Constant::getAllOnesValue(type));
-      Value* plain = builder.CreateSDiv(dividend, builder.CreateSelect(negates, one, safe));
-      quotient = builder.CreateSelect(negates, builder.CreateNeg(dividend), plain);
-    } else {
-      quotient = builder.CreateUDiv(dividend, safe);
-    }
-  }
-  const bool wants_quotient = operation == Instruction::SDiv || operation == Instruction::UDiv;
-  return wants_quotient ? quotient : builder.CreateSub(dividend, builder.CreateMul(quotient, divisor));
-}
+constexpr unsigned max_folded_steps = 12;
 
 Value* mask_bits(Builder& builder, Instruction::BinaryOps combine, ArrayRef<Value*> vectors) {
   Value* combined = vectors.front();
@@ -135,8 +103,8 @@ Value* TileValues::compute_vector(Instruction& instruction, Place place) {
   Type* type = vector_type(instruction.getType());
   if (instruction.isIntDivRem()) {
     Value* dividend = as_vector(instruction.getOperand(0));
-    return divide(builder, cast<BinaryOperator>(instruction).getOpcode(), dividend,
-                  as_vector(instruction.getOperand(1)));
+    return emit_division(builder, cast<BinaryOperator>(instruction).getOpcode(), dividend,
+                         as_vector(instruction.getOperand(1)));
   }
   if (auto* call = dyn_cast<IntrinsicInst>(&instruction)) {
     ValueList arguments;
@@ -198,12 +166,30 @@ LaneReader::LaneReader(TileValues& values, Place place, ArrayRef<Value*> wanted)
   for_each(wanted, [&](Value* value) { prepare(value); });
 }
 
+bool LaneReader::follows_from_ids(const Value* value, unsigned& budget) const {
+  if (values_.shapes.of(value).linear()) {
+    return true;
+  }
+  const auto* step = cast<Instruction>(value);
+  const bool folds =
+      isa<CastInst>(step) || (isa<BinaryOperator>(step) && !step->isIntDivRem() &&
+                              (isa<Constant>(step->getOperand(1)) || step->getOpcode() == Instruction::Add ||
+                               step->getOpcode() == Instruction::Or));
+  if (!folds || !step->getType()->isIntegerTy() || budget == 0) {
+    return false;
+  }
+  --budget;
+  return all_of(step->operand_values(), [&](const Value* operand) { return follows_from_ids(operand, budget); });
+}
+
 void LaneReader::prepare(Value* value) {
   if (values_.shapes.of(value).linear() || prepared_.contains(value)) {
     return;
   }
   // A vector of addresses is twice the size of its indices, and scalar code adds them for free.
-  if (isa<GetElementPtrInst, SExtInst, ZExtInst, AddrSpaceCastInst>(value)) {
+  // Where the first id is aligned, the lanes of an index such as `id % 4 * 9 + id / 4` are constants apart.
+  if (unsigned budget = max_folded_steps; isa<GetElementPtrInst, SExtInst, ZExtInst, AddrSpaceCastInst>(value) ||
+                                          (values_.tile.aligned && follows_from_ids(value, budget))) {
     for_each(cast<User>(value)->operands(), [&](Value* operand) { prepare(operand); });
     return;
   }

@@ -75,6 +75,7 @@ class LaneReader {
 
  private:
   void prepare(llvm::Value* value);
+  bool follows_from_ids(const llvm::Value* value, unsigned& budget) const;
 
   TileValues& values_;
   Place place_;

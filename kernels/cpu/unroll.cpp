@@ -15,6 +15,7 @@ namespace {
 
 using namespace llvm;
 
+constexpr const char* no_remainder_unrolling = "llvm.loop.unroll.runtime.disable";
 constexpr std::uint64_t max_register_array_bytes = 256;
 constexpr std::uint64_t max_unrolled_instructions = 6000;
 constexpr std::size_t max_row_walk_instructions = 80;
@@ -107,6 +108,26 @@ bool unroll_row_walks(Function& body) {
                nullptr, true);
   }
   return !walks.empty();
+}
+
+void keep_ragged_loops_rolled(Function& body) {
+  Flow flow(body);
+  const Shapes shapes = Shapes::across_group(flow);
+  for (Loop* loop : flow.loops().getLoopsInPreorder()) {
+    if (shapes.diverges(loop)) {
+      addStringMetadataToLoop(loop, no_remainder_unrolling, 1);
+    }
+  }
+}
+
+void keep_outer_loops_rolled(Function& function) {
+  const DominatorTree dominators(function);
+  const LoopInfo loops(dominators);
+  for (Loop* loop : loops.getLoopsInPreorder()) {
+    if (!loop->isInnermost()) {
+      addStringMetadataToLoop(loop, no_remainder_unrolling, 1);
+    }
+  }
 }
 
 }  // namespace tandem::kernels::cpu

@@ -15,4 +15,11 @@ bool mark_private_array_loops(llvm::Function& kernel);
 /// transposition replace several gathers. The body must be normalised.
 bool unroll_row_walks(llvm::Function& body);
 
+/// Forbids unrolling with a remainder the loops whose length differs between work-items. In scalar code such a loop
+/// costs a mispredicted branch, and its remainder would cost a second.
+void keep_ragged_loops_rolled(llvm::Function& body);
+
+/// The same for loops with others inside, whose branches are foreseen less well once there are several copies.
+void keep_outer_loops_rolled(llvm::Function& function);
+
 }  // namespace tandem::kernels::cpu

@@ -6,6 +6,7 @@
 #include "kernels/cpu/per_lane.hpp"
 #include "kernels/cpu/processor.hpp"
 #include "kernels/cpu/shuffles.hpp"
+#include "kernels/cpu/tables.hpp"
 
 namespace tandem::kernels::cpu {
 namespace {
@@ -17,22 +18,27 @@ constexpr unsigned line_bytes = 64;
 /// Emits one access, or one group of them, for one row. Loads give their vectors field by field, then part by part.
 class RowAccess {
  public:
-  RowAccess(TileValues& values, ArrayRef<Instruction*> fields, Instruction& leader, const Mask& mask, unsigned row,
+  RowAccess(TileValues& values, const AccessGroup& group, bool elementwise, const Mask& mask, unsigned row,
             const Processor& processor)
       : values_(values),
         builder_(values.builder),
         lanes_(values.tile.lanes),
-        fields_(fields),
-        leader_(leader),
+        fields_(group.fields),
+        leader_(*group.leader),
+        elementwise_(elementwise),
         mask_(mask),
         row_(row),
-        rows_(values.rows_of(&leader)),
+        rows_(values.rows_of(&leader_)),
         processor_(processor),
-        pointer_(getLoadStorePointerOperand(&leader)) {}
+        pointer_(getLoadStorePointerOperand(&leader_)) {}
 
   ValueList emit(AccessForm form) {
     if (form == AccessForm::gather) {
       return gather();
+    }
+    if (form == AccessForm::table) {
+      return emit_look_up(values_, *as_table(leader_, values_.shapes, lanes_, processor_), row_,
+                          values_.any_active_in_row(mask_, row_, rows_), [&] { return gather(true); });
     }
     if (form == AccessForm::runs) {
       return where_all_active([&] { return runs(); }, [&] { return gather(); });
@@ -76,7 +82,8 @@ class RowAccess {
 
   void distribute(Value* wide, unsigned fields_per_lane, unsigned part, ValueList& results) {
     unsigned result = part;
-    for (auto [load, column] : zip_first(fields_, deinterleave(builder_, wide, fields_per_lane))) {
+    for (auto [load, column] :
+         zip_first(fields_, (elementwise_ ? slice : deinterleave)(builder_, wide, fields_per_lane))) {
       if (load != nullptr) {
         results[std::exchange(result, result + values_.tile.parts)] =
             builder_.CreateBitCast(column, values_.vector_type(load->getType()));
@@ -125,7 +132,8 @@ class RowAccess {
     return emitted;
   }
 
-  ValueList gather() {
+  /// If that is `rare`, a loop keeps the code small.
+  ValueList gather(bool rare = false) {
     ValueList results;
     for (Instruction* access : make_filter_range(fields_, [](Instruction* field) { return field != nullptr; })) {
       for (unsigned part = 0; part < values_.tile.parts; ++part) {
@@ -134,9 +142,8 @@ class RowAccess {
         // Scalar accesses at known distances beat the instruction.
         const bool distances_known = mask_.empty() && values_.shapes.of(pointer_).linear();
         if (fields_.size() == 1 && (!has_instruction || distances_known)) {
-          // Where a guess has failed, a loop keeps the code small.
-          const bool rare = values_.shapes.of(pointer_).likely() &&
-                            access_bytes(*access) >= std::abs(values_.shapes.of(pointer_).stride);
+          rare |= values_.shapes.of(pointer_).likely() &&
+                  access_bytes(*access) >= std::abs(values_.shapes.of(pointer_).stride);
           Value* lanes = mask_.empty() && rare ? builder_.CreateVectorSplat(lanes_, builder_.getTrue()) : active(part);
           Value* loaded = emit_lane_by_lane(values_, *access, {row_, part}, lanes);
           results.append(isa<LoadInst>(access) ? 1 : 0, loaded);
@@ -223,7 +230,7 @@ class RowAccess {
     for (Instruction* store : fields_) {
       columns.push_back(store != nullptr ? builder_.CreateBitCast(stored(store, part), type) : PoisonValue::get(type));
     }
-    return interleave(builder_, columns);
+    return elementwise_ ? concatenateVectors(builder_, columns) : interleave(builder_, columns);
   }
 
   /// The elements of the wide vector that belong to active lanes and to fields that are accessed.
@@ -287,6 +294,7 @@ class RowAccess {
   unsigned lanes_;
   ArrayRef<Instruction*> fields_;
   Instruction& leader_;
+  bool elementwise_;
   const Mask& mask_;
   unsigned row_;
   unsigned rows_;
@@ -296,7 +304,7 @@ class RowAccess {
 
 }  // namespace
 
-AccessForm access_form(const Instruction& access, const Shapes& shapes, const AccessGroups& groups,
+AccessForm access_form(const Instruction& access, const Shapes& shapes, const AccessGroups& groups, unsigned lanes,
                        const Processor& processor) {
   const Shape address = shapes.of(getLoadStorePointerOperand(&access));
   const AccessGroup* group = groups.of(&access);
@@ -304,7 +312,7 @@ AccessForm access_form(const Instruction& access, const Shapes& shapes, const Ac
     return AccessForm::runs;
   }
   if (address.varying()) {
-    return AccessForm::gather;
+    return as_table(access, shapes, lanes, processor) ? AccessForm::table : AccessForm::gather;
   }
   if (address.stride == 0) {
     return AccessForm::one_address;
@@ -319,7 +327,7 @@ AccessForm access_form(const Instruction& access, const Shapes& shapes, const Ac
 
 void emit_access(TileValues& values, Instruction& access, const Mask& mask, const AccessGroups& groups,
                  const Processor& processor) {
-  const AccessForm form = access_form(access, values.shapes, groups, processor);
+  const AccessForm form = access_form(access, values.shapes, groups, values.tile.lanes, processor);
   const AccessGroup alone{{&access}, &access};
   const AccessGroup& group = groups.of(&access) != nullptr ? *groups.of(&access) : alone;
   if (group.leader != &access) {
@@ -329,7 +337,7 @@ void emit_access(TileValues& values, Instruction& access, const Mask& mask, cons
       make_filter_range(group.fields, [](Instruction* field) { return field != nullptr; }));
   SmallVector<TileValue> loaded(members.size());
   for (unsigned row = 0; row < values.rows_of(&access); ++row) {
-    RowAccess row_access(values, group.fields, access, mask, row, processor);
+    RowAccess row_access(values, group, !values.tile.masked && groups.is_elementwise(&access), mask, row, processor);
     if (form == AccessForm::dense && values.tile.rows == 1 && !values.tile.masked &&
         groups.walks_down_column(&access)) {
       row_access.prefetch_next_tile();

@@ -14,12 +14,13 @@ enum class AccessForm : std::uint8_t {
   reversed,
   fields,  ///< One wide access and shuffles for an AccessGroup.
   runs,    ///< One short access for each lane and shuffles, for an AccessGroup.
+  table,   ///< Permutations of a whole small array. See tables.hpp.
   gather,  ///< Or scatter.
 };
 
 /// For a plain access. If its address is only likely to be linear, the form used when it is.
 AccessForm access_form(const llvm::Instruction& access, const Shapes& shapes, const AccessGroups& groups,
-                       const Processor& processor);
+                       unsigned lanes, const Processor& processor);
 
 /// Emits a plain access whose shape is varying, and defines what it loads. No inactive lane's address is touched.
 void emit_access(TileValues& values, llvm::Instruction& access, const Mask& mask, const AccessGroups& groups,

@@ -92,13 +92,15 @@ void widen_indices(Function& body) {
 void share_loop_offsets(Function& body) {
   const Flow flow(body);
   const Shapes shapes = Shapes::across_group(flow);
+  const Shapes along_lanes(flow, {});
   const auto is_shared = [&](const Value* value) { return shapes.of(value).uniform(); };
   SmallVector<std::tuple<const Loop*, PHINode*, Instruction*>> variables;
   for (const Loop* loop : flow.loops().getLoopsInPreorder()) {
     for (PHINode& phi : loop->getHeader()->phis()) {
       auto* next = dyn_cast<Instruction>(phi.getIncomingValueForBlock(loop->getLoopLatch()));
-      if (next != nullptr && !is_shared(&phi) && phi.getType()->isIntOrPtrTy() &&
-          (next->getOpcode() == Instruction::Add || isa<GetElementPtrInst>(next)) &&
+      if (next != nullptr && !is_shared(&phi) &&
+          !along_lanes.of(phi.getIncomingValueForBlock(loop->getLoopPreheader())).varying() &&
+          phi.getType()->isIntOrPtrTy() && (next->getOpcode() == Instruction::Add || isa<GetElementPtrInst>(next)) &&
           count(next->operand_values(), &phi) == 1 &&
           all_of(next->operand_values(), [&](const Value* operand) { return operand == &phi || is_shared(operand); })) {
         variables.emplace_back(loop, &phi, next);

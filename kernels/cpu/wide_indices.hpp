@@ -14,7 +14,8 @@ namespace tandem::kernels::cpu {
 void widen_indices(llvm::Function& body);
 
 /// Rewrites each loop variable that starts from a work-item's own value, and advances by steps that the group shares,
-/// as that start plus a shared offset. It can then be recomputed after a barrier, and keeps its stride.
+/// as that start plus a shared offset. It can then be recomputed after a barrier, and keeps its stride. A start
+/// that has no stride gains nothing, and is left alone.
 void share_loop_offsets(llvm::Function& body);
 
 }  // namespace tandem::kernels::cpu

@@ -29,6 +29,7 @@ class Generator {
 #define G {}
 #define BYTE(k) ((global const uchar*)in)[k]
 #define AT(k) ({})
+constant ushort PRIMES[9] = {{2, 3, 5, 7, 11, 13, 17, 19, 23}};
 #define OUT(k) out[AT(k)]
 #define AGAIN(k) {}[AT(k)]
 kernel void test(global uint* out, global const uint* in, global uint* counters, long width, global uint* again) {{
@@ -46,6 +47,13 @@ kernel void test(global uint* out, global const uint* in, global uint* counters,
       kernel.source += R"(  local uint shared[G], tally[1];
   const int l = (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0);
 )";
+    }
+    if (below(12) == 0) {
+      kernel.source += expand(
+          "  uint16 wide = vload16(x, in);\n"
+          "  for (int j = 0; j < w % 7; ++j) for (int k = 0; k < w % 5; ++k) for (int m = 0; m < w % 3 + 1; ++m)\n"
+          "    wide = wide * wide.s123456789abcdef0 + vload16(m, in);\n"
+          "  c += wide.s$o ^ wide.sf;\n");
     }
     kernel.source += statements(2 + below(5), in_groups_);
     kernel.source += "  OUT(8) = a; OUT(9) = b; OUT(10) = c + table[a & 7]; OUT(11) = as_uint(f + 0.0f);\n}\n";
@@ -180,6 +188,9 @@ kernel void test(global uint* out, global const uint* in, global uint* counters,
                         "(uchar)$e / (uchar)($e | 1)",
                         "((ulong)$e << 20) / (($e & 255) + 1L) >> 3",
                         "rotate($e, $e)",
+                        "(ulong)$e * $e % ($m * 1000003UL + 7) + (ulong)$e * $e / ($m + 1) >> 9",
+                        "(long)(int)$e * $e / -($m + 3L) ^ (long)(int)$e * $e % ($m * 40000000007L + 6)",
+                        "in[u % 4 * 20 + u / 64 % 99] + (u & 12) + (u >> $o & 6)",
                         "popcount($e) + clz($e)",
                         "mul_hi($e, $e)",
                         "add_sat($e, $e)",
@@ -188,6 +199,12 @@ kernel void test(global uint* out, global const uint* in, global uint* counters,
                         "(int)(f * 3.0f)",
                         "(double)$e * 0.37",
                         "BYTE($i)",
+                        "BYTE($m * 19 + ($e & 255))",
+                        "in[y + $m + ($e & 31)] + in[N - 256 + ($e >> 24)]",
+                        "((global const ushort*)in)[2 * N - 50 + $e % 50]",
+                        "PRIMES[$e % 9]",
+                        "(int)fmax(fmin(as_float($e), 9.0f), as_float($e) * 0.0f - 9.0f)",
+                        "vload4(i % 4 * 9 + i / 4 + (x & 8), in).y ^ vload2(x % 8 * 18 + x / 8, in).x",
                         "((global const short*)in)[i * 2 + 1]",
                         "x > 0 ? in[i - 1] : 0",
                         "u - 1 < 500 ? in[u - 1] : 0",
@@ -210,13 +227,29 @@ kernel void test(global uint* out, global const uint* in, global uint* counters,
       return expand(pick({"if $c break;", "if $c continue;", "if $c { $v += $e; break; }"}));
     }
     if (depth_ > 2 || below(2) == 0) {
-      return expand(pick({"$v = $e;", "$v += $e;", "$v ^= $e;", "OUT($o) = $e;", "AGAIN($o) += $e;", "$v += AGAIN($o);",
+      return expand(pick({"$v = $e;",
+                          "$v += $e;",
+                          "$v ^= $e;",
+                          "OUT($o) = $e;",
+                          "AGAIN($o) += $e;",
+                          "$v += AGAIN($o);",
                           "{ OUT(1) = $e; AGAIN(1) ^= $e; $v += OUT(1); }",
-                          "{ OUT(0) = $e; OUT(1) = $e; OUT(2) = $e; OUT(3) = $e; }", "table[$e & 7] = $e;",
-                          "table[$j & 7] += $e;", "f = fmin(f * 0.75f + ($e & 63), 99.0f);",
-                          "f = sqrt(f + 1.0f) + exp(-f) + log(f + 2.0f);", "f = rsqrt(f + 0.5f) + rsqrt((float)w);",
-                          "atomic_add(&counters[$e & 7], $e);", "atomic_max(&counters[8], $e);",
-                          "atomic_inc(&counters[9 + (y & 3)]);", "if $c counters[15] = 1;"}));
+                          "{ OUT(0) = $e; OUT(1) = $e; OUT(2) = $e; OUT(3) = $e; }",
+                          "table[$e & 7] = $e;",
+                          "{ uint4 $k = vload4(i % 1000, in) * $n + vload4(($i) % 1000, in); OUT(0) = $k.x; OUT(1) = "
+                          "$k.y; OUT(2) = $k.z; OUT(3) = $k.w; }",
+                          "{ uint3 $k = vload3(x, in); for (int j = 0; j < w % 5; ++j) $k = $k * $k + in[j]; OUT(3) = "
+                          "$k.x; OUT(4) = $k.y; OUT(5) = $k.z; }",
+                          "{ uint4 $k = convert_uint4(vload4(i, &BYTE(0))) << $o; OUT(4) = $k.x; OUT(5) = $k.y; OUT(6) "
+                          "= $k.z; OUT(7) = $k.w; if (w > $m) $v += $k.y; }",
+                          "table[$j & 7] += $e;",
+                          "f = fmin(f * 0.75f + ($e & 63), 99.0f);",
+                          "f = sqrt(f + 1.0f) + exp(-f) + log(f + 2.0f);",
+                          "f = rsqrt(f + 0.5f) + rsqrt((float)w);",
+                          "atomic_add(&counters[$e & 7], $e);",
+                          "atomic_max(&counters[8], $e);",
+                          "atomic_inc(&counters[9 + (y & 3)]);",
+                          "if $c counters[15] = 1;"}));
     }
     const bool could_jump = std::exchange(may_jump_, true);
     std::string text;
@@ -245,7 +278,9 @@ kernel void test(global uint* out, global const uint* in, global uint* counters,
   std::string group_statement() {
     if (depth_ > 2 || below(2) == 0) {
       return expand(pick(
-          {"shared[l] = $e; barrier(CLK_LOCAL_MEM_FENCE); $v += shared[(l + $m) % G]; barrier(CLK_LOCAL_MEM_FENCE);",
+          {"shared[l] = $e; barrier(CLK_LOCAL_MEM_FENCE); $v += shared[l % 16 % G] + shared[l / 8] + (l >> $o & $m); "
+           "barrier(CLK_LOCAL_MEM_FENCE);",
+           "shared[l] = $e; barrier(CLK_LOCAL_MEM_FENCE); $v += shared[(l + $m) % G]; barrier(CLK_LOCAL_MEM_FENCE);",
            "shared[G - 1 - l] = $e; barrier(CLK_LOCAL_MEM_FENCE); if (l >= $n) $v ^= shared[l - 1] + shared[0]; "
            "barrier(CLK_LOCAL_MEM_FENCE);",
            "if (l == 0) tally[0] = 0; barrier(CLK_LOCAL_MEM_FENCE); if $c atomic_add(tally, $e); "

@@ -94,6 +94,54 @@ TEST_P(Vectoriser, AKernelMayFillTheVectorsItself) {
   expect_output(21 * 16, [](int i) { return i * (i % 16); });
 }
 
+TEST_P(Vectoriser, WorkItemsWithTheirOwnVectorsAreInterleaved) {
+  run("int i = get_global_id(0); if (i >= n - 2) return; int16 v = vload16(i, in);"
+      "for (int k = 0; k < n; ++k) v = (v * 3 + k) & 1023; vstore16(v, i, out);",
+      {43, 1, 1});
+  expect_output(41 * 16, [](int v) {
+    for (int k = 0; k < 43; ++k) {
+      v = ((v * 3) + k) & 1023;
+    }
+    return v;
+  });
+  EXPECT_EQ(report_.find("work-items at once") == std::string::npos, GetParam().unvectorised) << report_;
+}
+
+TEST_P(Vectoriser, FieldsThatAreTreatedAlikeKeepTheirPlaces) {
+  run("int i = get_global_id(0); int4 v = vload4(i, in), sum = 0;"
+      "for (int k = 0; k < n; ++k) sum += v * in[k]; vstore4(sum + vload4(i * 7 % 500, in), i, out);",
+      {70, 1, 1});
+  expect_output(70 * 4, [](int i) { return (i * (69 * 70 / 2)) + (i / 4 * 7 % 500 * 4) + (i % 4); });
+}
+
+TEST_P(Vectoriser, SmallTablesNeedNoGather) {
+  run("int i = get_global_id(0); out[i] = in[100 + (in[i] * 5 & 15)] + ((global const uchar*)in)[in[i] * 3 & 63];",
+      {300, 1, 1});
+  expect_output(300, [](int i) { return 100 + (i * 5 & 15) + (i % 4 == 0 ? (i * 3 & 63) / 4 : 0); });
+  if (GetParam().architecture != "x86-64") {
+    expect_dense_vectors();
+  }
+}
+
+TEST_P(Vectoriser, ATableMayBeShorterThanItsIndicesAllow) {
+  run("int i = get_global_id(0); out[i] = (in + 4093)[(uint)in[i] / n * 2 & 31];", {200, 1, 1});
+  expect_output(200, [](int /*i*/) { return 4093; });
+}
+
+TEST_P(Vectoriser, MinimaAndMaximaSkipQuietAndSignallingNans) {
+  run("int i = get_global_id(0); float nan = as_float(0x7f800001 + (in[i] << 22 & 0x400000)), x = in[i];"
+      "double wide = as_double(0x7ff0000000000001 + ((long)(in[i] & 1) << 51));"
+      "out[i] = fmin(nan, x) + fmax(x, nan) + fmax(fmin(wide, (double)x), wide) + isnan(fmin(nan, -nan)) + fmin(x, 9);",
+      {100, 1, 1});
+  expect_output(100, [](int i) { return (3 * i) + 1 + std::min(i, 9); });
+}
+
+TEST_P(Vectoriser, AVolatileIndexCostsNothing) {
+  run("volatile int i = get_global_id(0); out[i] = in[i] + i;", {100, 1, 1});
+  expect_output(100, [](int i) { return 2 * i; });
+  expect_dense_vectors(" 0 steps done lane by lane");
+}
+
 TEST_P(Vectoriser, LanesFollowTheContiguousDimension) {
   run("int i = get_global_id(0) * 50 + get_global_id(1); out[i] = in[i] + 1;", {3, 50, 1});
   expect_output(150, [](int i) { return i + 1; });
@@ -148,6 +196,22 @@ TEST_P(Vectoriser, BarriersInALoopScanEachGroup) {
       "barrier(CLK_LOCAL_MEM_FENCE); sums[l] += left; } out[get_global_id(0)] = sums[l];",
       {144, 1, 1}, {48, 1, 1});
   expect_output(144, [](int i) { return (i + (i / 48 * 48)) * ((i % 48) + 1) / 2; });
+  expect_dense_vectors();
+}
+
+TEST_P(Vectoriser, AHalvingLoopIsTheSameForTheWholeGroup) {
+  run("local int sums[48]; int l = get_local_id(0); sums[l] = in[get_global_id(0)];"
+      "for (int live = 48; live > 1; live = (live + 1) / 2) { barrier(CLK_LOCAL_MEM_FENCE);"
+      "if (l < live / 2) sums[l] += sums[l + (live + 1) / 2]; } if (l == 0) out[get_group_id(0)] = sums[0];",
+      {144, 1, 1}, {48, 1, 1});
+  expect_output(3, [](int group) { return (48 * 48 * group) + (47 * 48 / 2); });
+  expect_dense_vectors();
+}
+
+TEST_P(Vectoriser, AFlatIdThatIsTakenApartKeepsItsStride) {
+  run("int id = get_local_id(0) + 8 * get_local_id(1); out[id / 16 * 16 + id % 16] = in[id / 32 * 100 + id % 32];",
+      {8, 16, 1}, {8, 16, 1});
+  expect_output(128, [](int i) { return (i / 32 * 100) + (i % 32); });
   expect_dense_vectors();
 }
 
