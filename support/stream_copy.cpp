@@ -1,0 +1,113 @@
+#include "support/stream_copy.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <system_error>
+#include <thread>
+
+#include "support/clock.hpp"
+
+namespace tandem::support {
+namespace {
+
+constexpr std::size_t part_bytes = std::size_t{32} << 10;
+constexpr std::size_t least_bytes = 4 * part_bytes;
+/// Starting the helpers takes about a tenth as long as copying this.
+constexpr std::size_t bytes_before_help = std::size_t{4} << 20;
+constexpr std::uint64_t pause_nanoseconds = 1'000'000;
+
+/// It has no lock and no destructor, so a fork or an exit at any moment does no harm.
+class Team {
+ public:
+  bool try_to_copy(void* destination, const void* source, std::size_t bytes, unsigned most_helpers) {
+    if (in_use_.test_and_set()) {
+      return false;
+    }
+    streak_bytes_ = bytes + (has_paused() ? 0 : streak_bytes_);
+    last_copy_ = monotonic_nanoseconds();
+    if (streak_bytes_ >= bytes_before_help && helpers_ < most_helpers) {
+      add_helper();
+    }
+    destination_ = static_cast<char*>(destination);
+    source_ = static_cast<const char*>(source);
+    bytes_ = bytes;
+    unfinished_ = parts_ = (bytes + part_bytes - 1) / part_bytes;
+    unclaimed_ = parts_;
+    while (unfinished_ > 0) {
+      copy_part_or_yield();
+    }
+    in_use_.clear();
+    return true;
+  }
+
+ private:
+  [[nodiscard]] bool has_paused() const {
+    const std::uint64_t last = last_copy_;
+    return monotonic_nanoseconds() - last > pause_nanoseconds;
+  }
+
+  void add_helper() {
+    ++helpers_;
+    try {
+      std::thread([this] {
+        while (unclaimed_ > 0 || !has_paused()) {
+          copy_part_or_yield();
+        }
+        --helpers_;
+      }).detach();
+    } catch (const std::system_error&) {
+      --helpers_;
+      streak_bytes_ = 0;
+    }
+  }
+
+  void copy_part_or_yield() {
+    std::size_t left = unclaimed_;
+    if (left == 0) {
+      std::this_thread::yield();
+    } else if (unclaimed_.compare_exchange_weak(left, left - 1)) {
+      const std::size_t offset = (parts_ - left) * part_bytes;
+      std::memcpy(destination_ + offset, source_ + offset, std::min(part_bytes, bytes_ - offset));
+      --unfinished_;
+    }
+  }
+
+  std::atomic_flag in_use_;
+  std::size_t streak_bytes_ = 0;
+  std::atomic<std::uint64_t> last_copy_ = 0;
+  std::atomic<unsigned> helpers_ = 0;
+  // These four stay as they are while any part is unfinished.
+  char* destination_ = nullptr;
+  const char* source_ = nullptr;
+  std::size_t bytes_ = 0;
+  std::size_t parts_ = 0;
+  std::atomic<std::size_t> unclaimed_ = 0;
+  std::atomic<std::size_t> unfinished_ = 0;
+};
+
+/// Both ends of a transfer may have a team, and together they take up to three quarters of the processors.
+unsigned spare_processors() {
+  constexpr int most = 5;
+  cpu_set_t usable{};
+  sched_getaffinity(0, sizeof usable, &usable);
+  return std::clamp(CPU_COUNT(&usable) * 3 / 8 - 1, 0, most);
+}
+
+}  // namespace
+
+void stream_copy(void* destination, const void* source, std::size_t bytes) {
+  static const unsigned spare = spare_processors();
+  stream_copy(destination, source, bytes, spare);
+}
+
+void stream_copy(void* destination, const void* source, std::size_t bytes, unsigned most_helpers) {
+  static constinit Team team;
+  if (most_helpers == 0 || bytes < least_bytes || !team.try_to_copy(destination, source, bytes, most_helpers)) {
+    std::memcpy(destination, source, bytes);
+  }
+}
+
+}  // namespace tandem::support
