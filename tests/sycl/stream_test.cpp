@@ -100,6 +100,34 @@ TEST_P(Graphs, FramesKeepTheirPlaceInAQueueThatIsInOrder) {
   EXPECT_EQ(download(results, 8), (Words{1, 1, 5, 5, 9, 9, 13, 13}));
 }
 
+TEST_P(GraphsOnDevice, FramesThatShareABufferKeepTheirPlaceAmongItsOtherUsers) {
+  sycl::buffer<Word> state{sycl::range(1)};
+  const auto absorb = [&](Word* value) {
+    return [&state, value](sycl::handler& group) {
+      const sycl::accessor total(state, group);
+      group.single_task([=] { *value = total[0] = total[0] * 10 + *value; });
+    };
+  };
+  Graph graph(unordered, graph_property::assume_buffer_outlives_graph());
+  Word* const digit = extension::temporary<Word>(graph, 1);
+  graph.add(absorb(digit));
+  const Words digits{1, 2, 3, 4};
+  Words results(4);
+  frame_stream stream(unordered, graph, {{digit, 1}}, {{digit, 1}});
+  const auto push = [&](size_t frame) { return stream.push({&digits[frame]}, {&results[frame]}); };
+  {
+    const sycl::host_accessor held(state, sycl::write_only);
+    push(0);
+    push(1);
+    held[0] = 9;
+  }
+  unordered.submit(absorb(upload<Word>({7})));
+  push(2);
+  push(3);
+  EXPECT_EQ(sycl::host_accessor(state, sycl::read_only)[0], 912734);
+  EXPECT_EQ(results, (Words{91, 912, 91273, 912734}));
+}
+
 TEST_P(Graphs, ANumberThatLooksLikeAnAddressIsNotMovedWithItsFrame) {
   Graph graph(queue);
   Word* const data = extension::temporary<Word>(graph, 2);

@@ -170,6 +170,7 @@ client::EventPtr BufferState::update_host_copy(ByteRange bytes, bool is_overwrit
 }
 
 void BufferState::before_device_use(const Requirement& need) {
+  ++uses;
   open_for_writing.token.reset();
   send_initial_data(need.mode == v1::ACCESS_MODE_DISCARD_WRITE && need.bytes == whole_);
   if (need.mode != v1::ACCESS_MODE_READ) {
@@ -181,6 +182,7 @@ void BufferState::before_device_use(const Requirement& need) {
 }
 
 client::EventPtr BufferState::before_host_use(const Requirement& need) {
+  ++uses;
   open_for_writing.token.reset();
   const bool discards = need.mode == v1::ACCESS_MODE_DISCARD_WRITE;
   send_initial_data(discards && need.bytes == whole_);

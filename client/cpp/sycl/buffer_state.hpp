@@ -66,6 +66,8 @@ class BufferState : public BufferStorage, public std::enable_shared_from_this<Bu
   void* final_pointer = nullptr;
   std::function<void(const void*)> final_consumer;
   bool write_back = true;
+  /// Counts the `before_` calls.
+  std::uint64_t uses = 0;
 
   /// The host access that no command has followed yet. Its thread may share it, where a second would wait for ever.
   struct {

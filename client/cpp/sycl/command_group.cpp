@@ -163,9 +163,9 @@ client::EventPtr CommandGroup::submit() {
   return outcome;
 }
 
-client::EventPtr CommandGroup::submit_replay(const client::Graph& graph, std::uint32_t slot) {
+client::EventPtr CommandGroup::submit_replay(const client::Graph& graph) {
   const std::unique_lock lock = declare_accesses();
-  return job().replay(placement(), graph, slot);
+  return job().replay(placement(), graph);
 }
 
 void CommandGroup::clear() {

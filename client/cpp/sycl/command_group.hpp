@@ -66,7 +66,7 @@ class CommandGroup {
   void keep_needed_content();
   client::EventPtr submit();
   /// Submits a graph that is on the server, whatever the action.
-  client::EventPtr submit_replay(const client::Graph& graph, std::uint32_t slot);
+  client::EventPtr submit_replay(const client::Graph& graph);
   /// Readies the group for another use. Its vectors keep their capacity.
   void clear();
 

@@ -134,7 +134,10 @@ void Replayer::add(Node& node, const v1::Replay& message, const Ordering& orderi
   dependencies_.let_go(run.start);
   dependencies_.add(node.id, {}, {&run.start, 1}, ordering.declared);
   dependencies_.hold(node.id);
-  folded_.push_back(node.id);
+  // A timed replay's steps must not begin as part of an earlier chain.
+  if (!node.timed) {
+    folded_.insert(folded_.end(), node.id);
+  }
   await_analysis(run);
 
   // A replay may be all that keeps its definition, and a frame unfolds at once.
@@ -187,21 +190,18 @@ void Replayer::plan(Run& run) {
 // -------------------------------------------------------------------------------------------------------- Unfolding
 
 void Replayer::unfold_ahead() {
-  for (; !folded_.empty(); folded_.pop_front()) {
-    const auto found = runs_.find(folded_.front());
-    // A timed replay's steps must not begin as part of an earlier chain.
-    if (found == runs_.end() || found->second.is_unfolded || found->second.node->timed) {
-      continue;
-    }
-    if (!found->second.plan || unfolded_steps_ >= wanted_steps) {
+  while (!folded_.empty() && unfolded_steps_ < wanted_steps) {
+    Run& oldest = runs_.at(*folded_.begin());
+    if (!oldest.plan) {
       return;
     }
-    unfold(found->second);
+    unfold(oldest);
   }
 }
 
 void Replayer::unfold(Run& run) {
   run.is_unfolded = true;
+  folded_.erase(run.node->id);
   unfolded_steps_ += steps_in(*run.plan);
   unfold(run, run.plan->body(), run.start, std::exchange(run.version->latest_frame, next_id_));
   for (const NodeId last : ordering_.after) {

@@ -2,9 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <memory>
 #include <optional>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -113,8 +113,8 @@ class Replayer {
   std::size_t weight_ = 0;
   /// By the client's node.
   std::unordered_map<scheduler::NodeId, Run> runs_;
-  /// Replays that may not have been unfolded, oldest first.
-  std::deque<scheduler::NodeId> folded_;
+  /// Replays that may unfold ahead of their turn, and have not.
+  std::set<scheduler::NodeId> folded_;
   std::size_t unfolded_steps_ = 0;
   /// By the node whose end they wait for.
   std::unordered_map<scheduler::NodeId, Decision> decisions_;

@@ -239,7 +239,7 @@ client::EventPtr ExecutableState::submit_part(CommandGroup& group, size_t index)
   }
   const auto* action = std::get_if<ClientAction>(&part.work);
   if (action == nullptr) {
-    return group.submit_replay(*on_server_[index], 0);
+    return group.submit_replay(*on_server_[index]);
   }
   group.action = action->action;
   group.bytes = action->pattern;

@@ -11,8 +11,23 @@ namespace detail {
 
 using ext::tandem::frame_port;
 
+namespace {
+
+std::uint64_t count_uses(const std::vector<Requirement>& needs) {
+  std::uint64_t uses = 0;
+  for (const Requirement& need : needs) {
+    uses += need.buffer->uses;
+  }
+  return uses;
+}
+
+}  // namespace
+
 /// Frames take the slots in turn. A frame is its uploads, a replay in its slot, its downloads, and a marker that joins
 /// those behind the previous frame's. Thread-safe.
+///
+/// If replays declared the graph's buffers, whole frames would take turns. So only the marker does, which holds up
+/// later commands; and a frame's opening marker, if other commands have used them since the last frame.
 class StreamState {
  public:
   StreamState(queue target, std::shared_ptr<ExecutableState> graph, const std::vector<frame_port>& inputs,
@@ -59,6 +74,9 @@ class StreamState {
   mutable std::mutex mutex_;
   size_t next_slot_ = 0;
   client::EventPtr latest_frame_;
+  /// The latest opening marker that declared the buffers, and their uses up to the latest frame.
+  client::EventPtr buffers_ready_;
+  std::uint64_t buffer_uses_ = 0;
 };
 
 StreamState::StreamState(queue target, std::shared_ptr<ExecutableState> graph, const std::vector<frame_port>& inputs,
@@ -183,13 +201,17 @@ client::EventPtr StreamState::submit(const std::vector<const void*>& sources, co
   const auto part_after = [&](std::span<const client::EventPtr> events) {
     return client::Placement{.queue = queue, .after = events, .role = client::QueueRole::part, .may_be_timed = false};
   };
-  CommandGroup replay;
-  replay.owner = &target_;
-  replay.role = client::QueueRole::part;
-  replay.may_be_timed = false;
-  for (const BufferNeed& need : buffers_) {
-    replay.require(need.requirement());
+
+  std::vector<Requirement> needs;
+  std::ranges::transform(buffers_, std::back_inserter(needs), &BufferNeed::requirement);
+  const auto lock = needs.empty() ? std::unique_lock<std::mutex>() : std::unique_lock(submission_mutex());
+  const bool buffers_were_used = !latest_frame_ || count_uses(needs) != buffer_uses_;
+  std::vector<client::Access> accesses;
+  for (const Requirement& need : needs) {
+    need.buffer->before_device_use(need);
+    accesses.push_back(need.access());
   }
+  buffer_uses_ = count_uses(needs);
 
   std::vector<client::EventPtr> start = after;
   if (slot.latest_frame && slot.latest_frame->failure()) {
@@ -199,20 +221,29 @@ client::EventPtr StreamState::submit(const std::vector<const void*>& sources, co
       start.push_back(job().fill(part_after({}), memory->allocation.address, memory->allocation.bytes, zero));
     }
   }
-  const client::EventPtr first = job().marker({.queue = queue, .after = start, .role = client::QueueRole::part});
-  replay.after.push_back(first);
+  client::Placement opening{.queue = queue, .after = start, .role = client::QueueRole::part};
+  opening.accesses = buffers_were_used ? accesses : std::span<const client::Access>();
+  opening.behind = buffers_ready_.get();
+  const client::EventPtr first = job().marker(opening);
+  buffers_ready_ = opening.accesses.empty() ? buffers_ready_ : first;
+
+  std::vector<client::EventPtr> parts{first};
   for (size_t index = 0; index < inputs_.size(); ++index) {
-    replay.after.push_back(
+    parts.push_back(
         job().copy(part_after({&first, 1}), {slot.address(inputs_[index]), sources[index], inputs_[index].bytes}));
   }
-  const client::EventPtr replayed = replay.submit_replay(on_server_, next_slot_);
-  std::vector<client::EventPtr> parts{replayed};
+  const client::EventPtr replayed = job().replay(part_after(parts), on_server_, next_slot_);
+  parts = {replayed};
   for (size_t index = 0; index < outputs_.size(); ++index) {
     parts.push_back(job().copy(part_after({&replayed, 1}),
                                {destinations[index], slot.address(outputs_[index]), outputs_[index].bytes}));
   }
-  return job().marker(
-      {.queue = queue, .after = parts, .role = client::QueueRole::end_of_frame, .behind = latest_frame_.get()}, first);
+  return job().marker({.queue = queue,
+                       .after = parts,
+                       .accesses = accesses,
+                       .role = client::QueueRole::end_of_frame,
+                       .behind = latest_frame_.get()},
+                      first);
 }
 
 size_t StreamState::in_flight() const {
