@@ -28,3 +28,7 @@ add_dependencies(daemon_costs tandemd)
 
 tandem_sycl_program(graphs SOURCES graphs.cpp)
 add_dependencies(graphs tandemd)
+
+add_executable(pipe_rates pipe_rates.cpp)
+target_link_libraries(pipe_rates PRIVATE OpenCL::OpenCL)
+target_link_options(pipe_rates PRIVATE -static-libstdc++)
