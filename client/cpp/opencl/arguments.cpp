@@ -64,6 +64,7 @@ void Arguments::set_buffer(Slot& slot, cl_mem handle) {
     slot.pipe = buffer->whole_access();
   }
   store(slot, buffer != nullptr ? reinterpret_cast<std::uintptr_t>(buffer->address) : 0);
+  slot.buffer = handle;
   slot.mirror = buffer != nullptr ? buffer->mirror : nullptr;
   if (slot.mirror) {
     has_had_mirror_ = true;
@@ -73,23 +74,37 @@ void Arguments::set_buffer(Slot& slot, cl_mem handle) {
   }
 }
 
-std::vector<client::Access> Arguments::pipe_accesses() const {
-  std::vector<client::Access> accesses;
+void Arguments::check() const {
+  require(unset_ == 0, CL_INVALID_KERNEL_ARGS);
   for (std::size_t index = 0; has_pipes_ && index < slots_.size(); ++index) {
-    const Slot& slot = slots_[index];
-    if (slot.pipe.address == nullptr) {
-      continue;
-    }
-    const auto is_other_end = [&](const Slot& other) {
-      return other.pipe.address == slot.pipe.address && other.pipe_end != slot.pipe_end;
+    const auto is_other_end = [&slot = slots_[index]](const Slot& other) {
+      return slot.pipe.address != nullptr && other.pipe.address == slot.pipe.address && other.pipe_end != slot.pipe_end;
     };
     if (std::ranges::any_of(slots_, is_other_end)) {
       report("a kernel cannot both read and write the same pipe");
       throw Refusal(CL_INVALID_KERNEL_ARGS);
     }
-    accesses.push_back(slot.pipe);
+  }
+}
+
+std::vector<client::Access> Arguments::pipe_accesses() const {
+  std::vector<client::Access> accesses;
+  for (std::size_t index = 0; has_pipes_ && index < slots_.size(); ++index) {
+    if (slots_[index].pipe.address != nullptr) {
+      accesses.push_back(slots_[index].pipe);
+    }
   }
   return accesses;
+}
+
+std::vector<BufferUse> Arguments::buffers() const {
+  std::vector<BufferUse> uses;
+  for (const Slot& slot : slots_) {
+    if (slot.buffer != nullptr) {
+      uses.push_back({&Buffer::from(slot.buffer), slot.may_write});
+    }
+  }
+  return uses;
 }
 
 void Arguments::lay_out_local_memory() {

@@ -17,6 +17,8 @@ struct Device : Object<Device, cl_device_id, CL_INVALID_DEVICE> {
   Device(Device& parent, client::ComputeUnits units, std::vector<cl_device_partition_property> partition);
 
   [[nodiscard]] bool can_partition() const { return listed.unit_places_size() > 0 && units.count > 1; }
+  /// What its kernels keep to. Empty unless it is a sub-device.
+  [[nodiscard]] client::ComputeUnits own_units() const { return parent ? units : client::ComputeUnits{}; }
   /// What one buffer may hold, and all of them together.
   [[nodiscard]] cl_ulong memory_bytes() const { return std::min(listed.memory_bytes(), job().memory_credit()); }
 

@@ -13,6 +13,14 @@ namespace tandem::opencl {
 /// CL_KERNEL_ARG_ACCESS_NONE unless the parameter is a pipe.
 cl_kernel_arg_access_qualifier pipe_access(const v1::Parameter& parameter);
 
+class Buffer;
+
+struct BufferUse {
+  Buffer* buffer;
+  /// Known only if the buffer has a mirror.
+  bool may_write;
+};
+
 /// A kernel's arguments, kept as the block that a launch sends. Buffers are not retained, as the standard has it.
 class Arguments {
  public:
@@ -20,11 +28,13 @@ class Arguments {
 
   void set(cl_uint index, std::size_t size, const void* value);
 
-  [[nodiscard]] bool complete() const { return unset_ == 0; }
+  /// Refuses if one is not set, or if two are the ends of one pipe.
+  void check() const;
   [[nodiscard]] std::span<const std::byte> block() const { return block_; }
   [[nodiscard]] std::size_t local_bytes() const { return local_bytes_; }
-  /// What a launch declares for its pipes. Refuses if it has both ends of one.
+  /// What a launch declares for its pipes.
   [[nodiscard]] std::vector<client::Access> pipe_accesses() const;
+  [[nodiscard]] std::vector<BufferUse> buffers() const;
 
   /// Calls `visit(mirror, may_write)` for each buffer that uses the program's memory.
   void visit_mirrors(const auto& visit) const {
@@ -40,6 +50,7 @@ class Arguments {
     const v1::Parameter* parameter;
     cl_kernel_arg_access_qualifier pipe_end;
     client::Access pipe = {};
+    cl_mem buffer = nullptr;
     bool is_set = false;
     bool may_write = false;
     std::size_t local_bytes = 0;

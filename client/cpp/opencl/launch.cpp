@@ -1,8 +1,7 @@
 // The commands that run kernels.
 #include <algorithm>
 
-#include "client/cpp/opencl/kernel.hpp"
-#include "client/cpp/opencl/queue.hpp"
+#include "client/cpp/opencl/checked_work.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -36,29 +35,16 @@ client::EventPtr submit(const Command& command, const client::Launch& launch,
                         std::span<const client::Access> pipes) try {
   client::Placement placement = command.placement();
   placement.accesses = pipes;
-  const bool empty = std::ranges::count(launch.global_size, 0) > 0;
-  return empty ? job().marker(placement) : job().launch(placement, launch);
+  return is_empty(launch) ? job().marker(placement) : job().launch(placement, launch);
 } catch (const client::Error& error) {
-  // Tuners try sizes until one is refused, so a wrong size is not worth a message.
-  require(error.code() != v1::ERROR_CODE_INVALID_RANGE, CL_INVALID_WORK_GROUP_SIZE);
-  command.queue().context->notify(error);
-  throw Refusal(CL_OUT_OF_RESOURCES);
+  refuse_launch(command.queue(), error);
 }
 
 void run(const Command& command, cl_kernel handle, cl_uint dimensions, const size_t* offset, const size_t* global_size,
          const size_t* group_size) {
   Kernel& kernel = Kernel::from(handle);
-  command.require_context(*kernel.program().context);
-  const Device& device = *command.queue().device;
+  const client::Launch launch = checked_launch(command.queue(), kernel, dimensions, offset, global_size, group_size);
   const Arguments& arguments = kernel.arguments();
-  client::Launch launch{.kernel = &kernel.on(device, CL_INVALID_PROGRAM_EXECUTABLE),
-                        .arguments = arguments.block(),
-                        .dimensions = dimensions,
-                        .local_bytes = arguments.local_bytes()};
-  require(arguments.complete(), CL_INVALID_KERNEL_ARGS);
-  require(dimensions >= 1 && dimensions <= 3, CL_INVALID_WORK_DIMENSION);
-  set_range(launch, device.listed, offset, global_size, group_size);
-
   arguments.visit_mirrors([](HostMirror& mirror, bool /*may_write*/) { mirror.before_use(); });
   client::EventPtr node = submit(command, launch, arguments.pipe_accesses());
   arguments.visit_mirrors([&](HostMirror& mirror, bool may_write) {
@@ -83,6 +69,29 @@ void enqueue_task(cl_command_queue queue, cl_kernel kernel, cl_uint wait_count, 
 }
 
 }  // namespace
+
+client::Launch checked_launch(const Queue& queue, Kernel& kernel, cl_uint dimensions, const size_t* offset,
+                              const size_t* global_size, const size_t* group_size) {
+  require(&*kernel.program().context == &*queue.context, CL_INVALID_CONTEXT);
+  const Arguments& arguments = kernel.arguments();
+  client::Launch launch{.kernel = &kernel.on(*queue.device, CL_INVALID_PROGRAM_EXECUTABLE),
+                        .arguments = arguments.block(),
+                        .dimensions = dimensions,
+                        .local_bytes = arguments.local_bytes()};
+  arguments.check();
+  require(dimensions >= 1 && dimensions <= 3, CL_INVALID_WORK_DIMENSION);
+  set_range(launch, queue.device->listed, offset, global_size, group_size);
+  return launch;
+}
+
+bool is_empty(const client::Launch& launch) { return std::ranges::count(launch.global_size, 0) > 0; }
+
+void refuse_launch(const Queue& queue, const client::Error& error) {
+  // Tuners try sizes until one is refused, so a wrong size is not worth a message.
+  require(error.code() != v1::ERROR_CODE_INVALID_RANGE, CL_INVALID_WORK_GROUP_SIZE);
+  queue.context->notify(error);
+  throw Refusal(CL_OUT_OF_RESOURCES);
+}
 
 void add_launch_calls(cl_icd_dispatch& table) {
   table.clEnqueueNDRangeKernel = entry<enqueue_range>;

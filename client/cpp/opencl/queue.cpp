@@ -111,7 +111,7 @@ Queue::Queue(Context& context, Device& device, cl_command_queue_properties flags
       core(job().make_queue({.device = device.listed.index(),
                              .in_order = (flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0,
                              .timed = (flags & CL_QUEUE_PROFILING_ENABLE) != 0,
-                             .units = device.parent ? device.units : client::ComputeUnits{}})) {}
+                             .units = device.own_units()})) {}
 
 Queue::~Queue() {
   job().flush();

@@ -2,8 +2,7 @@
 #include <bit>
 
 #include "client/cpp/core/region.hpp"
-#include "client/cpp/opencl/buffer.hpp"
-#include "client/cpp/opencl/queue.hpp"
+#include "client/cpp/opencl/checked_work.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -104,9 +103,9 @@ bool overlaps_itself(const client::Copy& copy) {
   return false;
 }
 
-void copy_between_buffers(const Command& command, const Buffer& destination, const client::Copy& copy) {
+client::Copy without_overlap(const client::Copy& copy) {
   require(copy.row_bytes == 0 || !overlaps_itself(copy), CL_MEM_COPY_OVERLAP);
-  command.conclude(written(destination, job().copy(command.placement(), copy)));
+  return copy;
 }
 
 // -------------------------------------------------------------------------------------------------------- Commands
@@ -144,40 +143,24 @@ void transfer_rectangle(cl_command_queue queue, cl_mem handle, cl_bool blocking,
   command.conclude(job().copy(command.placement(), copy), blocking);
 }
 
-void copy(cl_command_queue queue, cl_mem from, cl_mem to, size_t source_offset, size_t destination_offset, size_t bytes,
-          cl_uint wait_count, const cl_event* wait_list, cl_event* event) {
-  const Command command(queue, CL_COMMAND_COPY_BUFFER, wait_count, wait_list, event);
-  const Buffer& source = use(command, from);
-  const Buffer& destination = use(command, to);
-  copy_between_buffers(command, destination,
-                       {.destination = destination.at(destination_offset, bytes),
-                        .source = source.at(source_offset, bytes),
-                        .row_bytes = bytes});
-}
-
-void copy_rectangle(cl_command_queue queue, cl_mem from, cl_mem to, const size_t* source_origin,
-                    const size_t* destination_origin, const size_t* region, size_t source_row_pitch,
-                    size_t source_slice_pitch, size_t destination_row_pitch, size_t destination_slice_pitch,
-                    cl_uint wait_count, const cl_event* wait_list, cl_event* event) {
-  const Command command(queue, CL_COMMAND_COPY_BUFFER_RECT, wait_count, wait_list, event);
-  const Buffer& source = use(command, from);
-  const Buffer& destination = use(command, to);
-  const Rectangle read(source_origin, region, source_row_pitch, source_slice_pitch);
-  const Rectangle written(destination_origin, region, destination_row_pitch, destination_slice_pitch);
-  require(from != to || read.row_pitch == written.row_pitch || read.slice_pitch == written.slice_pitch,
-          CL_INVALID_VALUE);
-  copy_between_buffers(command, destination, copy_of(region, written.in(destination), written, read.in(source), read));
-}
+template <cl_command_type type, typename... Shape>
+struct Copying {
+  static void enqueue(cl_command_queue queue, cl_mem from, cl_mem to, Shape... shape, cl_uint wait_count,
+                      const cl_event* wait_list, cl_event* event) {
+    const Command command(queue, type, wait_count, wait_list, event);
+    const Buffer& source = use(command, from);
+    const Buffer& destination = use(command, to);
+    command.conclude(
+        written(destination, job().copy(command.placement(), checked_copy(source, destination, shape...))));
+  }
+};
 
 void fill(cl_command_queue queue, cl_mem handle, const void* pattern, size_t pattern_bytes, size_t offset, size_t bytes,
           cl_uint wait_count, const cl_event* wait_list, cl_event* event) {
   const Command command(queue, CL_COMMAND_FILL_BUFFER, wait_count, wait_list, event);
   const Buffer& buffer = use(command, handle);
-  require(pattern != nullptr && std::has_single_bit(pattern_bytes) && pattern_bytes <= base_alignment &&
-              offset % pattern_bytes == 0 && bytes % pattern_bytes == 0,
-          CL_INVALID_VALUE);
-  command.conclude(written(buffer, job().fill(command.placement(), buffer.at(offset, bytes), bytes,
-                                              {static_cast<const std::byte*>(pattern), pattern_bytes})));
+  const std::span checked = checked_pattern(pattern, pattern_bytes, offset, bytes);
+  command.conclude(written(buffer, job().fill(command.placement(), buffer.at(offset, bytes), bytes, checked)));
 }
 
 void* map(cl_command_queue queue, cl_mem handle, cl_bool blocking, cl_map_flags flags, size_t offset, size_t bytes,
@@ -227,13 +210,39 @@ void migrate(cl_command_queue queue, cl_uint count, const cl_mem* handles, cl_me
 
 }  // namespace
 
+client::Copy checked_copy(const Buffer& source, const Buffer& destination, size_t source_offset,
+                          size_t destination_offset, size_t bytes) {
+  return without_overlap({.destination = destination.at(destination_offset, bytes),
+                          .source = source.at(source_offset, bytes),
+                          .row_bytes = bytes});
+}
+
+client::Copy checked_copy(const Buffer& source, const Buffer& destination, const size_t* source_origin,
+                          const size_t* destination_origin, const size_t* region, size_t source_row_pitch,
+                          size_t source_slice_pitch, size_t destination_row_pitch, size_t destination_slice_pitch) {
+  const Rectangle from(source_origin, region, source_row_pitch, source_slice_pitch);
+  const Rectangle to(destination_origin, region, destination_row_pitch, destination_slice_pitch);
+  require(&source != &destination || from.row_pitch == to.row_pitch || from.slice_pitch == to.slice_pitch,
+          CL_INVALID_VALUE);
+  return without_overlap(copy_of(region, to.in(destination), to, from.in(source), from));
+}
+
+std::span<const std::byte> checked_pattern(const void* pattern, size_t pattern_bytes, size_t offset, size_t bytes) {
+  require(pattern != nullptr && std::has_single_bit(pattern_bytes) && pattern_bytes <= base_alignment &&
+              offset % pattern_bytes == 0 && bytes % pattern_bytes == 0,
+          CL_INVALID_VALUE);
+  return {static_cast<const std::byte*>(pattern), pattern_bytes};
+}
+
 void add_transfer_calls(cl_icd_dispatch& table) {
+  using Sizes = const size_t*;
   table.clEnqueueReadBuffer = entry<read>;
   table.clEnqueueWriteBuffer = entry<write>;
   table.clEnqueueReadBufferRect = entry<transfer_rectangle<void>>;
   table.clEnqueueWriteBufferRect = entry<transfer_rectangle<const void>>;
-  table.clEnqueueCopyBuffer = entry<copy>;
-  table.clEnqueueCopyBufferRect = entry<copy_rectangle>;
+  table.clEnqueueCopyBuffer = entry<Copying<CL_COMMAND_COPY_BUFFER, size_t, size_t, size_t>::enqueue>;
+  table.clEnqueueCopyBufferRect =
+      entry<Copying<CL_COMMAND_COPY_BUFFER_RECT, Sizes, Sizes, Sizes, size_t, size_t, size_t, size_t>::enqueue>;
   table.clEnqueueFillBuffer = entry<fill>;
   table.clEnqueueMapBuffer = entry<map>;
   table.clEnqueueUnmapMemObject = entry<unmap>;
