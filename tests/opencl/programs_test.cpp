@@ -147,8 +147,9 @@ const std::map<std::string, std::string> kernel_uses{
 };
 
 /// The tests below use these. Every test uses cl_khr_icd, and the next one cl_khr_extended_versioning.
-const std::set<std::string> host_extensions{"cl_khr_create_command_queue", "cl_khr_extended_versioning", "cl_khr_icd",
-                                            "cl_khr_il_program", "cl_khr_spir"};
+const std::set<std::string> host_extensions{"cl_khr_command_buffer",      "cl_khr_create_command_queue",
+                                            "cl_khr_extended_versioning", "cl_khr_icd",
+                                            "cl_khr_il_program",          "cl_khr_spir"};
 
 TEST_P(OnDevice, EveryAdvertisedExtensionAndFeatureWorks) {
   auto advertised = device.getInfo<CL_DEVICE_EXTENSIONS_WITH_VERSION>();

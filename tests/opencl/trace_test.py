@@ -70,6 +70,19 @@ def pipeline_on_last_device() -> None:
     cl.enqueue_copy(job.queue, job.host, job.launch("second", middle))
 
 
+def fused_chain() -> None:
+    """Repeats until the fused kernel has been compiled and used."""
+    job = Job(1 << 22, device=1)
+    data = job.upload()
+    for _ in range(1000):
+        cl.enqueue_marker(job.queue, [gate := cl.UserEvent(job.context)])
+        job.launch("second", job.launch("first", data), data)
+        gate.set_status(cl.command_execution_status.COMPLETE)
+        job.queue.finish()
+        if "fused into" in Path(os.environ["TANDEM_PLAN"]).read_text():
+            return
+
+
 def ping_pong() -> None:
     job = Job(16)
     ping, pong = job.upload(), job.buffer()
@@ -144,6 +157,7 @@ class Seen:
 
         names = {key: texts[0] for key, texts in lines("node")}
         self.caption = " ".join(lines("graph")[0][1])
+        self.clusters = [texts[0] for _, texts in lines("cluster")]
         self.boxes = [(texts[0], " ".join(texts[1:])) for _, texts in lines("node")]
         self.arrows = {tuple(names[end] for end in key.split("->")): " ".join(texts) for key, texts in lines("edge")}
 
@@ -183,6 +197,12 @@ class Seeing(unittest.TestCase):
         self.assertRegex(" ".join(seen.names("compiler", "awaited")), "build a program.*analyse first.*compile first")
         upload, kernel = seen.slices("client", "uploads")[0], seen.slices("device 2", "commands")[0]
         self.assertLess(upload["ts"] + upload["dur"], kernel["ts"])
+
+    def test_chains_fusions_and_temporaries_are_marked(self) -> None:
+        seen = self.see(fused_chain)
+        self.assertEqual(set(seen.clusters), {"chain", "fused into one kernel"})
+        self.assertIn("temporary", seen.arrows["first", "second"])
+        self.assertIn("chain from first", seen.names("device 1", "commands"))
 
     def test_repeats_fold_into_a_loop_and_every_command_is_counted(self) -> None:
         seen = self.see(ping_pong)

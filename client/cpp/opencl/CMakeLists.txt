@@ -6,7 +6,7 @@ target_compile_definitions(tandem_opencl_headers INTERFACE CL_TARGET_OPENCL_VERS
 target_compile_options(tandem_opencl_headers INTERFACE -Wno-deprecated-declarations)
 
 add_library(tandem_opencl SHARED
-  absent.cpp arguments.cpp buffer.cpp context.cpp device.cpp device_info.cpp entry.cpp event.cpp host_mirror.cpp
+  absent.cpp arguments.cpp buffer.cpp command_buffer.cpp command_buffer_calls.cpp context.cpp device.cpp device_info.cpp entry.cpp event.cpp host_mirror.cpp
   kernel.cpp launch.cpp pipe.cpp platform.cpp program.cpp program_calls.cpp queue.cpp transfers.cpp)
 set_target_properties(tandem_opencl PROPERTIES
   OUTPUT_NAME tandem-opencl

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "client/cpp/opencl/command_buffer.hpp"
 #include "client/cpp/opencl/device.hpp"
 #include "wire/limits.hpp"
 #include "wire/opencl_c.hpp"
@@ -93,6 +94,11 @@ MaybeAnswer identity(const Device& device, cl_device_info name) {
       return truth(true);
     case CL_DEVICE_EXECUTION_CAPABILITIES:
       return Answer::of<cl_device_exec_capabilities>(CL_EXEC_KERNEL);
+    case CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR:
+      return Answer::of<cl_bitfield>(CL_COMMAND_BUFFER_CAPABILITY_KERNEL_PRINTF_KHR);
+    case CL_DEVICE_COMMAND_BUFFER_REQUIRED_QUEUE_PROPERTIES_KHR:
+      return Answer::of<cl_command_queue_properties>(0);
+    case command_buffer_supported_queue_properties:
     case CL_DEVICE_QUEUE_ON_HOST_PROPERTIES:
       return Answer::of<cl_command_queue_properties>(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE |
                                                      CL_QUEUE_PROFILING_ENABLE);

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "client/cpp/core/environment.hpp"
+#include "client/cpp/opencl/command_buffer.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -41,6 +42,9 @@ Answer platform_info(cl_platform_id handle, cl_platform_info name) {
 }
 
 void* find_function(const char* wanted) noexcept {
+  if (wanted == nullptr) {
+    return nullptr;
+  }
   const cl_icd_dispatch& table = dispatch_table();
   const std::array<std::pair<std::string_view, void*>, 4> functions{{
       {"clIcdGetPlatformIDsKHR", reinterpret_cast<void*>(table.clGetPlatformIDs)},
@@ -49,11 +53,11 @@ void* find_function(const char* wanted) noexcept {
       {"clCreateProgramWithILKHR", reinterpret_cast<void*>(table.clCreateProgramWithIL)},
   }};
   for (const auto& [name, function] : functions) {
-    if (wanted != nullptr && name == wanted) {
+    if (name == wanted) {
       return function;
     }
   }
-  return nullptr;
+  return find_command_buffer_call(wanted);
 }
 
 }  // namespace
@@ -93,7 +97,7 @@ std::string joined_names(const std::vector<cl_name_version>& entries) {
 }
 
 std::vector<cl_name_version> platform_extensions() {
-  std::vector<cl_name_version> extensions;
+  std::vector extensions{name_version("cl_khr_command_buffer", command_buffer_version)};
   for (const char* name : {"cl_khr_create_command_queue", "cl_khr_extended_versioning", "cl_khr_icd"}) {
     extensions.push_back(name_version(name, CL_MAKE_VERSION(1, 0, 0)));
   }

@@ -70,6 +70,10 @@ void summarise(const Node& node, v1::WorkSummary& summary) {
     add_use(summary, *release->allocation);
   } else if (std::holds_alternative<GateWork>(node.work)) {
     summary.set_kind(v1::WORK_KIND_GATE);
+  } else if (std::holds_alternative<PeekWork>(node.work)) {
+    summary.set_kind(v1::WORK_KIND_DECISION);
+  } else if (node.replay == node.id) {
+    summary.set_kind(v1::WORK_KIND_REPLAY);
   }
 }
 
@@ -117,6 +121,8 @@ void Tracer::admitted(Node& node, std::span<const scheduler::NodeId> after, std:
   v1::TraceRecord record;
   v1::NodeAdmitted& admitted = *record.mutable_admitted();
   admitted.set_node(number(node.id));
+  admitted.set_replay(node.replay != node.id ? number(node.replay) : 0);
+  admitted.set_step(node.step);
   for (const auto earlier_nodes : {after, behind}) {
     for (const scheduler::NodeId earlier : earlier_nodes) {
       admitted.add_follows(number(earlier));

@@ -59,7 +59,7 @@ void list_times(Lines& lines, const Diagram::Box& box) {
   for (const auto& [device, time] : box.run_times) {
     if (runs_on_device(box.kind)) {
       lines.push_back(fmt::format("{} on device {}", nanoseconds_in_words(time), device));
-    } else if (box.kind != v1::WORK_KIND_MARKER && time != 0) {
+    } else if (takes_time(box.kind) && time != 0) {
       lines.push_back(nanoseconds_in_words(time));
     }
   }
@@ -69,8 +69,7 @@ void list_times(Lines& lines, const Diagram::Box& box) {
 }
 
 std::string draw_box(std::size_t index, const Diagram::Box& box) {
-  Lines lines{box.commands == 1 ? fmt::format("node {}", box.first_node)
-                                : fmt::format("{} times, from node {}", box.commands, box.first_node)};
+  Lines lines{box.commands == 1 ? box.first_place : fmt::format("{} times, from {}", box.commands, box.first_place)};
   list(lines, box.sizes, box.commands);
   if (box.chain == 0) {
     list_times(lines, box);

@@ -128,12 +128,12 @@ std::size_t Plan::box_for(std::size_t folding, const std::array<std::size_t, 3>&
   std::vector<Diagram::Box>& boxes = folded->diagram.boxes;
   if (boxes.size() < most_boxes) {
     folded->boxes[key] = boxes.size();
-    boxes.push_back({node.work().kind(), name_of(node.work()), key[1], key[2], node.node()});
+    boxes.push_back({node.work().kind(), name_of(node.work()), key[1], key[2], place_of(node)});
   } else if (folding + 1 < foldings) {
     folded.reset();
     return 0;
   } else if (boxes.size() == most_boxes) {
-    boxes.push_back({.kind = v1::WORK_KIND_KERNEL, .name = "other commands", .first_node = node.node()});
+    boxes.push_back({.kind = v1::WORK_KIND_KERNEL, .name = "other commands", .first_place = place_of(node)});
   }
   return boxes.size() - 1;
 }

@@ -35,7 +35,7 @@ struct Diagram {
     std::string name = {};
     Group chain = 0;
     Group fusion = 0;
-    std::uint64_t first_node = 0;
+    std::string first_place = {};
     std::uint64_t commands = 0;
     std::uint64_t unfinished = 0;
     std::uint64_t failures = 0;

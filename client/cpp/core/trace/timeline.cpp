@@ -50,17 +50,18 @@ Timeline::Timeline()
   append(text_, naming("process_name", compiler_process, 0, "compiler"));
 }
 
-void Timeline::add(const v1::WorkSummary& work, const v1::NodeEnded& ended) {
-  if (work.kind() == v1::WORK_KIND_MARKER || work.kind() == v1::WORK_KIND_RELEASE) {
-    return;
-  }
+void Timeline::add(const v1::NodeAdmitted& node, const v1::NodeEnded& ended) {
+  const v1::WorkSummary& work = node.work();
   for (const v1::WorkSpan& span : ended.spans()) {
+    if (span.track() == v1::WorkSpan::TRACK_RUN && !takes_time(work.kind())) {
+      continue;
+    }
     Slice slice{name_of(work), span.started(), span.started() + length_of(span)};
     if (ended.chain() != 0) {
       slice.name = "chain from " + slice.name;
     }
     if (spans_ < most_exact_slices) {
-      slice.details = {{"node", std::to_string(ended.node())},
+      slice.details = {{"command", place_of(node)},
                        {"size", size_of(work)},
                        {"part", span.part()},
                        {"decisions", fmt::format("{}", fmt::join(ended.remarks(), "; "))},

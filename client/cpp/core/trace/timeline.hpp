@@ -19,7 +19,7 @@ class Timeline {
   Timeline();
 
   void start(const v1::TraceStart& start) { start_ = start; }
-  void add(const v1::WorkSummary& work, const v1::NodeEnded& ended);
+  void add(const v1::NodeAdmitted& node, const v1::NodeEnded& ended);
   void add(const v1::Compilation& compilation);
   void add_ending(const std::string& reason);
 

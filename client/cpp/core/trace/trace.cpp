@@ -67,7 +67,7 @@ class Trace::State {
       plan_.add(node, ended, unfinished_);
     }
     if (timeline_file_) {
-      timeline_.add(node.work(), ended);
+      timeline_.add(node, ended);
     }
     // Programs tend to abort as soon as they hear of a failure.
     if (!ended.failure().empty() && !std::exchange(has_failed_, true)) {

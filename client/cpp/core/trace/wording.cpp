@@ -31,9 +31,21 @@ std::string name_of(const v1::WorkSummary& work) {
       return "fill";
     case v1::WORK_KIND_GATE:
       return "step in the client";
+    case v1::WORK_KIND_REPLAY:
+      return "end of a replay";
+    case v1::WORK_KIND_DECISION:
+      return "decision";
     default:
       return "marker";
   }
+}
+
+std::string place_of(const v1::NodeAdmitted& node) {
+  if (node.replay() == 0) {
+    return fmt::format("node {}", node.node());
+  }
+  return node.step() == 0 ? fmt::format("node {}", node.replay())
+                          : fmt::format("step {} of node {}", node.step(), node.replay());
 }
 
 std::string size_of(const v1::WorkSummary& work) {
@@ -54,6 +66,11 @@ std::string bytes_in_words(std::uint64_t bytes) {
 
 std::string nanoseconds_in_words(std::uint64_t nanoseconds) {
   return in_largest_unit(static_cast<double>(nanoseconds), 1000, {"ns", "µs", "ms", "s"});
+}
+
+bool takes_time(v1::WorkKind kind) {
+  return runs_on_device(kind) || kind == v1::WORK_KIND_UPLOAD || kind == v1::WORK_KIND_DOWNLOAD ||
+         kind == v1::WORK_KIND_GATE;
 }
 
 bool runs_on_device(v1::WorkKind kind) {

@@ -10,6 +10,8 @@ namespace tandem::client {
 
 /// A kernel's name, or a word such as "upload".
 std::string name_of(const v1::WorkSummary& work);
+/// "node 7", as error messages have it, or "step 2 of node 7".
+std::string place_of(const v1::NodeAdmitted& node);
 /// "640 × 480 work-items", "1.5 MiB" or nothing.
 std::string size_of(const v1::WorkSummary& work);
 /// "device 1: Radeon VII".
@@ -18,6 +20,8 @@ std::string name_of_device(const v1::TraceStart& start, std::uint32_t device);
 std::string bytes_in_words(std::uint64_t bytes);
 std::string nanoseconds_in_words(std::uint64_t nanoseconds);
 
+/// False for a node that only orders others.
+bool takes_time(v1::WorkKind kind);
 /// Whether a device works for it, rather than the client.
 bool runs_on_device(v1::WorkKind kind);
 
