@@ -193,6 +193,7 @@ class Seeing(unittest.TestCase):
         )
         self.assertRegex(seen.box("first"), "262144 work-items .* on device 2")
         self.assertEqual(seen.names("device 2", "commands"), ["first", "second"])
+        self.assertIn("first", seen.names("device 2", "link to the device"))
         self.assertEqual(seen.names("client", "uploads") + seen.names("client", "downloads"), ["upload", "download"])
         self.assertRegex(" ".join(seen.names("compiler", "awaited")), "build a program.*analyse first.*compile first")
         upload, kernel = seen.slices("client", "uploads")[0], seen.slices("device 2", "commands")[0]
@@ -211,9 +212,9 @@ class Seeing(unittest.TestCase):
         self.assertIn("110001 commands", seen.caption)
         self.assertLess(sum(map(len, seen.threads.values())), 101_000)
 
-    def test_commands_that_all_differ_fold_by_name(self) -> None:
+    def test_commands_that_all_differ_fold_by_kernel(self) -> None:
         seen = self.see(ever_different)
-        self.assertIn("501 commands A box holds all with the same name", seen.caption)
+        self.assertIn("501 commands A box holds all with the same kernel", seen.caption)
         self.assertLess(len(seen.boxes), 6)
 
     def test_names_stay_text(self) -> None:

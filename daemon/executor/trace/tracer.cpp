@@ -14,6 +14,8 @@ constexpr std::size_t longest_name = 200;
 /// A node's other allocations are left out.
 constexpr int most_uses = 64;
 
+std::size_t hash_of(const std::string& bytes) { return std::hash<std::string>()(bytes); }
+
 void widen(v1::MemoryUse::Extent& extent, std::uint64_t begin, std::uint64_t end) {
   extent.set_begin(extent.end() == 0 ? begin : std::min(extent.begin(), begin));
   extent.set_end(std::max(extent.end(), end));
@@ -54,7 +56,10 @@ void summarise(const Node& node, v1::WorkSummary& summary) {
   if (const auto* kernel = std::get_if<KernelWork>(&node.work)) {
     const kernels::Geometry& geometry = kernel->launch.call.geometry;
     summary.set_kind(v1::WORK_KIND_KERNEL);
-    summary.set_kernel(kernel->launch.kernel ? kernel->launch.kernel->display_name.substr(0, longest_name) : "");
+    if (const Kernel* defined = kernel->launch.kernel.get()) {
+      summary.set_kernel(defined->display_name.substr(0, longest_name));
+      summary.set_kernel_hash(hash_of(defined->name));
+    }
     summary.mutable_global_size()->Add(geometry.global_size.begin(),
                                        geometry.global_size.begin() + geometry.dimensions);
   } else if (const auto* copy = std::get_if<CopyWork>(&node.work)) {
@@ -100,8 +105,6 @@ v1::WorkSpan::Track track_of(Story::Span::Kind kind) {
       return v1::WorkSpan::TRACK_RUN;
   }
 }
-
-std::size_t hash_of(const std::string& bitcode) { return std::hash<std::string>()(bitcode); }
 
 }  // namespace
 

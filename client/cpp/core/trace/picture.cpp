@@ -165,8 +165,8 @@ std::string draw_arrows(const Diagram& diagram) {
 std::string caption(const Diagram& diagram, const std::string& ending) {
   Lines lines;
   if (diagram.folding != Folding::none) {
-    lines.emplace_back(diagram.folding == Folding::same_name ? "A box holds all with the same name."
-                                                             : "A box holds all with the same work and memory.");
+    lines.emplace_back(diagram.folding == Folding::same_kernel ? "A box holds all with the same kernel."
+                                                               : "A box holds all with the same work and memory.");
   }
   for (int device = 0; device < diagram.start.devices_size(); ++device) {
     lines.push_back(name_of_device(diagram.start, device));

@@ -16,8 +16,8 @@ constexpr std::size_t most_remembered_writes = 128;
 
 /// For each Folding, a hash that commands have in common if they may share a box.
 std::array<std::size_t, 3> identify(const v1::NodeAdmitted& node) {
-  const std::hash<std::string> hash;
-  return {node.node(), hash(node.work().SerializeAsString()), hash(name_of(node.work())) + node.work().kind()};
+  return {node.node(), std::hash<std::string>()(node.work().SerializeAsString()),
+          node.work().kernel_hash() + node.work().kind() + 1};
 }
 
 void count_in(Diagram::Box& box, const v1::WorkSummary& work, const v1::NodeEnded& ended, bool finished) {

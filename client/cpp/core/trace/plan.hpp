@@ -16,7 +16,7 @@
 namespace tandem::client {
 
 /// Which commands share a box.
-enum class Folding : std::uint8_t { none, same_work_and_memory, same_name };
+enum class Folding : std::uint8_t { none, same_work_and_memory, same_kernel };
 
 /// The commands of a job as boxes and arrows.
 struct Diagram {

@@ -50,7 +50,8 @@ std::string place_of(const v1::NodeAdmitted& node) {
 
 std::string size_of(const v1::WorkSummary& work) {
   if (work.kind() == v1::WORK_KIND_KERNEL) {
-    return fmt::format("{} work-items", fmt::join(work.global_size(), " × "));
+    const std::string size = fmt::format("{}", fmt::join(work.global_size(), " × "));
+    return size + (size == "1" ? " work-item" : " work-items");
   }
   return work.bytes() != 0 ? bytes_in_words(work.bytes()) : "";
 }
