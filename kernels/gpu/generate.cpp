@@ -151,10 +151,10 @@ MachineCode generate_gpu_code(llvm::Module& module, const CodeRequest& request) 
   if (request.has_tuned()) {
     promises = tile(module, request, code);
   } else {
-    specialise(*kernel, promises);
-    for (const Layout& layout : propose_layouts(module, groups, promises, request.target().compute_units())) {
+    for (const Layout& layout : propose_layouts(*kernel, promises, request.target().compute_units())) {
       code.add_layouts(&layout, sizeof layout);
     }
+    specialise(*kernel, promises);
   }
   *code.mutable_translation() = translate_addresses(*kernel);
   adapt_instructions(*kernel, vendor);

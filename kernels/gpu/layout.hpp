@@ -25,6 +25,8 @@ struct Layout {
   std::uint32_t unroll = 1;
   /// Unless 0, each round of such a loop loads what the next will use.
   std::uint32_t load_ahead = 0;
+  /// Unless 0, a block gathers its updates of global counters in local memory.
+  std::uint32_t gathers_updates = 0;
 
   bool operator==(const Layout&) const = default;
 };

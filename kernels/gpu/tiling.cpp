@@ -13,6 +13,7 @@
 #include "kernels/emit.hpp"
 #include "kernels/gpu/addresses.hpp"
 #include "kernels/gpu/arguments.hpp"
+#include "kernels/gpu/gathering.hpp"
 #include "kernels/gpu/interior.hpp"
 #include "kernels/gpu/jam.hpp"
 #include "kernels/gpu/unrolling.hpp"
@@ -27,6 +28,8 @@ using namespace llvm;
 using Ids = std::array<Value*, 3>;
 
 constexpr unsigned most_unrolled_instructions = 2048;
+/// More would take long to compile, and more registers than a thread has.
+constexpr std::uint64_t most_jammed_instructions = 6000;
 constexpr std::uint64_t most_units = std::uint64_t{1} << 30;
 
 void require(bool condition) {
@@ -114,6 +117,9 @@ class Tiler {
       run_passes(module_, "function(" + tidy + ")", nullptr);
       relate_addresses(kernel_, aligned);
     }
+    if (layout_.gathers_updates != 0 && promises_.distinct_pointers()) {
+      gather_updates(kernel_, result.group_size, aligned);
+    }
     run_passes(module_, "function(early-cse<memssa>,adce)", nullptr);
     return result;
   }
@@ -194,7 +200,8 @@ class Tiler {
   void merge_work_items(const Body& body) {
     for (const unsigned dimension : {2, 1, 0}) {
       const std::uint32_t items = items_in_thread(dimension);
-      require(items == 1 || can_jam(*body.function));
+      require(items == 1 ||
+              (can_jam(*body.function) && body.function->getInstructionCount() * items <= most_jammed_instructions));
       jam(*body.local(dimension), items, 1, Neighbours::work_items);
       Body::bound(body.local(dimension), 0, group_[dimension] - items + 1);
     }
@@ -216,6 +223,8 @@ class Tiler {
     }
     // Loops that were clamped have a fixed count now.
     flatten_short_loops(module_);
+    require(volume(layout_.tile) == 1 ||
+            body.function->getInstructionCount() * volume(layout_.tile) <= most_jammed_instructions);
     for (const unsigned dimension : {2, 1, 0}) {
       const std::uint32_t count = layout_.tile[dimension];
       jam(*body.unit(dimension), count, spacing(dimension), in_groups_ ? Neighbours::groups : Neighbours::work_items);

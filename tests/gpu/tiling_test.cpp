@@ -67,7 +67,9 @@ class Trial {
   [[nodiscard]] bool in_groups() const { return kernel_.facts().observes_groups(); }
 
   Layout random_layout(Random& random) const {
-    Layout layout{.unroll = pick(random, {1U, 3U, 8U}), .load_ahead = pick(random, {0U, 1U})};
+    Layout layout{.unroll = pick(random, {1U, 3U, 8U}),
+                  .load_ahead = pick(random, {0U, 1U}),
+                  .gathers_updates = pick(random, {0U, 1U})};
     for (std::size_t d = 0; d < 3; ++d) {
       const std::uint32_t items = pick(random, {1U, 1U, 2U, 3U, 4U});
       const bool merges = in_groups() && geometry_.group_size[d] % items == 0 && random() % 2 == 0;
@@ -236,6 +238,24 @@ TEST(Tiling, LoadsEachElementOfATilesNeighbourhoodOnce) {
   EXPECT_EQ(trial.tiled_results({.tile = {4, 4, 1}, .block = {8, 4, 1}}), trial.plain_results());
   // 6 by 6 inputs and 16 outputs for a tile, and 3 by 3 and one in the frame.
   EXPECT_EQ(occurrences(trial.tiled_text(), "load i32, ptr addrspace(1)"), (36U + 16U) + (9U + 1U));
+}
+
+TEST(Tiling, GathersUpdatesOfCountersInsideAndBeyondItsTable) {
+  Random random(1);
+  for (const char* operation : {"add", "max", "min", "xor"}) {
+    RandomKernel source = image_kernel("", {128, 128, 1});
+    source.source = fmt::format(R"(
+      kernel void test(global int* out, global const int* in, global uint* counters) {{
+        int value = in[get_global_id(1) * 128 + get_global_id(0)];
+        if (value & 2) atomic_{}(&out[(value >> 8) & 8191], value);
+        atomic_inc(&counters[value & 3]);
+      }})",
+                                operation);
+    Trial trial(source, random);
+    EXPECT_EQ(trial.tiled_results({.tile = {2, 2, 1}, .block = {6, 5, 1}, .gathers_updates = 1}),
+              trial.plain_results());
+    EXPECT_EQ(occurrences(trial.tiled_text(), "syncscope(\"workgroup\")"), 2U * (4U + 1U));
+  }
 }
 
 TEST(Tiling, RefusesWorkItemsThatMayWaitForEachOther) {
