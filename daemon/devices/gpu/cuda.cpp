@@ -26,6 +26,7 @@ class Cuda final : public Driver {
     require(retain_context_, "cuDevicePrimaryCtxRetain");
     require(release_context_, "cuDevicePrimaryCtxRelease_v2");
     require(set_context_, "cuCtxSetCurrent");
+    require(write_word_, "cuStreamWriteValue32_v2");
   }
 
   [[nodiscard]] kernels::Target target(const v1::Device& device) const override {
@@ -52,6 +53,10 @@ class Cuda final : public Driver {
     KernelNode node{};
     std::memcpy(node.data(), &fields, sizeof fields);
     return node;
+  }
+
+  bool enqueue_signal(StreamHandle stream, void* word, std::uint32_t value) const override {
+    return write_word_(stream, word, value, 0) == status::success;
   }
 
   std::intptr_t open(int ordinal) override {
@@ -89,6 +94,7 @@ class Cuda final : public Driver {
   int (*retain_context_)(std::intptr_t*, int) = nullptr;
   int (*release_context_)(int) = nullptr;
   int (*set_context_)(std::intptr_t) = nullptr;
+  int (*write_word_)(StreamHandle, void*, std::uint32_t, unsigned) = nullptr;
 };
 
 }  // namespace

@@ -71,6 +71,9 @@ class Hip final : public Driver {
     return node;
   }
 
+  /// hipStreamWriteValue32 is marked as beta, and does not promise that earlier writes are visible first.
+  bool enqueue_signal(StreamHandle /*stream*/, void* /*word*/, std::uint32_t /*value*/) const override { return false; }
+
   std::intptr_t open(int ordinal) override {
     constexpr unsigned block_instead_of_spinning = 0x4;
     check(set_device_(ordinal), "open the GPU");

@@ -23,6 +23,12 @@ constexpr auto idle_spin = 200us;
 /// After that it sleeps for this fraction of the time waited so far, which bounds what sleeping adds.
 constexpr int sleep_divisor = 64;
 constexpr auto longest_sleep = 2ms;
+/// A signal never comes after a fault, so the event is asked this often too.
+constexpr auto fault_interval = 1ms;
+
+std::atomic_ref<std::uint32_t> word_in(const std::shared_ptr<char>& pinned) {
+  return std::atomic_ref(*reinterpret_cast<std::uint32_t*>(pinned.get()));
+}
 
 }  // namespace
 
@@ -35,6 +41,8 @@ Streams::Streams(Context& context, std::function<void()> when_idle)
     StreamHandle handle = nullptr;
     check(context.enter()->create_stream(&handle, apart_from_default_stream), "create a stream");
     stream.handle = {handle, [&context](StreamHandle ended) { context.enter()->destroy_stream(ended); }};
+    stream.signal_word = context.pinned(sizeof(std::uint32_t));
+    word_in(stream.signal_word) = 0;
   }
   watcher_ = std::thread([this] { watch(); });
 }
@@ -111,11 +119,15 @@ void Streams::enqueue_between_events(Work work, std::size_t index, const std::fu
   }
   operation.held = std::move(batch.held);
   operation.laps = std::move(batch.laps);
-  operation.end = record_event(batch, timed);
+  if (Stream& stream = streams_[index];
+      !timed && batch.driver.enqueue_signal(batch.stream, stream.signal_word.get(), ++stream.signals)) {
+    operation.end.signal = stream.signals;
+  }
+  operation.end.event = record_event(batch, timed);
   if (work == Work::preparation) {
     for (const Stream& other : streams_) {
       if (other.handle.get() != batch.stream) {
-        check(batch.driver->wait_for_event(other.handle.get(), operation.end, 0), "order two streams");
+        check(batch.driver->wait_for_event(other.handle.get(), operation.end.event, 0), "order two streams");
       }
     }
   }
@@ -169,17 +181,31 @@ void Streams::watch() {
   } while (pause(seen, Clock::now() - last_change));
 }
 
+int Streams::query(Stream& stream, const End& end) const {
+  if (end.signal) {
+    if (static_cast<std::int32_t>(word_in(stream.signal_word) - *end.signal) >= 0) {
+      return status::success;
+    }
+    const Clock::time_point now = Clock::now();
+    if (now - stream.last_query < fault_interval) {
+      return status::not_ready;
+    }
+    stream.last_query = now;
+  }
+  return context_.enter()->query_event(end.event);
+}
+
 bool Streams::finish_oldest(Stream& stream) {
   if (stream.pending_count == 0) {
     return false;
   }
-  if (stream.awaited == nullptr) {
+  if (!stream.awaited) {
     const auto lock = lock_spinning(mutex_);
     stream.awaited = stream.pending.front().end;
   }
   bool succeeded = false;
   if (!failed_) {
-    const int result = context_.enter()->query_event(stream.awaited);
+    const int result = query(stream, *stream.awaited);
     if (result == status::not_ready) {
       return false;
     }
@@ -189,7 +215,7 @@ bool Streams::finish_oldest(Stream& stream) {
     }
   }
 
-  stream.awaited = nullptr;
+  stream.awaited.reset();
   auto lock = lock_spinning(mutex_);
   Operation operation = std::move(stream.pending.front());
   stream.pending.pop_front();
@@ -203,8 +229,8 @@ bool Streams::finish_oldest(Stream& stream) {
   lock = lock_spinning(mutex_);
   std::vector<EventHandle>& spare = spare_events_[operation.laps.empty() ? 0 : 1];
   spare.insert(spare.end(), operation.laps.begin(), operation.laps.end());
-  if (operation.end != nullptr) {
-    spare.push_back(operation.end);
+  if (operation.end.event != nullptr) {
+    spare.push_back(operation.end.event);
   }
   lock.unlock();
 
@@ -220,7 +246,7 @@ void Streams::time(Operation& operation, Stream& stream) const {
   Clock::time_point started = std::max(operation.submitted, std::exchange(stream.free_since, ended));
   std::vector<double>& shares = operation.outcome.shares;
   for (std::size_t lap = 0; lap < operation.laps.size(); ++lap) {
-    EventHandle end = lap + 1 < operation.laps.size() ? operation.laps[lap + 1] : operation.end;
+    EventHandle end = lap + 1 < operation.laps.size() ? operation.laps[lap + 1] : operation.end.event;
     float milliseconds = 0;
     if (context_.enter()->get_elapsed_time(&milliseconds, operation.laps[lap], end) != status::success) {
       shares.clear();

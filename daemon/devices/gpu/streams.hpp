@@ -11,6 +11,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
@@ -44,7 +45,7 @@ struct Batch {
 
 /// Thread-safe.
 ///
-/// The thread polls events: a driver's blocking wait serves one stream only, wakes late, and may never return after a
+/// The thread polls: a driver's blocking wait serves one stream only, wakes late, and may never return after a
 /// fault. It spins while work is young, then sleeps for a small share of the time waited, and with nothing to wait
 /// for it blocks.
 class Streams {
@@ -65,10 +66,17 @@ class Streams {
  private:
   using Clock = std::chrono::steady_clock;
 
+  /// How to tell that an operation has ended.
+  struct End {
+    EventHandle event = nullptr;
+    /// If the driver signals, what the stream's word has reached by then.
+    std::optional<std::uint32_t> signal;
+  };
+
   struct Operation {
     /// Empty unless the GPU times it.
     std::vector<EventHandle> laps;
-    EventHandle end = nullptr;
+    End end;
     Clock::time_point submitted;
     Outcome outcome;
     std::vector<std::shared_ptr<const void>> held;
@@ -83,8 +91,12 @@ class Streams {
     std::deque<Operation> pending;
     /// Lets the thread look without the mutex, for which it would otherwise keep others waiting.
     std::atomic<std::size_t> pending_count{0};
+    /// In pinned memory, and the last value that the GPU was told to store there.
+    std::shared_ptr<char> signal_word;
+    std::uint32_t signals = 0;
     /// Known to the thread alone: the end of the first that is pending, once it has looked.
-    EventHandle awaited = nullptr;
+    std::optional<End> awaited;
+    Clock::time_point last_query;
     /// When the thread last saw an operation end here.
     Clock::time_point free_since;
   };
@@ -97,6 +109,8 @@ class Streams {
   void fail(const std::string& reason);
 
   void watch();
+  /// A status of the driver's.
+  int query(Stream& stream, const End& end) const;
   bool finish_oldest(Stream& stream);
   void time(Operation& operation, Stream& stream) const;
   /// False when it is time to stop.
