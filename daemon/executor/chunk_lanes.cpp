@@ -2,6 +2,7 @@
 
 #include "daemon/executor/broken_stream.hpp"
 #include "support/clock.hpp"
+#include "support/stream_copy.hpp"
 
 namespace tandem::daemon {
 namespace {
@@ -78,7 +79,10 @@ bool Uploads::receive_chunk() {
     }
     const std::uint64_t count = std::min({arrived.size(), end - upload.received, piece_bytes});
     if (upload.done) {
-      upload.destination.write(upload.received, arrived.first(count));
+      upload.destination.visit(upload.received, upload.received + count,
+                               [&](std::uint64_t at, std::span<std::byte> run) {
+                                 support::stream_copy(run.data(), &arrived[at - upload.received], run.size());
+                               });
     }
     lane_.consume(count);
     upload.received += count;
@@ -108,7 +112,9 @@ bool Downloads::write_chunks(NodeId node, const Region& source) {
     const wire::ChunkHeader header{number(node), std::min(piece_bytes, source.bytes() - sent)};
     if (const auto space = lane_.writable(sizeof header + header.bytes); !space.empty()) {
       std::memcpy(space.data(), &header, sizeof header);
-      source.read(sent, space.subspan(sizeof header, header.bytes));
+      source.visit(sent, sent + header.bytes, [&](std::uint64_t at, std::span<std::byte> run) {
+        support::stream_copy(&space[sizeof header + at - sent], run.data(), run.size());
+      });
       lane_.publish(sizeof header + header.bytes);
       sent += header.bytes;
     }

@@ -1,8 +1,7 @@
 #include "client/cpp/core/region.hpp"
 
-#include <cstring>
-
 #include "client/cpp/core/refuse.hpp"
+#include "support/stream_copy.hpp"
 
 namespace tandem::client {
 namespace {
@@ -60,13 +59,15 @@ Region Region::destination_of(const Copy& copy) {
 }
 
 void Region::gather(std::size_t offset, std::span<std::byte> packed) const {
-  for_each_run(*this, offset, packed,
-               [](const std::byte* run, std::byte* part, std::size_t bytes) { std::memcpy(part, run, bytes); });
+  for_each_run(*this, offset, packed, [](const std::byte* run, std::byte* part, std::size_t bytes) {
+    support::stream_copy(part, run, bytes);
+  });
 }
 
 void Region::scatter(std::size_t offset, std::span<const std::byte> packed) const {
-  for_each_run(*this, offset, packed,
-               [](std::byte* run, const std::byte* part, std::size_t bytes) { std::memcpy(run, part, bytes); });
+  for_each_run(*this, offset, packed, [](std::byte* run, const std::byte* part, std::size_t bytes) {
+    support::stream_copy(run, part, bytes);
+  });
 }
 
 }  // namespace tandem::client
