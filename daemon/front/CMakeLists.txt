@@ -4,18 +4,18 @@ pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
 tandem_library(tandem_front
   SOURCES
-    daemon.cpp places.cpp probe.cpp sockets.cpp
-
-    config.cpp log.cpp
-    identity/certificates.cpp identity/credentials.cpp identity/user.cpp
-    jobs/handover.cpp jobs/job.cpp jobs/job_table.cpp jobs/status_reader.cpp
-    service/metrics.cpp service/node_service.cpp service/servers.cpp
-    sharing/grants.cpp
-  PUBLIC tandem_launcher tandem_worker_messages tandem_wire_pump
+    config.cpp daemon.cpp log.cpp node.cpp places.cpp privileges.cpp probe.cpp service_manager.cpp sockets.cpp
+    identity/audit.cpp identity/certificates.cpp identity/credentials.cpp identity/directory.cpp
+    identity/unix_accounts.cpp
+    jobs/admission.cpp jobs/client_link.cpp jobs/job.cpp jobs/job_table.cpp jobs/status_reader.cpp jobs/waiting_room.cpp
+    service/administration_service.cpp service/handover.cpp service/health.cpp service/metrics.cpp
+    service/node_service.cpp service/profiles.cpp service/reception.cpp service/servers.cpp service/tls_port.cpp
+    sharing/arbiter.cpp sharing/keeper.cpp sharing/keeper_process.cpp sharing/shared_cpu.cpp sharing/shared_gpu.cpp
+    sharing/usage_book.cpp
+  PUBLIC tandem_administration_messages tandem_fair_share tandem_launcher tandem_worker_messages tandem_wire_pump
   PRIVATE
-    tandem_service ${GRPC_REFLECTION} OpenSSL::Crypto prometheus-cpp::pull spdlog::spdlog tomlplusplus::tomlplusplus)
-target_sources(tandem_front PRIVATE privileges.cpp service_manager.cpp)
-target_link_libraries(tandem_front PRIVATE PkgConfig::systemd)
+    tandem_administration_service tandem_service ${GRPC_REFLECTION} OpenSSL::Crypto PkgConfig::systemd
+    prometheus-cpp::pull spdlog::spdlog tomlplusplus::tomlplusplus)
 
 add_executable(tandemd main.cpp)
 target_link_libraries(tandemd PRIVATE tandem_front CLI11::CLI11)

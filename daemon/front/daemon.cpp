@@ -11,10 +11,10 @@
 #include <list>
 #include <thread>
 
-#include "daemon/front/jobs/handover.hpp"
 #include "daemon/front/places.hpp"
 #include "daemon/front/privileges.hpp"
 #include "daemon/front/probe.hpp"
+#include "daemon/front/service/handover.hpp"
 #include "daemon/front/service/metrics.hpp"
 #include "daemon/front/service/servers.hpp"
 #include "daemon/front/service_manager.hpp"
@@ -31,6 +31,7 @@ using support::check_errno;
 constexpr std::chrono::milliseconds farewell_time{300};
 /// After a failure to accept, as when descriptors run out, the connection is still waiting.
 constexpr std::chrono::milliseconds accept_retry_pause{100};
+constexpr std::chrono::milliseconds drain_check_interval{50};
 
 /// A Unix socket for gRPC, and beside it the one for handovers.
 struct LocalEntrance {
@@ -99,6 +100,11 @@ LauncherSettings launcher_settings(const Options& options, const Config& config,
   if (const auto file = config_file(options)) {
     settings.readable_files.push_back(*file);
   }
+  if (const auto& site = config.site_certificate) {
+    std::ranges::copy_if(std::array{site->certificate, site->key, site->authority},
+                         std::back_inserter(settings.readable_files),
+                         [](const fs::path& file) { return !file.empty(); });
+  }
   for (const auto* libraries : {&config.devices.hip_libraries(), &config.devices.cuda_libraries()}) {
     settings.gpu_libraries.insert(settings.gpu_libraries.end(), libraries->begin(), libraries->end());
   }
@@ -157,13 +163,11 @@ class Daemon {
         launcher_(separate_privileges(options, launcher_settings(options, config_, state_, entrances_), state_)),
         probe_(probe_devices(*launcher_, config_.devices)),
         signals_(catch_signals()),
-        node_{{config_, probe_, *launcher_},
-              issue_certificates(state_.authority_file()),
-              Credentials(state_.credentials_file())},
-        handovers_(node_.jobs),
+        node_(config_, config_file_, probe_, *launcher_, state_),
+        handovers_(node_),
         servers_(node_, options.tls_addresses) {
     if (options.metrics) {
-      metrics_.emplace(*options.metrics, node_.context, node_.jobs);
+      metrics_.emplace(*options.metrics, node_);
     }
     for (const LocalEntrance& entrance : entrances_) {
       log_info("listening on unix:" + entrance.calls.path().string());
@@ -185,14 +189,14 @@ class Daemon {
   }
 
   void serve() {
-    for (bool stopping = false; !stopping;) {
-      const Clock::time_point deadline = idle_deadline();
-      if (deadline <= Clock::now()) {
+    while (!stop_by_ || (Clock::now() < *stop_by_ && node_.jobs.has_clients())) {
+      const Clock::time_point deadline = stop_by_ ? Clock::now() + drain_check_interval : idle_deadline();
+      if (deadline <= Clock::now() && !stop_by_) {
         log_info("exiting, being idle");
         return;
       }
       Waiting waiting;
-      waiting.on_readable(signals_.get(), [&] { stopping = take_signal(); });
+      waiting.on_readable(signals_.get(), [&] { take_signal(); });
       waiting.on_readable(launcher_->lifeline(), [] { throw std::runtime_error("the launcher has died"); });
       for (LocalEntrance& entrance : entrances_) {
         accept_from(entrance.calls, SOCK_NONBLOCK, waiting, [&](LocalConnection connection) {
@@ -207,28 +211,33 @@ class Daemon {
   }
 
  private:
-  /// True if it asks the daemon to stop.
-  bool take_signal() {
+  void take_signal() {
     signalfd_siginfo signal{};
     check_errno(read(signals_.get(), &signal, sizeof signal), "cannot read a signal");
-    if (signal.ssi_signo != SIGHUP) {
-      return true;
+    if (signal.ssi_signo == SIGHUP) {
+      reload();
+    } else if (signal.ssi_signo == SIGTERM && !stop_by_) {
+      const std::chrono::seconds patience = node_.config->drain_time;
+      stop_by_ = Clock::now() + patience;
+      ServiceManager::stopping();
+      node_.begin_to_stop();
+      log_info(fmt::format("draining: open jobs have {} s to finish", patience.count()));
+    } else {
+      stop_by_ = Clock::now();
+    }
+  }
+
+  void reload() {
+    if (stop_by_) {
+      return;
     }
     ServiceManager::reloading();
     try {
-      reload();
+      node_.reload("SIGHUP");
     } catch (const std::runtime_error& error) {
       log_warning("nothing is reloaded: " + printable(error.what()));
     }
     ServiceManager::ready();
-    return false;
-  }
-
-  void reload() {
-    if (config_file_) {
-      parse_config(launcher_->read_file(*config_file_), *config_file_);
-      log_info("the config is valid; it takes effect at the next start");
-    }
   }
 
   void accept_from(UnixListener& listener, int flags, Waiting& waiting, std::function<void(LocalConnection)> take) {
@@ -255,6 +264,7 @@ class Daemon {
 
   const Options& options_;
   const std::optional<fs::path> config_file_;
+  /// As at the start.
   const Config config_;
   StateFolder state_;
   /// Opened early, so that a client which comes while the daemon starts has only to wait.
@@ -267,6 +277,8 @@ class Daemon {
   Servers servers_;
   std::optional<MetricsServer> metrics_;
   ServiceManager service_manager_;
+  /// Set by the first signal to stop.
+  std::optional<Clock::time_point> stop_by_;
   Clock::time_point last_connection_ = Clock::now();
 };
 

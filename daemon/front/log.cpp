@@ -50,7 +50,7 @@ std::string printable(std::string_view bytes) {
   return quoted.substr(1, quoted.size() - 2);
 }
 
-void LimitedLog::write(std::string_view bytes) {
+void LimitedLog::write_printable(std::string_view line) {
   const auto now = std::chrono::steady_clock::now();
   const std::chrono::duration<double> pause = now - std::exchange(last_written_, now);
   allowance_ = std::min(burst_, allowance_ + pause.count() * lines_per_second);
@@ -60,7 +60,7 @@ void LimitedLog::write(std::string_view bytes) {
   }
   allowance_ -= 1;
   report_dropped();
-  log_info(fmt::format("{}: {}", source_, printable(bytes)));
+  log_info(fmt::format("{}: {}", source_, line));
 }
 
 void LimitedLog::report_dropped() {

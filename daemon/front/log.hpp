@@ -24,7 +24,8 @@ class LimitedLog {
   LimitedLog(const LimitedLog&) = delete;
   ~LimitedLog() { report_dropped(); }
 
-  void write(std::string_view bytes);
+  void write(std::string_view bytes) { write_printable(printable(bytes)); }
+  void write_printable(std::string_view line);
 
  private:
   void report_dropped();

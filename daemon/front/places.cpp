@@ -97,7 +97,7 @@ void StateFolder::admit(const Account& front) const {
   check_errno(fchown(folder_.get(), 0, front.group), action);
   check_errno(fchmod(folder_.get(), status.st_mode | S_IRWXG | S_ISVTX), action);
   // They are another's after a restore from a backup, or a change of front_user.
-  for (const fs::path& path : {authority_file(), credentials_file()}) {
+  for (const fs::path& path : {authority_file(), credentials_file(), usage_file()}) {
     const support::Descriptor file(open(path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
     if (file && fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1) {
       check_errno(fchownat(file.get(), "", front.user, front.group, AT_EMPTY_PATH), action);

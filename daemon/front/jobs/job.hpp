@@ -1,61 +1,81 @@
 #pragma once
 
-#include <array>
-#include <functional>
-#include <list>
+#include <atomic>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
-#include <string_view>
 
-#include "daemon/front/config.hpp"
-#include "daemon/front/identity/user.hpp"
-#include "daemon/front/jobs/status_reader.hpp"
+#include "daemon/front/doorbell.hpp"
+#include "daemon/front/jobs/client_link.hpp"
+#include "daemon/front/jobs/context.hpp"
+#include "daemon/front/jobs/ending.hpp"
 #include "daemon/front/log.hpp"
-#include "daemon/launcher/launcher.hpp"
 #include "tandem/v1/node.pb.h"
-#include "wire/pump.hpp"
 
 namespace tandem::daemon {
 
-struct Ending {
-  enum Cause { closed, client_gone, lease_expired, crashed, time_limit, shutdown };
-  static constexpr std::array<std::string_view, 6> cause_names = {"closed",  "client_gone", "lease_expired",
-                                                                  "crashed", "time_limit",  "shutdown"};
-
-  Cause cause;
-  /// For the client.
-  std::string reason;
-};
-
-/// Tells a client on a handover socket why it has no job, or has it no longer.
-void send_end_reason(int socket, const std::string& reason) noexcept;
-
-/// What all jobs of a daemon share.
-struct JobContext {
-  const Config& config;
-  const ProbeResult& probe;
-  Launcher& launcher;
-};
-
 /// Names a job and says whose it is. It outlives the job, so that a client can still learn how that ended.
 struct JobIdentity {
+  /// Whether the caller is the client that opened the job.
+  [[nodiscard]] bool is_client(const User& caller, const std::string& hash) const {
+    return caller.key == owner && caller.credential == credential && hash == secret_hash;
+  }
+  [[nodiscard]] bool may_be_managed_by(const User& caller) const { return caller.administrator || caller.key == owner; }
+
   std::uint64_t id;
-  User owner;
+  /// As in User.
+  std::string owner;
+  std::string credential;
   std::string secret_hash;
 };
 
-/// One client's executor and compiler, and the memory through which the client reaches them. Thread-safe.
-///
-/// The client either attaches lanes or takes the handover, never both: each ring has one reader and one writer.
+/// The part of a listing that is known before a job starts.
+v1::JobInfo describe_request(std::uint64_t id, const User& owner, const v1::OpenJobRequest& request);
+/// Higher goes first.
+int rank_of(v1::Priority priority);
+
+/// What a job needs from whoever shares out the node. It calls with no lock held.
+class Overseer {
+ public:
+  virtual ~Overseer() = default;
+  /// The status page has news. Does not wait.
+  virtual void look_soon() = 0;
+  /// Waits for a self-test of the GPU. Returns why it failed, or nothing.
+  virtual std::string examine(std::size_t device) = 0;
+};
+
+/// One client's executor and compiler, from their start to their end. Thread-safe.
 class Job {
  public:
-  /// Has the workers started, without waiting for them.
-  Job(const JobContext& context, JobIdentity identity, const v1::OpenJobRequest& request, const Grant& grant);
+  /// Has the workers started, without waiting for them. They do nothing until `start`.
+  Job(const JobContext& context, Overseer& overseer, JobIdentity identity, const User& owner,
+      const v1::OpenJobRequest& request, std::uint64_t memory_credit);
 
   [[nodiscard]] const JobIdentity& identity() const { return identity_; }
-  [[nodiscard]] v1::JobInfo info();
-  Usage usage() { return status_.usage(); }
+  [[nodiscard]] const v1::OpenJobRequest& request() const { return request_; }
+  [[nodiscard]] std::uint64_t memory_credit() const { return memory_credit_; }
+  /// With the group and limits of the last review.
+  [[nodiscard]] std::shared_ptr<const User> owner() const;
+  [[nodiscard]] const SharedCgroup& user_cgroup() const { return workers_.user_cgroup; }
+  ClientLink& client() { return client_; }
+  StatusReader& status() { return status_; }
+
+  /// What it has allocated.
+  [[nodiscard]] std::uint64_t memory_bytes() const { return std::min(status_.memory_bytes(), memory_credit_); }
+  /// Without cgroups, an estimate: each kernel is taken to keep all processors busy.
+  double cpu_seconds();
+  v1::JobInfo info();
+
+  void start(const Grant& grant);
+  /// False if the executor has left too many unread.
+  bool send_grant(const Grant& grant);
+  /// Whether the executor has rung since the last call.
+  bool take_ring() { return rung_.exchange(false); }
+  /// Paused time counts towards no time limit.
+  void set_paused(bool paused);
+  /// Looks the owner up again soon, and ends the job if they have lost their access or it is past a new limit.
+  void review();
 
   /// Watches over the job until it ends, and returns once its workers are dead. Call it once, on a thread of its own.
   Ending supervise();
@@ -63,61 +83,43 @@ class Job {
   void end(Ending::Cause cause, std::string reason);
   [[nodiscard]] std::optional<Ending> ending() const;
 
-  /// Whether a call's client is still there. A pump that waits for room in its ring cannot tell.
-  using Liveness = std::function<bool()>;
-  // These carry the lane that `first` names until the call ends. They throw Refusal, with ABORTED if the job has ended.
-  void serve_send(wire::ReceivingCall& call, const v1::Segment& first, const Liveness& alive);
-  void serve_receive(wire::SendingCall& call, const v1::Acknowledgement& first, const Liveness& alive);
-
-  /// Sends the rings and the heap, and from then on ties the job to `connection`, which it takes unless it throws.
-  void hand_over(support::Descriptor& connection);
-
  private:
-  /// Both ends of the sockets that the workers get.
-  struct WorkerSockets;
-
-  Job(const JobContext& context, JobIdentity identity, const v1::OpenJobRequest& request, const Grant& grant,
-      WorkerSockets sockets);
-
-  void carry_lane(const Liveness& alive, const std::function<void()>& pump);
-  void throw_if_ended() const;
-  void wake_supervisor();
-  [[nodiscard]] bool any_lane_alive() const;
-
   void watch();
   // Each ends the job if it is due, and returns when to look again.
-  Clock::time_point enforce_lease();
-  Clock::time_point enforce_time_limit();
-  void explain_executor_exit();
+  Clock::time_point enforce_access();
+  Clock::time_point enforce_lease(const ClientLink::Presence& client);
+  Clock::time_point enforce_time_limits();
+  void hear_ring();
+  Ending explain_executor_exit();
   [[nodiscard]] std::string describe(const RunningKernel& kernel) const;
-  void release_client(const Ending& ending);
 
   // Constant, or safe in themselves.
   const JobContext context_;
+  Overseer& overseer_;
   const JobIdentity identity_;
-  const std::string name_;
+  /// Without its secret.
+  v1::OpenJobRequest request_;
+  const std::uint64_t memory_credit_;
+  const Clock::time_point opened_ = Clock::now();
+  const Doorbell wake_;
   StatusReader status_;
-  wire::Lanes lanes_ = wire::Lanes::create();
-  wire::LaneReceiver commands_{lanes_.commands()};
-  wire::LaneSender replies_{lanes_.replies()};
-  wire::LaneReceiver uploads_{lanes_.uploads()};
-  wire::LaneSender downloads_{lanes_.downloads()};
-  const support::Descriptor heap_;
-  const support::Descriptor wake_;
-  const support::Descriptor control_;
+  ClientLink client_;
+  /// At first too, since access may have been withdrawn while the job was being opened.
+  std::atomic<bool> review_due_ = true;
+  std::atomic<bool> rung_ = false;
 
-  // For the supervising thread only.
-  Worker executor_;
-  Worker compiler_;
+  // For the supervising thread only, but for the cgroups and for sending on the control socket.
+  JobWorkers workers_;
   WorkerLog executor_log_;
   WorkerLog compiler_log_;
+  Clock::time_point next_hearing_;
 
   mutable std::mutex mutex_;
   std::optional<Ending> ending_;
-  support::Descriptor handover_;
-  bool lanes_used_ = false;
-  std::list<const Liveness*> attached_;
-  Clock::time_point client_last_seen_ = Clock::now();
+  std::shared_ptr<const User> owner_;
+  std::optional<Clock::time_point> paused_since_;
+  Clock::duration paused_time_{0};
+  Clock::time_point resumed_ = opened_;
 };
 
 }  // namespace tandem::daemon

@@ -1,12 +1,12 @@
 #include "daemon/front/jobs/job_table.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <thread>
 
-#include "daemon/front/refusal.hpp"
-#include "daemon/front/sharing/grants.hpp"
+#include "daemon/front/identity/audit.hpp"
+#include "daemon/front/sharing/arbiter.hpp"
 #include "support/hash.hpp"
 
 namespace tandem::daemon {
@@ -19,6 +19,8 @@ constexpr std::uint64_t address_alignment = std::uint64_t{2} << 20;
 /// Where user space ends on x86-64.
 constexpr std::uint64_t address_limit = std::uint64_t{1} << 47;
 constexpr std::size_t endings_remembered = 4096;
+constexpr std::chrono::seconds longest_open_call{1};
+constexpr const char* stopping_reason = "the daemon is shutting down";
 
 void check(const v1::OpenJobRequest& request) {
   if (request.name().size() > max_name_bytes) {
@@ -27,6 +29,9 @@ void check(const v1::OpenJobRequest& request) {
   if (request.secret().size() < min_secret_bytes || request.secret().size() > max_secret_bytes) {
     throw Refusal(grpc::INVALID_ARGUMENT,
                   fmt::format("a job's secret must have {} to {} bytes", min_secret_bytes, max_secret_bytes));
+  }
+  if (!v1::Priority_IsValid(request.priority())) {
+    throw Refusal(grpc::INVALID_ARGUMENT, "a job's priority must be low, normal or high");
   }
   const std::uint64_t base = request.address_base();
   const std::uint64_t bytes = request.address_bytes();
@@ -39,68 +44,161 @@ void check(const v1::OpenJobRequest& request) {
   }
 }
 
-bool may_manage(const User& user, const JobIdentity& job) { return user.administrator || user == job.owner; }
-
 Refusal no_such_job(std::uint64_t id) {
   return {grpc::NOT_FOUND, fmt::format("you have no job {} on this daemon", id)};
 }
 
 }  // namespace
 
-JobTable::JobTable(const JobContext& context) : context_(context), totals_(context.probe.devices_size()) {}
+JobTable::JobTable(const JobContext& context, Arbiter& arbiter)
+    : context_(context), arbiter_(arbiter), totals_(context.device_count()) {}
 
 JobTable::~JobTable() { shut_down(); }
 
-std::uint64_t JobTable::open(const User& user, const v1::OpenJobRequest& request) {
-  check(request);
-  const std::string secret_hash = support::sha256(request.secret());
-  const std::scoped_lock lock(mutex_);
-  if (shut_down_) {
-    throw Refusal(grpc::UNAVAILABLE, "the daemon is shutting down");
-  }
-  std::size_t open_jobs = 0;
+std::vector<std::shared_ptr<Job>> JobTable::open_jobs() const {
+  std::vector<std::shared_ptr<Job>> open;
   for (const auto& [id, job] : jobs_) {
     if (!job->ending()) {
-      if (job->identity().owner == user && job->identity().secret_hash == secret_hash) {
-        return id;
-      }
-      ++open_jobs;
+      open.push_back(job);
     }
   }
-  if (open_jobs >= context_.config.max_jobs) {
-    throw Refusal(grpc::RESOURCE_EXHAUSTED,
-                  fmt::format("the daemon already has {} jobs, which is its limit (max_jobs)", open_jobs));
+  return open;
+}
+
+// --------------------------------------------------------------------------------------------------------- Opening
+
+JobTable::Opening JobTable::open(const User& user, const v1::OpenJobRequest& request, const Liveness& alive) {
+  check(request);
+  const std::string secret_hash = support::sha256(request.secret());
+  const Clock::time_point deadline = Clock::now() + longest_open_call;
+  std::unique_lock lock(mutex_);
+  while (true) {
+    Opening opening = try_to_open(user, request, secret_hash);
+    if (opening.waiting_reason.empty() || changed_.wait_until(lock, deadline) == std::cv_status::timeout || !alive()) {
+      return opening;
+    }
+  }
+}
+
+JobTable::Opening JobTable::try_to_open(const User& user, const v1::OpenJobRequest& request,
+                                        const std::string& secret_hash) {
+  const auto config = context_.config.get();
+  Occupancy occupancy(*config, static_cast<bool>(context_.launcher.cgroup()));
+  for (const auto& job : open_jobs()) {
+    if (job->identity().is_client(user, secret_hash)) {
+      return {job->identity().id, job->memory_credit()};
+    }
+    const ClientLink::Presence client = job->client().presence();
+    occupancy.add(*job->owner(), job->request(), job->memory_bytes(), client.connected || !client.ever_connected);
   }
 
-  const std::uint64_t id = totals_.opened + 1;
-  auto job =
-      std::make_shared<Job>(context_, JobIdentity{id, user, secret_hash}, request, grant_for_job(context_.config));
-  std::thread(&JobTable::supervise, this, job).detach();
+  Ticket& ticket = waiting_.ask(user, request, secret_hash, next_id_);
+  const auto leave = [&] {
+    waiting_.remove(ticket);
+    changed_.notify_all();
+  };
+  try {
+    if (stopping_) {
+      throw Refusal(grpc::UNAVAILABLE, stopping_reason);
+    }
+    if (!drain_reason_.empty() && !user.administrator) {
+      throw Refusal(grpc::FAILED_PRECONDITION, "the node takes no new jobs: " + drain_reason_);
+    }
+    occupancy.require_possible(user, ticket.request);
+    if (const auto obstacle = waiting_.obstacle(ticket, occupancy)) {
+      make_room(ticket, *obstacle);
+      if (!request.may_wait()) {
+        throw Refusal(grpc::RESOURCE_EXHAUSTED, obstacle->reason);
+      }
+      if (std::exchange(ticket.reason, obstacle->reason).empty()) {
+        Audit::record("wait", "open_job", user.label,
+                      fmt::format("job={} reason={:?}", ticket.identity.id, ticket.reason));
+      }
+      return {.id = ticket.identity.id, .waiting_reason = ticket.reason};
+    }
+    Opening opening{ticket.identity.id, occupancy.credit(user, ticket.request)};
+    start(ticket, opening.memory_credit);
+    leave();
+    return opening;
+  } catch (...) {
+    leave();
+    throw;
+  }
+}
+
+void JobTable::start(const Ticket& ticket, std::uint64_t credit) {
+  auto job = std::make_shared<Job>(context_, arbiter_, ticket.identity, ticket.owner, ticket.request, credit);
+  try {
+    arbiter_.add(job);
+    std::thread(&JobTable::supervise, this, job).detach();
+  } catch (...) {
+    arbiter_.remove(*job);
+    throw;
+  }
   ++supervisors_;
   ++totals_.opened;
-  jobs_.emplace(id, std::move(job));
-  return id;
+  totals_.waits.observe(in_seconds(Clock::now() - ticket.arrived));
+  jobs_.emplace(ticket.identity.id, std::move(job));
+  Audit::record("allow", "open_job", ticket.owner.label,
+                fmt::format("job={} group={} exclusive={} name={:?}", ticket.identity.id, ticket.owner.group,
+                            ticket.request.exclusive(), ticket.request.name()));
+}
+
+/// A client that was killed cannot be told from one that sleeps, so long leases alone would let dead jobs fill the
+/// node.
+void JobTable::make_room(const Ticket& ticket, const Obstacle& obstacle) {
+  if (obstacle.remedy == Obstacle::none || open_jobs().size() < jobs_.size()) {
+    return;
+  }
+  const std::chrono::seconds lease = context_.config->contested_lease;
+  Clock::time_point earliest = Clock::now() - lease;
+  Job* abandoned = nullptr;
+  for (const auto& [id, job] : jobs_) {
+    const Clock::time_point last_seen = job->client().presence().last_seen;
+    if (last_seen < earliest && (obstacle.remedy == Obstacle::any_job || job->identity().owner == ticket.owner.key)) {
+      earliest = last_seen;
+      abandoned = job.get();
+    }
+  }
+  if (abandoned != nullptr) {
+    abandoned->end(Ending::lease_expired,
+                   fmt::format("the job's lease ran out: no client was connected for {} s, and another job needed its "
+                               "place (contested_lease_seconds in the daemon's config)",
+                               lease.count()));
+  }
 }
 
 void JobTable::supervise(std::shared_ptr<Job> job) {
   const Ending ending = job->supervise();
-  {
-    const std::scoped_lock lock(mutex_);
-    jobs_.erase(job->identity().id);
-    ended_.push_back({job->identity(), ending.reason});
-    if (ended_.size() > endings_remembered) {
-      ended_.pop_front();
-    }
-    ++totals_.ended[ending.cause];
-    totals_.usage += job->usage();
-    last_ending_ = Clock::now();
+  const auto owner = job->owner();
+  arbiter_.remove(*job);
+  Audit::record(
+      "end", "end_job", owner->label,
+      fmt::format("job={} cause={} reason={:?}", job->identity().id, Ending::cause_names[ending.cause], ending.reason));
+  std::unique_lock lock(mutex_);
+  jobs_.erase(job->identity().id);
+  ended_.push_back({job->identity(), ending.reason});
+  if (ended_.size() > endings_remembered) {
+    ended_.pop_front();
   }
+  ++totals_.ended[ending.cause];
+  totals_.usage += job->status().usage();
+  last_ending_ = Clock::now();
+  changed_.notify_all();
+  const bool expect_more = !stopping_ && ending.cause != Ending::access_withdrawn;
+  lock.unlock();
+
   // Freeing a large heap takes time, so the table is not held meanwhile.
   job.reset();
-  std::unique_lock lock(mutex_);
+  if (expect_more) {
+    context_.launcher.keep_ready(context_.worker_options(owner->key, owner->limits));
+  }
+  lock.lock();
   --supervisors_;
   std::notify_all_at_thread_exit(supervisor_left_, std::move(lock));
 }
+
+// ---------------------------------------------------------------------------------------------- Finding and listing
 
 const JobTable::EndedJob* JobTable::find_ended(std::uint64_t id) const {
   const auto found =
@@ -110,51 +208,95 @@ const JobTable::EndedJob* JobTable::find_ended(std::uint64_t id) const {
 
 std::shared_ptr<Job> JobTable::find(const User& user, const v1::LaneKey& key) const {
   const std::string secret_hash = support::sha256(key.secret());
-  const auto opens = [&](const JobIdentity& job) { return job.owner == user && job.secret_hash == secret_hash; };
   const std::scoped_lock lock(mutex_);
-  if (const auto found = jobs_.find(key.job()); found != jobs_.end() && opens(found->second->identity())) {
+  if (const auto found = jobs_.find(key.job());
+      found != jobs_.end() && found->second->identity().is_client(user, secret_hash)) {
     return found->second;
   }
-  if (const EndedJob* job = find_ended(key.job()); job != nullptr && opens(job->identity)) {
+  if (const EndedJob* job = find_ended(key.job()); job != nullptr && job->identity.is_client(user, secret_hash)) {
     throw Refusal(grpc::ABORTED, job->reason);
   }
   throw no_such_job(key.job());
 }
 
 void JobTable::close(const User& user, std::uint64_t id) {
+  const std::string reason = "the job was closed by " + user.label;
   const std::scoped_lock lock(mutex_);
-  if (const auto found = jobs_.find(id); found != jobs_.end() && may_manage(user, found->second->identity())) {
-    found->second->end(Ending::closed, "the job was closed by " + user.label);
-  } else if (const EndedJob* job = find_ended(id); job == nullptr || !may_manage(user, job->identity)) {
-    throw no_such_job(id);
+  if (const auto found = jobs_.find(id); found != jobs_.end() && found->second->identity().may_be_managed_by(user)) {
+    found->second->end(Ending::closed, reason);
+  } else if (!waiting_.cancel(user, id, reason)) {
+    if (const EndedJob* job = find_ended(id); job == nullptr || !job->identity.may_be_managed_by(user)) {
+      throw no_such_job(id);
+    }
   }
+  changed_.notify_all();
+  Audit::record("allow", "close_job", user.label, fmt::format("job={}", id));
 }
 
 std::vector<v1::JobInfo> JobTable::list(const User& user) const {
-  std::vector<v1::JobInfo> visible;
-  const std::scoped_lock lock(mutex_);
-  for (const auto& [id, job] : jobs_) {
-    if (may_manage(user, job->identity()) && !job->ending()) {
-      visible.push_back(job->info());
+  std::unique_lock lock(mutex_);
+  std::vector<v1::JobInfo> visible = waiting_.list(user);
+  const auto jobs = open_jobs();
+  lock.unlock();
+  for (const auto& job : jobs) {
+    if (job->identity().may_be_managed_by(user)) {
+      visible.emplace_back(job->info()).set_reason(arbiter_.hindrance(*job));
     }
   }
+  std::ranges::sort(visible, {}, &v1::JobInfo::job);
   return visible;
 }
 
-bool JobTable::has_jobs(const User& owner) const {
+std::vector<v1::JobInfo> JobTable::list_all() const {
+  return list({.key = {}, .name = {}, .label = {}, .administrator = true});
+}
+
+std::size_t JobTable::count_jobs_of(const std::string& user_key) const {
   const std::scoped_lock lock(mutex_);
-  return std::any_of(jobs_.begin(), jobs_.end(),
-                     [&](const auto& entry) { return entry.second->identity().owner == owner; });
+  return std::ranges::count_if(jobs_, [&](const auto& entry) { return entry.second->identity().owner == user_key; });
 }
 
 JobTotals JobTable::totals() const {
   const std::scoped_lock lock(mutex_);
   JobTotals totals = totals_;
   for (const auto& [id, job] : jobs_) {
-    totals.usage += job->usage();
-    totals.open.push_back(job->info());
+    totals.usage += job->status().usage();
   }
   return totals;
+}
+
+// ------------------------------------------------------------------------------------------------ The node as a whole
+
+void JobTable::review() {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [id, job] : jobs_) {
+    job->review();
+  }
+  changed_.notify_all();
+}
+
+void JobTable::drain(const std::string& reason) {
+  const std::scoped_lock lock(mutex_);
+  drain_reason_ = reason;
+  changed_.notify_all();
+}
+
+void JobTable::stop_admitting() {
+  const std::scoped_lock lock(mutex_);
+  stopping_ = true;
+  changed_.notify_all();
+}
+
+std::string JobTable::draining() const {
+  const std::scoped_lock lock(mutex_);
+  return stopping_ ? stopping_reason : drain_reason_;
+}
+
+bool JobTable::has_clients() const {
+  // A client that has just opened its job, or lost its connection, is likely to turn up.
+  const Clock::time_point lately = Clock::now() - std::chrono::seconds(2);
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(open_jobs(), [&](const auto& job) { return job->client().presence().last_seen > lately; });
 }
 
 std::optional<Clock::time_point> JobTable::idle_since() const {
@@ -163,8 +305,8 @@ std::optional<Clock::time_point> JobTable::idle_since() const {
 }
 
 std::size_t JobTable::shut_down() {
+  stop_admitting();
   std::unique_lock lock(mutex_);
-  shut_down_ = true;
   const std::size_t count = jobs_.size();
   for (const auto& [id, job] : jobs_) {
     job->end(Ending::shutdown, "the daemon was shut down");

@@ -9,36 +9,60 @@
 #include <optional>
 #include <vector>
 
-#include "daemon/front/jobs/job.hpp"
+#include "daemon/front/histogram.hpp"
+#include "daemon/front/jobs/waiting_room.hpp"
 
 namespace tandem::daemon {
 
+class Arbiter;
+
 /// All jobs since the daemon started, taken together.
 struct JobTotals {
+  static constexpr std::array<double, 7> wait_bounds = {0.01, 0.1, 1, 10, 60, 600, 3600};
+
   explicit JobTotals(std::size_t device_count) : usage(device_count) {}
 
   std::uint64_t opened = 0;
   /// By Ending::Cause.
   std::array<std::uint64_t, Ending::cause_names.size()> ended{};
+  Histogram waits{wait_bounds};
   Usage usage;
-  std::vector<v1::JobInfo> open;
 };
 
 /// The daemon's jobs, and who may see and touch which. Thread-safe. Requests that are not granted throw Refusal, and
 /// another user's job is refused just like one that does not exist.
 class JobTable {
  public:
-  explicit JobTable(const JobContext& context);
+  JobTable(const JobContext& context, Arbiter& arbiter);
   ~JobTable();
 
-  /// Returns the job's id. A request with the secret of one of the user's open jobs returns that job.
-  std::uint64_t open(const User& user, const v1::OpenJobRequest& request);
+  struct Opening {
+    std::uint64_t id = 0;
+    std::uint64_t memory_credit = 0;
+    /// Empty if the job has started.
+    std::string waiting_reason = {};
+  };
+  /// Waits for up to a second if the job does not fit. A request with the secret of one of the user's open jobs
+  /// returns that job.
+  Opening open(const User& user, const v1::OpenJobRequest& request, const Liveness& alive);
   /// For the job's owner only, who must also know its secret. ABORTED gives the reason if it has ended.
   std::shared_ptr<Job> find(const User& user, const v1::LaneKey& key) const;
   /// For the owner and administrators. Does not wait, and does nothing if the job has ended.
   void close(const User& user, std::uint64_t id);
+  /// By id, those that wait included.
   [[nodiscard]] std::vector<v1::JobInfo> list(const User& user) const;
-  [[nodiscard]] bool has_jobs(const User& owner) const;
+  [[nodiscard]] std::vector<v1::JobInfo> list_all() const;
+  [[nodiscard]] std::size_t count_jobs_of(const std::string& user_key) const;
+
+  /// Holds every job against the credentials and the config as they are now.
+  void review();
+  /// Unless `reason` is empty, refuses with it the new jobs of all but administrators.
+  void drain(const std::string& reason);
+  /// Refuses all new jobs from now on.
+  void stop_admitting();
+  /// Why new jobs are refused; empty if they are not.
+  [[nodiscard]] std::string draining() const;
+  [[nodiscard]] bool has_clients() const;
 
   [[nodiscard]] JobTotals totals() const;
   /// When the last job ended, or the table was made; nothing while there are jobs.
@@ -53,13 +77,24 @@ class JobTable {
   };
 
   void supervise(std::shared_ptr<Job> job);
+  // These need the mutex.
+  Opening try_to_open(const User& user, const v1::OpenJobRequest& request, const std::string& secret_hash);
+  void start(const Ticket& ticket, std::uint64_t credit);
+  void make_room(const Ticket& ticket, const Obstacle& obstacle);
+  [[nodiscard]] std::vector<std::shared_ptr<Job>> open_jobs() const;
   [[nodiscard]] const EndedJob* find_ended(std::uint64_t id) const;
 
   const JobContext context_;
+  Arbiter& arbiter_;
   mutable std::mutex mutex_;
+  /// A waiting job may fit now.
+  std::condition_variable changed_;
   std::condition_variable supervisor_left_;
   std::size_t supervisors_ = 0;
-  bool shut_down_ = false;
+  std::string drain_reason_;
+  bool stopping_ = false;
+  std::uint64_t next_id_ = 1;
+  WaitingRoom waiting_;
   std::map<std::uint64_t, std::shared_ptr<Job>> jobs_;
   /// The most recent, oldest first.
   std::deque<EndedJob> ended_;

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "daemon/front/jobs/job_table.hpp"
+#include "daemon/front/node.hpp"
 #include "daemon/front/sockets.hpp"
 
 namespace prometheus {
@@ -16,7 +16,7 @@ namespace tandem::daemon {
 /// them.
 class MetricsServer {
  public:
-  MetricsServer(TcpAddress address, const JobContext& context, const JobTable& jobs);
+  MetricsServer(TcpAddress address, Node& node);
   /// The port stays taken until the process exits.
   ~MetricsServer();
 

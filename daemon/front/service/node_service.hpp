@@ -1,22 +1,18 @@
 #pragma once
 
-#include <functional>
 #include <string>
 
-#include "daemon/front/node.hpp"
+#include "daemon/front/service/reception.hpp"
 #include "tandem/v1/node.grpc.pb.h"
 
 namespace tandem::daemon {
 
-/// The Node service for the callers of one gRPC server. Each call has a thread, for as long as it lasts.
+/// The Node service for the callers of one gRPC server.
 class NodeService final : public v1::Node::Service {
  public:
-  /// Throws Refusal if the caller is unknown.
-  using Identify = std::function<User(const grpc::ServerContext&)>;
-
   /// `handover_socket` is empty for remote callers.
-  NodeService(Node& node, Identify identify, std::string handover_socket)
-      : node_(node), identify_(std::move(identify)), handover_socket_(std::move(handover_socket)) {}
+  NodeService(Reception& reception, std::string handover_socket)
+      : reception_(reception), node_(reception.node()), handover_socket_(std::move(handover_socket)) {}
 
   grpc::Status Describe(grpc::ServerContext* context, const v1::DescribeRequest* request,
                         v1::NodeInfo* response) override;
@@ -33,16 +29,13 @@ class NodeService final : public v1::Node::Service {
   grpc::Status AddUser(grpc::ServerContext* context, const v1::AddUserRequest* request, v1::Profile* response) override;
 
  private:
-  /// Runs `handle` if the caller is admitted, and turns what it throws into a status.
-  grpc::Status answer(const grpc::ServerContext& context, const std::function<void(const User&)>& handle) const;
   template <typename Stream, typename Call, typename First>
   grpc::Status carry_lane(grpc::ServerContext& context, Stream& stream,
-                          void (Job::*serve)(Call&, const First&, const Job::Liveness&));
+                          void (ClientLink::*serve)(Call&, const First&, const Liveness&));
   [[nodiscard]] v1::NodeInfo describe(const User& user) const;
-  [[nodiscard]] std::string profile_address(const std::string& requested) const;
 
+  Reception& reception_;
   Node& node_;
-  const Identify identify_;
   const std::string handover_socket_;
 };
 

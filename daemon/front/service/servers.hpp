@@ -9,6 +9,10 @@
 #include "daemon/front/node.hpp"
 #include "daemon/front/sockets.hpp"
 
+namespace grpc {
+class ServerCredentials;
+}
+
 namespace tandem::daemon {
 
 /// The daemon's gRPC servers: one with TLS for all TCP listeners, and one for each local user. Not thread-safe.
@@ -31,6 +35,7 @@ class Servers {
   void listen_with_tls(std::vector<TcpAddress> addresses);
 
   Node& node_;
+  std::vector<std::shared_ptr<grpc::ServerCredentials>> ports_;
   std::unique_ptr<Server> remote_;
   /// By user and handover socket.
   std::map<std::pair<uid_t, std::string>, std::unique_ptr<Server>> local_;

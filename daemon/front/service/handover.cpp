@@ -1,4 +1,4 @@
-#include "daemon/front/jobs/handover.hpp"
+#include "daemon/front/service/handover.hpp"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -16,14 +16,17 @@ constexpr std::size_t max_key_bytes = 256;
 constexpr timeval key_patience{10, 0};
 constexpr std::ptrdiff_t max_waiting_per_user = 256;
 
-void answer(JobTable& jobs, LocalConnection& connection) {
+void answer(Node& node, LocalConnection& connection) {
   const int socket = connection.socket.get();
   try {
     support::check_errno(setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &key_patience, sizeof key_patience),
                          "cannot set a time-out");
     if (v1::LaneKey key; support::receive_message(socket, key, max_key_bytes)) {
-      jobs.find(User::local(connection.user), key)->hand_over(connection.socket);
+      node.jobs.find(node.directory.local(connection.user), key)->client().hand_over(connection.socket);
     }
+  } catch (const Refusal& refusal) {
+    node.audit.deny("hand_over", "uid " + std::to_string(connection.user), refusal);
+    send_end_reason(socket, refusal.what());
   } catch (const std::exception& error) {
     send_end_reason(socket, error.what());
   }
@@ -51,7 +54,7 @@ void HandoverDesk::take(LocalConnection connection) {
                                                               "cannot accept a handover")),
                      connection.user});
   std::thread([this, visitor = arrival.begin(), connection = std::move(connection)]() mutable {
-    answer(jobs_, connection);
+    answer(node_, connection);
     std::unique_lock leaving(mutex_);
     visitors_.erase(visitor);
     std::notify_all_at_thread_exit(visitor_left_, std::move(leaving));

@@ -4,7 +4,7 @@
 #include <list>
 #include <mutex>
 
-#include "daemon/front/jobs/job_table.hpp"
+#include "daemon/front/node.hpp"
 #include "daemon/front/sockets.hpp"
 
 namespace tandem::daemon {
@@ -12,7 +12,7 @@ namespace tandem::daemon {
 /// Answers local clients that ask for their job's shared memory: see Handover in node.proto.
 class HandoverDesk {
  public:
-  explicit HandoverDesk(JobTable& jobs) : jobs_(jobs) {}
+  explicit HandoverDesk(Node& node) : node_(node) {}
   /// Cuts off clients that have not asked yet.
   ~HandoverDesk();
 
@@ -25,7 +25,7 @@ class HandoverDesk {
     uid_t user;
   };
 
-  JobTable& jobs_;
+  Node& node_;
   std::mutex mutex_;
   std::condition_variable visitor_left_;
   /// Each has a thread that waits for its key.
