@@ -1,19 +1,15 @@
 #include "client/cpp/cli/commands.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <google/protobuf/struct.pb.h>
-#include <google/protobuf/util/json_util.h>
 
-#include <array>
+#include <cmath>
 
+#include "client/cpp/cli/administration.hpp"
+#include "client/cpp/cli/json.hpp"
 #include "client/cpp/cli/table.hpp"
-#include "client/cpp/core/connection.hpp"
 #include "client/cpp/core/environment.hpp"
 #include "client/cpp/core/profile.hpp"
-#include "client/cpp/core/text.hpp"
-#include "support/descriptor.hpp"
-#include "support/error.hpp"
+#include "client/cpp/core/progress.hpp"
 #include "support/files.hpp"
 #include "support/hash.hpp"
 
@@ -23,23 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr mode_t owner_only = 0600;
-
-std::string format_bytes(std::uint64_t bytes) {
-  constexpr std::array units{"KiB", "MiB", "GiB", "TiB"};
-  auto value = static_cast<double>(bytes);
-  std::string text = fmt::format("{} B", bytes);
-  for (const char* unit : units) {
-    if (value >= 1024) {
-      value /= 1024;
-      text = fmt::format("{:.1f} {}", value, unit);
-    }
-  }
-  return text;
-}
-
-std::string format_age(std::uint64_t seconds) {
-  return fmt::format("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
-}
 
 const char* kind_name(v1::DeviceKind kind) {
   switch (kind) {
@@ -54,15 +33,24 @@ const char* kind_name(v1::DeviceKind kind) {
   }
 }
 
-/// The answer's own fields, with `server` and `reason` beside them.
-void print_json(const Server& server, const google::protobuf::Message& answer) {
-  google::protobuf::Struct listing;
-  if (const auto status = google::protobuf::util::JsonStringToMessage(to_json(answer), &listing); !status.ok()) {
-    throw std::runtime_error(status.ToString());
-  }
-  (*listing.mutable_fields())["server"].set_string_value(as_utf8(server.address()));
-  (*listing.mutable_fields())["reason"].set_string_value(as_utf8(server.reason));
-  fmt::print("{}", to_json(listing));
+std::string format_seconds(double seconds) { return format_duration(std::llround(seconds)); }
+
+/// With what is unusual about it.
+std::string state_of(const v1::JobInfo& job) {
+  const char* priority = job.priority() == v1::PRIORITY_LOW    ? ",low"
+                         : job.priority() == v1::PRIORITY_HIGH ? ",high"
+                                                               : "";
+  return job.state() + priority + (job.exclusive() ? ",exclusive" : "");
+}
+
+Row usage_row(const v1::Account& account) {
+  return {account.name(),
+          fmt::format("{}", account.weight()),
+          std::to_string(account.jobs()),
+          format_seconds(account.cpu_seconds()),
+          format_seconds(account.gpu_seconds()),
+          fmt::format("{:.1f}%", 100 * account.cpu_load()),
+          fmt::format("{:.1f}%", 100 * account.gpu_load())};
 }
 
 }  // namespace
@@ -71,7 +59,7 @@ void list_devices(bool as_json) {
   Connection connection(choose_server());
   const v1::NodeInfo node = connection.describe();
   if (as_json) {
-    print_json(connection.server(), node);
+    print_json(connection.server(), {&node});
     return;
   }
   std::vector<Row> devices{{"DEVICE", "KIND", "NAME", "ARCHITECTURE", "UNITS", "MEMORY", "DRIVER"}};
@@ -90,47 +78,44 @@ void list_jobs(bool as_json) {
   Connection connection(choose_server());
   const v1::ListJobsResponse listing = connection.list_jobs();
   if (as_json) {
-    print_json(connection.server(), listing);
+    print_json(connection.server(), {&listing});
     return;
   }
-  std::vector<Row> jobs{{"JOB", "USER", "STATE", "AGE", "MEMORY", "KERNELS", "NAME"}};
+  std::vector<Row> jobs{{"JOB", "USER", "STATE", "AGE", "CPU", "GPU", "MEMORY", "KERNELS", "NAME"}};
+  std::string reasons;
   for (const v1::JobInfo& job : listing.jobs()) {
-    jobs.push_back({std::to_string(job.job()), job.user(), job.state(), format_age(job.age_seconds()),
+    jobs.push_back({std::to_string(job.job()), job.user(), state_of(job), format_duration(job.age_seconds()),
+                    format_seconds(job.cpu_seconds()), format_seconds(job.gpu_seconds()),
                     format_bytes(job.memory_bytes()), std::to_string(job.kernels_launched()), job.name()});
+    if (!job.reason().empty()) {
+      reasons += fmt::format("Job {}: {}\n", job.job(), printable(job.reason()));
+    }
   }
-  fmt::print("{}", format_table(std::move(jobs)));
+  fmt::print("{}{}{}", format_table(std::move(jobs)), reasons.empty() ? "" : "\n", reasons);
+}
+
+void show_usage(bool as_json) {
+  Administration node;
+  const v1::UsageReport report = node.usage();
+  if (as_json) {
+    print_json(node.connection().server(), {&report});
+    return;
+  }
+  std::vector<Row> groups{{"GROUP", "WEIGHT", "JOBS", "CPU", "GPU", "RECENT CPU", "RECENT GPU"}};
+  std::vector<Row> users{{"USER", "WEIGHT", "JOBS", "CPU", "GPU", "RECENT CPU", "RECENT GPU", "GROUP"}};
+  for (const v1::Account& group : report.groups()) {
+    groups.push_back(usage_row(group));
+  }
+  for (const v1::Account& user : report.users()) {
+    users.emplace_back(usage_row(user)).push_back(user.group());
+  }
+  fmt::print("{}\n{}\nRecent use is a part of the whole node, and halves every {}.\n", format_table(std::move(groups)),
+             format_table(std::move(users)), format_seconds(report.half_life_seconds()));
 }
 
 void cancel_job(std::uint64_t job) {
   Connection(choose_server()).close_job(job);
   fmt::print("Cancelled job {}.\n", job);
-}
-
-void add_user(const std::string& name, const std::string& address, const fs::path& file) {
-  Connection connection(choose_server());
-  v1::AddUserRequest request;
-  request.set_name(as_utf8(name));
-  request.set_address(as_utf8(address));
-
-  // The server shows a credential only once, so the file is claimed before one is asked for.
-  const support::Descriptor claim(support::check_errno(
-      open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, owner_only), "cannot create " + file.string()));
-  v1::Profile profile;
-  try {
-    profile = connection.add_user(request);
-    support::replace_file(file, to_json(profile), owner_only, true);
-  } catch (...) {
-    if (!profile.credential().empty()) {
-      fmt::print(stderr, "tandem: the profile could not be saved, so it follows on standard output\n");
-      fmt::print("{}", to_json(profile));
-    }
-    unlink(file.c_str());
-    throw;
-  }
-  fmt::print(
-      "Wrote the profile of {} at {} to {}.\nIt is a secret. Its owner runs `tandem login FILE` or sets "
-      "TANDEM_PROFILE.\n",
-      printable(profile.user()), printable(profile.address()), file.string());
 }
 
 void log_in(const fs::path& file) {

@@ -1,7 +1,7 @@
 tandem_library(tandem_client_core
   SOURCES
     address_space.cpp connection.cpp job.cpp kernel.cpp ledger.cpp local_transport.cpp private_daemon.cpp profile.cpp
-    progress.cpp
+    job_terms.cpp progress.cpp
     program_source.cpp region.cpp remote_transport.cpp server.cpp session.cpp task_pool.cpp text.cpp transfers.cpp
     describe.cpp graph.cpp
   PUBLIC tandem_messages tandem_program_formats tandem_support

@@ -17,6 +17,8 @@ class Channel {
   explicit Channel(const Server& server);
 
   [[nodiscard]] v1::Node::Stub& stub() const { return *stub_; }
+  /// For the stubs of other services.
+  [[nodiscard]] const std::shared_ptr<grpc::Channel>& grpc_channel() const { return channel_; }
   /// Adds the caller's credential, if the server needs one.
   void identify(grpc::ClientContext& context) const;
   bool await_connection(std::chrono::milliseconds patience) const;

@@ -8,16 +8,17 @@
 #include <cctype>
 
 #include "client/cpp/core/channel.hpp"
+#include "client/cpp/core/job_terms.hpp"
 #include "client/cpp/core/private_daemon.hpp"
+#include "client/cpp/core/progress.hpp"
 #include "client/cpp/core/refuse.hpp"
 #include "client/cpp/core/unix_socket.hpp"
 
 namespace tandem::client {
 namespace {
 
-using namespace std::chrono_literals;
-
-constexpr auto longest_call = 30s;
+/// The list of all credentials is the largest answer.
+constexpr int max_answer_bytes = 64 << 20;
 constexpr int on_demand_attempts = 4;
 
 std::string unix_target(const std::filesystem::path& socket) {
@@ -33,6 +34,7 @@ grpc::ChannelArguments channel_arguments() {
   grpc::ChannelArguments arguments;
   // Otherwise channels to one server share a connection, and commands queue behind bulk data.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  arguments.SetMaxReceiveMessageSize(max_answer_bytes);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
@@ -58,7 +60,8 @@ Channel::Channel(const Server& server) {
     authorization_ = "Bearer " + server.profile->credential();
     grpc::SslCredentialsOptions tls;
     tls.pem_root_certs = server.profile->ca_certificate();
-    arguments.SetSslTargetNameOverride("tandemd");
+    const std::string& name = server.profile->server_name();
+    arguments.SetSslTargetNameOverride(name.empty() ? "tandemd" : name);
     channel_ = grpc::CreateCustomChannel("dns:///" + server.profile->address(), grpc::SslCredentials(tls), arguments);
   } else {
     channel_ = grpc::CreateCustomChannel(unix_target(server.socket), grpc::InsecureChannelCredentials(), arguments);
@@ -92,9 +95,9 @@ void Connection::reach_socket() const {
   }
 }
 
-template <typename Response, typename Method, typename Request>
-Response Connection::call(Method method, const Request& request) {
-  for (int attempt = 1;; ++attempt) {
+void Connection::call(const std::function<grpc::Status(const Channel&, grpc::ClientContext&)>& attempt,
+                      std::chrono::seconds patience) {
+  for (int attempts = 1;; ++attempts) {
     if (!channel_) {
       if (!server_.profile) {
         reach_socket();
@@ -103,15 +106,14 @@ Response Connection::call(Method method, const Request& request) {
     }
     grpc::ClientContext context;
     channel_->identify(context);
-    context.set_deadline(std::chrono::system_clock::now() + longest_call);
-    Response response;
-    const grpc::Status status = (channel_->stub().*method)(&context, request, &response);
+    context.set_deadline(std::chrono::system_clock::now() + patience);
+    const grpc::Status status = attempt(*channel_, context);
     if (status.ok()) {
-      return response;
+      return;
     }
     const grpc::StatusCode code = status.error_code();
     const bool gone = code == grpc::UNAVAILABLE || code == grpc::CANCELLED;
-    if (gone && server_.on_demand && attempt < on_demand_attempts) {
+    if (gone && server_.on_demand && attempts < on_demand_attempts) {
       // It went idle and exited just as we came.
       channel_.reset();
     } else if (gone || code == grpc::DEADLINE_EXCEEDED) {
@@ -122,28 +124,50 @@ Response Connection::call(Method method, const Request& request) {
   }
 }
 
+template <typename Response, typename Method, typename Request>
+Response Connection::call_node(Method method, const Request& request) {
+  Response response;
+  call([&](const Channel& channel, grpc::ClientContext& context) {
+    return (channel.stub().*method)(&context, request, &response);
+  });
+  return response;
+}
+
 v1::NodeInfo Connection::describe() {
   v1::DescribeRequest request;
   request.set_revision(v1::REVISION_CURRENT);
-  return call<v1::NodeInfo>(&v1::Node::Stub::Describe, request);
+  return call_node<v1::NodeInfo>(&v1::Node::Stub::Describe, request);
 }
 
-v1::OpenJobResponse Connection::open_job(const v1::OpenJobRequest& request) {
-  return call<v1::OpenJobResponse>(&v1::Node::Stub::OpenJob, request);
+v1::OpenJobResponse Connection::open_job(v1::OpenJobRequest request) {
+  add_terms(request);
+  const std::optional<std::uint64_t> patience = wait_limit_seconds();
+  const auto start = std::chrono::steady_clock::now();
+  ProgressLine line;
+  for (bool told = false;; told = true) {
+    const std::uint64_t waited =
+        std::chrono::duration_cast<std::chrono::seconds>(std::chrono::steady_clock::now() - start).count();
+    request.set_may_wait(!patience || waited < *patience);
+    auto response = call_node<v1::OpenJobResponse>(&v1::Node::Stub::OpenJob, request);
+    const std::string& reason = response.waiting_reason();
+    if (reason.empty()) {
+      return response;
+    }
+    if (!told) {
+      fmt::print(stderr, "tandem: job {} waits to start: {}\n", response.job(), reason);
+    }
+    line.draw(fmt::format("tandem: waiting for {}: {}", format_duration(waited + 1), reason));
+  }
 }
 
 void Connection::close_job(std::uint64_t job) {
   v1::CloseJobRequest request;
   request.set_job(job);
-  call<v1::CloseJobResponse>(&v1::Node::Stub::CloseJob, request);
+  call_node<v1::CloseJobResponse>(&v1::Node::Stub::CloseJob, request);
 }
 
 v1::ListJobsResponse Connection::list_jobs() {
-  return call<v1::ListJobsResponse>(&v1::Node::Stub::ListJobs, v1::ListJobsRequest());
-}
-
-v1::Profile Connection::add_user(const v1::AddUserRequest& request) {
-  return call<v1::Profile>(&v1::Node::Stub::AddUser, request);
+  return call_node<v1::ListJobsResponse>(&v1::Node::Stub::ListJobs, v1::ListJobsRequest());
 }
 
 }  // namespace tandem::client

@@ -1,16 +1,23 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 #include "client/cpp/core/server.hpp"
 #include "tandem/v1/node.pb.h"
 
+namespace grpc {
+class ClientContext;
+class Status;
+}  // namespace grpc
+
 namespace tandem::client {
 
 class Channel;
 
-/// The calls of node.proto that have one answer. Each waits for it, starts a private daemon if need be, and throws
+/// The calls that have one answer. Each waits for it, starts a private daemon if need be, and throws
 /// Error naming the server and the cause.
 class Connection {
  public:
@@ -22,14 +29,19 @@ class Connection {
   [[nodiscard]] const Channel& channel() const { return *channel_; }
 
   v1::NodeInfo describe();
-  v1::OpenJobResponse open_job(const v1::OpenJobRequest& request);
+  /// Adds the terms that the environment asks for: see job_terms.hpp. If the job does not fit yet, says why on standard
+  /// error and waits.
+  v1::OpenJobResponse open_job(v1::OpenJobRequest request);
   void close_job(std::uint64_t job);
   v1::ListJobsResponse list_jobs();
-  v1::Profile add_user(const v1::AddUserRequest& request);
+
+  /// Any other call. It may be attempted more than once.
+  void call(const std::function<grpc::Status(const Channel&, grpc::ClientContext&)>& attempt,
+            std::chrono::seconds patience = std::chrono::seconds(30));
 
  private:
   template <typename Response, typename Method, typename Request>
-  Response call(Method method, const Request& request);
+  Response call_node(Method method, const Request& request);
   void reach_socket() const;
 
   Server server_;

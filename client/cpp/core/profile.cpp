@@ -14,6 +14,7 @@
 namespace tandem::client {
 namespace {
 
+constexpr std::uint32_t newest_version = 1;
 constexpr std::size_t max_profile_bytes = std::size_t{64} << 10;
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
@@ -56,13 +57,20 @@ std::string_view parse(std::string_view text, v1::Profile& profile) {
   if (!google::protobuf::util::JsonStringToMessage({text.data(), text.size()}, &profile, options).ok()) {
     return text.empty() ? "it is empty" : "it is not a whole JSON object of strings in UTF-8";
   }
+  if (profile.version() > newest_version) {
+    return "it is of a later version; update Tandem";
+  }
   if (!is_host_and_port(profile.address())) {
     return "its \"address\" is missing or not HOST:PORT";
   }
   if (!is_one_word(profile.credential())) {
     return "its \"credential\" is missing or damaged";
   }
-  if (!is_certificate(profile.ca_certificate())) {
+  if (!profile.server_name().empty() && !is_one_word(profile.server_name())) {
+    return "its \"server_name\" is damaged";
+  }
+  const bool trusts_system = !profile.server_name().empty() && profile.ca_certificate().empty();
+  if (!trusts_system && !is_certificate(profile.ca_certificate())) {
     return "its \"ca_certificate\" is missing or damaged";
   }
   return {};
@@ -77,9 +85,13 @@ v1::Profile read_profile(const std::filesystem::path& file) {
     refuse(v1::ERROR_CODE_CONNECTION, "cannot read the profile {}: {}", file.string(), std::strerror(errno));
   }
   text.resize(stream.gcount());
+  return parse_profile(text, file);
+}
+
+v1::Profile parse_profile(std::string_view text, const std::string& file_name) {
   v1::Profile profile;
   if (const std::string_view fault = parse(text, profile); !fault.empty()) {
-    refuse(v1::ERROR_CODE_CONNECTION, "{} is not a profile from `tandem user add`: {}", file.string(), fault);
+    refuse(v1::ERROR_CODE_CONNECTION, "{} is not a profile from `tandem user add`: {}", file_name, fault);
   }
   return profile;
 }
