@@ -32,3 +32,8 @@ add_dependencies(graphs tandemd)
 add_executable(pipe_rates pipe_rates.cpp)
 target_link_libraries(pipe_rates PRIVATE OpenCL::OpenCL)
 target_link_options(pipe_rates PRIVATE -static-libstdc++)
+
+add_executable(sharing sharing.cpp)
+target_link_libraries(sharing PRIVATE tandem_client_core tandem_test_harness)
+target_compile_options(sharing PRIVATE -O0)
+add_dependencies(sharing tandem tandemd)

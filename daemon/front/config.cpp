@@ -76,6 +76,7 @@ void read_tls(TableReader& reader, Config& config) {
 
 void read_sharing(TableReader& reader, Config& config) {
   reader.number("memory_mib", config.memory_bytes, 1, most_mib, mebibyte);
+  reader.number("gpu_memory_mib", config.gpu_memory_bytes, 1, most_mib, mebibyte);
   reader.number("half_life_seconds", config.half_life, 1, year_in_seconds);
   reader.flag("one_user_per_gpu", config.one_user_per_gpu);
   reader.number("gpu_slice_ms", config.gpu_slice, 5, 3'600'000);

@@ -67,6 +67,7 @@ struct Config {
 
   /// For all jobs together.
   std::uint64_t memory_bytes;
+  std::uint64_t gpu_memory_bytes = UINT64_MAX;
   std::chrono::seconds half_life{24 * 3600};
   bool one_user_per_gpu = true;
   std::chrono::milliseconds gpu_slice{100};

@@ -47,7 +47,7 @@ void Node::reload(const std::string& user) {
   config.set(std::move(next));
   last_reload_failed = false;
   jobs.review();
-  arbiter.look_soon();
+  arbiter.reconsider();
   Audit::record("allow", "reload", user);
 }
 

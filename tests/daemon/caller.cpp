@@ -125,10 +125,22 @@ Answer<v1::Profile> Caller::add_user(const std::string& name, const std::string&
   return unary(&v1::Node::Stub::AddUser, request);
 }
 
-std::unique_ptr<Caller::Sending> Caller::start_sending(v1::LaneKey key, v1::Lane lane) {
+std::string Caller::health(const std::string& service) {
+  const auto answer = call("/grpc.health.v1.Health/Check", fmt::format("\n{:c}{}", service.size(), service));
+  return !answer.status.ok()             ? answer.status.error_message()
+         : answer.response == "\x08\x01" ? "serving"
+                                         : "not serving";
+}
+
+std::unique_ptr<Caller::Sending> Caller::start_silent_call() {
   auto sending = std::make_unique<Sending>();
   prepare(sending->context);
   sending->stream = stub_->Send(&sending->context);
+  return sending;
+}
+
+std::unique_ptr<Caller::Sending> Caller::start_sending(v1::LaneKey key, v1::Lane lane) {
+  auto sending = start_silent_call();
   key.set_lane(lane);
   v1::Segment greeting;
   *greeting.mutable_key() = std::move(key);

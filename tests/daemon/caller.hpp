@@ -9,6 +9,7 @@
 
 #include "tandem/v1/node.grpc.pb.h"
 #include "tests/harness/daemon.hpp"
+#include "tests/harness/machine.hpp"
 
 namespace tandem::test {
 
@@ -42,6 +43,9 @@ class Caller {
   std::vector<v1::JobInfo> jobs();
   Answer<v1::Profile> add_user(const std::string& name, const std::string& address);
 
+  /// "serving", "not serving", or the call's error.
+  std::string health(const std::string& service = "");
+
   /// A call of Send that has sent its key.
   struct Sending {
     grpc::ClientContext context;
@@ -49,6 +53,8 @@ class Caller {
     /// Whether the server has answered, and so carries the lane.
     bool attached = false;
   };
+  /// One that has not even sent that.
+  std::unique_ptr<Sending> start_silent_call();
   std::unique_ptr<Sending> start_sending(v1::LaneKey key, v1::Lane lane = v1::LANE_COMMANDS);
   /// How an attempt to attach a lane ends, if the client leaves at once.
   grpc::Status try_lane(const v1::LaneKey& key, v1::Lane lane = v1::LANE_COMMANDS);
@@ -65,6 +71,16 @@ class Caller {
   std::shared_ptr<grpc::Channel> channel_;
   std::unique_ptr<v1::Node::Stub> stub_;
   std::string credential_;
+};
+
+/// For tests with several users, whom only a daemon that confines its workers serves.
+class SharedNode : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!can_confine()) {
+      GTEST_SKIP() << "this machine cannot confine workers";
+    }
+  }
 };
 
 /// A new remote user of a daemon with TLS.

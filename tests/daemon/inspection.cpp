@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <fstream>
 #include <iterator>
@@ -42,6 +43,12 @@ std::size_t shared_memory_held(pid_t process) {
     count += is_shared(line) ? 1 : 0;
   }
   return count;
+}
+
+bool holds_no_job(const Daemon& daemon) {
+  const std::vector<pid_t> processes = descendants(daemon.id());
+  return std::ranges::count(processes, "tandem-executor", program_of) <= 1 &&
+         std::ranges::count(processes, "tandem-compiler", program_of) <= 1 && shared_memory_held(daemon.id()) == 0;
 }
 
 std::string scrape(const Daemon& daemon) {

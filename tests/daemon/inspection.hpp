@@ -17,6 +17,8 @@ namespace tandem::test {
 pid_t await_process(const Daemon& daemon, const std::string& program);
 /// How many descriptors and mappings of jobs' shared memory the process has.
 std::size_t shared_memory_held(pid_t process);
+/// Whether no shared memory is left, and no workers but the one pair that is kept ready for a user's next job.
+bool holds_no_job(const Daemon& daemon);
 
 /// The body of /metrics.
 std::string scrape(const Daemon& daemon);

@@ -1,11 +1,9 @@
 // Jobs that run kernels, and how they end.
 #include <csignal>
-#include <numeric>
 #include <thread>
 
-#include "client/cpp/core/job.hpp"
-#include "client/cpp/core/server.hpp"
 #include "tests/daemon/caller.hpp"
+#include "tests/daemon/client.hpp"
 #include "tests/daemon/inspection.hpp"
 #include "tests/harness/forwarder.hpp"
 
@@ -16,68 +14,6 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Property;
-
-const std::string cpu_only = "[devices]\nhip_libraries = []\ncuda_libraries = []\n";
-
-constexpr const char* kernels = R"(
-  kernel void square(global ulong* data) { data[get_global_id(0)] *= data[get_global_id(0)]; }
-  kernel void stray(global ulong* data) { data[data[0]] = 1; }
-  kernel void endless(volatile global ulong* data) { while (data[0] == 0) {} }
-)";
-
-client::Server server_at(const std::string& address) { return {.socket = address.substr(address.find(':') + 1)}; }
-
-/// A job that runs the kernels above.
-class Client {
- public:
-  explicit Client(const client::Server& server) : job_(server, "test"), queue_(job_.make_queue({.in_order = true})) {
-    v1::ProgramSource source;
-    source.set_format(v1::PROGRAM_FORMAT_OPENCL_C);
-    source.set_content(kernels);
-    program_ = job_.build(source);
-  }
-
-  client::Job& job() { return job_; }
-
-  /// Submits an upload of `data`, the kernel and a download.
-  client::EventPtr start(const std::string& name, std::vector<std::uint64_t>& data) {
-    const client::Placement placement{.queue = queue_.get()};
-    const std::size_t bytes = data.size() * sizeof data[0];
-    void* memory = job_.allocate(bytes, v1::MEMORY_KIND_DEVICE);
-    const auto kernel = job_.kernel(program_, name);
-    job_.copy(placement, {.destination = memory, .source = data.data(), .row_bytes = bytes});
-    job_.launch(placement, {.kernel = kernel.get(),
-                            .arguments = std::as_bytes(std::span(&memory, 1)),
-                            .global_size = {data.size(), 1, 1}});
-    return job_.copy(placement, {.destination = data.data(), .source = memory, .row_bytes = bytes});
-  }
-
-  /// Why it failed; empty if it did not.
-  std::string finish(const client::EventPtr& event) {
-    job_.wait(*event);
-    return event->failure() ? event->failure()->what() : "";
-  }
-
-  std::string run(const std::string& name, std::vector<std::uint64_t> data) { return finish(start(name, data)); }
-
-  void expect_right_answers(std::size_t count = 1000) {
-    std::vector<std::uint64_t> data(count);
-    std::iota(data.begin(), data.end(), 0);
-    ASSERT_EQ(finish(start("square", data)), "");
-    for (std::uint64_t index = 0; index < count; ++index) {
-      ASSERT_EQ(data[index], index * index);
-    }
-  }
-
- private:
-  client::Job job_;
-  std::shared_ptr<client::Queue> queue_;
-  std::shared_ptr<client::Program> program_;
-};
-
-double endings(const Daemon& daemon, const std::string& cause) {
-  return metric(daemon, "tandem_jobs_ended_total{cause=\"" + cause + "\"}");
-}
 
 /// The parameter says whether clients share memory with the daemon.
 class Jobs : public testing::TestWithParam<bool> {

@@ -90,7 +90,7 @@ TEST(Stopping, OnASignalEndsJobsAndRemovesSockets) {
     daemon.process().signal(signal);
     const Outcome outcome = daemon.process().wait();
     EXPECT_EQ(outcome.status, 0);
-    EXPECT_THAT(outcome.errors, HasSubstr("job 1 ended: the daemon was shut down"));
+    EXPECT_THAT(outcome.errors, HasSubstr("job=1 cause=shutdown"));
     EXPECT_TRUE(std::none_of(processes.begin(), processes.end(), is_alive));
     EXPECT_FALSE(fs::exists(daemon.folder() / "tandemd.sock"));
     EXPECT_FALSE(fs::exists(daemon.folder() / "tandemd.sock.shm"));
@@ -129,7 +129,7 @@ TEST(Stopping, JobsClosedAsTheyStartLeaveNothingBehind) {
     std::this_thread::sleep_for(round * std::chrono::microseconds(250));
     caller.close(job);
   }
-  EXPECT_TRUE(eventually([&] { return descendants(daemon.id()).size() == 1 && shared_memory_held(daemon.id()) == 0; }));
+  EXPECT_TRUE(eventually([&] { return holds_no_job(daemon); }));
 }
 
 TEST(Stopping, WhenIdleWaitsForTheLastJob) {

@@ -53,7 +53,7 @@ void expect_freed_when_killed(const Daemon& daemon, const Environment& environme
   EXPECT_GT(shared_memory_held(daemon.id()), 0U);
 
   program.signal(SIGKILL);
-  EXPECT_TRUE(eventually([&] { return descendants(daemon.id()).size() == 1 && shared_memory_held(daemon.id()) == 0; }));
+  EXPECT_TRUE(eventually([&] { return holds_no_job(daemon); }));
   EXPECT_EQ(metric(daemon, "tandem_jobs_ended_total{cause=\"" + cause + "\"}"), 1);
 }
 

@@ -207,14 +207,8 @@ TEST(Handover, IsNotHeldUpByASilentClient) {
   EXPECT_EQ(daemon.stop().status, 0);
 }
 
-class RemoteUsers : public testing::Test {
+class RemoteUsers : public SharedNode {
  protected:
-  void SetUp() override {
-    if (!can_confine()) {
-      GTEST_SKIP() << "this machine cannot confine workers";
-    }
-  }
-
   Daemon daemon_{{.tls = true, .open_to_all = true}};
 };
 

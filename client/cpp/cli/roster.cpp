@@ -166,8 +166,8 @@ Roster read_entries(const Table& table, const std::string& file_name) {
     if (row.cells == headings.cells) {
       continue;
     }
-    if (row.cells.size() > headings.cells.size() && !std::all_of(row.cells.begin() + std::ssize(headings.cells),
-                                                                 row.cells.end(), std::mem_fn(&std::string::empty))) {
+    const auto excess = std::span(row.cells).subspan(std::min(row.cells.size(), headings.cells.size()));
+    if (!std::ranges::all_of(excess, &std::string::empty)) {
       reject("the row has more cells than there are headings");
     }
     const RosterEntry entry{cell_at(row, table.name_column), cell_at(row, group_column)};

@@ -26,7 +26,8 @@ void Audit::record(std::string_view decision, std::string_view action, std::stri
 
 void Audit::deny(std::string_view action, std::string_view caller, const Refusal& refusal) {
   ++denials_.at(std::ranges::find(cause_codes, refusal.code()) - cause_codes.begin());
-  const std::string line = line_for("deny", action, caller, fmt::format("reason={:?}", refusal.what()));
+  const std::string line =
+      line_for("deny", action, caller, fmt::format("reason={:?}", std::string_view(refusal.what())));
   const std::scoped_lock lock(mutex_);
   (refusal.code() == grpc::UNAUTHENTICATED ? strangers_ : users_).write_printable(line);
 }

@@ -238,6 +238,7 @@ Clock::time_point Job::enforce_access() {
       auto current = std::make_shared<const User>(context_.directory.again(*known));
       const std::scoped_lock lock(mutex_);
       owner_ = std::move(current);
+      overseer_.look_soon();
     } catch (const Refusal& refusal) {
       end(Ending::access_withdrawn, refusal.what());
     }

@@ -35,11 +35,11 @@ v1::JobInfo describe_request(std::uint64_t id, const User& owner, const v1::Open
 /// Higher goes first.
 int rank_of(v1::Priority priority);
 
-/// What a job needs from whoever shares out the node. It calls with no lock held.
+/// What a job needs from whoever shares out the node.
 class Overseer {
  public:
   virtual ~Overseer() = default;
-  /// The status page has news. Does not wait.
+  /// The status page or the owner has changed. Takes no lock.
   virtual void look_soon() = 0;
   /// Waits for a self-test of the GPU. Returns why it failed, or nothing.
   virtual std::string examine(std::size_t device) = 0;

@@ -53,7 +53,8 @@ class TlsPort final : public grpc::ServerCredentials {
     for (const KeyPair& pair : *current) {
       pairs.push_back({pair.key.c_str(), pair.chain.c_str()});
     }
-    *config = grpc_ssl_server_certificate_config_create(nullptr, pairs.data(), pairs.size());
+    // gRPC insists on roots for clients' certificates, though none is asked for.
+    *config = grpc_ssl_server_certificate_config_create(pairs.front().cert_chain, pairs.data(), pairs.size());
     port.served_ = std::move(current);
     return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
   } catch (const std::exception& error) {
@@ -73,6 +74,8 @@ class TlsPort final : public grpc::ServerCredentials {
     } catch (const Refusal& refusal) {
       node.audit.deny("authenticate", "a remote caller", refusal);
       status = {refusal.code(), refusal.what()};
+    } catch (const std::exception& error) {
+      status = {grpc::INTERNAL, error.what()};
     }
     done(call, nullptr, 0, nullptr, 0, static_cast<grpc_status_code>(status.error_code()),
          status.error_message().c_str());

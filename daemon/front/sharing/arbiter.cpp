@@ -89,6 +89,15 @@ std::string Arbiter::hindrance(const Job& job) const {
   return found != tenants_.end() ? found->second.hindrance : "";
 }
 
+void Arbiter::reconsider() {
+  const std::scoped_lock lock(mutex_);
+  for (SharedGpu& gpu : gpus_) {
+    gpu.keeper().reconsider();
+  }
+  replan_due_ = true;
+  look_soon();
+}
+
 Keeper& Arbiter::keeper_of(std::size_t device) {
   if (device < context_.first_gpu() || device >= context_.device_count()) {
     throw Refusal(grpc::INVALID_ARGUMENT, fmt::format("device {} is not a GPU of this node", device));

@@ -28,6 +28,8 @@ class Arbiter final : public Overseer {
   void remove(const Job& job);
   [[nodiscard]] std::string hindrance(const Job& job) const;
 
+  /// The config has changed.
+  void reconsider();
   void look_soon() override { doorbell_.ring(); }
   std::string examine(std::size_t device) override { return keeper_of(device).examine(); }
   /// Throws Refusal unless the device is a GPU.

@@ -90,13 +90,25 @@ void Keeper::announce(Lock& lock) {
   }
 }
 
+Clock::time_point Keeper::retest_time() const {
+  return failures_in_a_row_ == 0
+             ? never
+             : last_test_ + context_.config->retest_time * (1 << std::min(failures_in_a_row_ - 1, most_doublings));
+}
+
+void Keeper::reconsider() {
+  const Lock lock(mutex_);
+  changed_.notify_all();
+}
+
 void Keeper::run() {
   Lock lock(mutex_);
   while (!stopping_) {
     const Clock::time_point now = Clock::now();
+    const Clock::time_point test_due = std::min(next_test_, retest_time());
     if (state_.scrubbing) {
       run_scrub(lock);
-    } else if (now >= next_test_) {
+    } else if (now >= test_due) {
       run_test(lock);
     } else if (now >= retirement_) {
       retirement_ = never;
@@ -108,7 +120,7 @@ void Keeper::run() {
       sensors_read_ = Clock::now();
       sensors_wanted_ = false;
       changed_.notify_all();
-    } else if (const Clock::time_point next = std::min(next_test_, retirement_); next == never) {
+    } else if (const Clock::time_point next = std::min(test_due, retirement_); next == never) {
       changed_.wait(lock);
     } else {
       changed_.wait_until(lock, next);
@@ -152,8 +164,7 @@ void Keeper::run_test(Lock& lock) {
   } else {
     state_.failure =
         fmt::format("{} failed its self-test and is out of service: {}", context_.device_name(device_), failure);
-    next_test_ = std::min(next_test_, last_test_ + context_.config->retest_time * (1 << failures_in_a_row_));
-    failures_in_a_row_ = std::min(failures_in_a_row_ + 1, most_doublings);
+    ++failures_in_a_row_;
   }
   announce(lock);
   ++tests_ended_;

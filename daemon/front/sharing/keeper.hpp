@@ -40,6 +40,8 @@ class Keeper {
   /// Asks for a self-test, but at most one in a few seconds.
   void suspect();
   void request_sensors();
+  /// The config has changed.
+  void reconsider();
   /// An empty reason undoes it.
   void disable(const std::string& reason);
 
@@ -50,6 +52,7 @@ class Keeper {
  private:
   using Lock = std::unique_lock<std::mutex>;
 
+  [[nodiscard]] Clock::time_point retest_time() const;
   void run();
   void run_scrub(Lock& lock);
   void run_test(Lock& lock);

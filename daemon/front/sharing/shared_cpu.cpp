@@ -15,14 +15,6 @@ constexpr std::uint64_t no_limit = std::uint64_t{1} << 60;
 
 double reading_of(const Cgroup& cgroup) { return in_seconds(cgroup.usage().processor_time); }
 
-/// A limit below what is in use would kill, so it has to wait.
-void limit_gently(const Cgroup& cgroup, std::uint64_t wanted, std::uint64_t& current) {
-  if (wanted != current && (current == 0 || wanted > current || cgroup.usage().memory_bytes < wanted)) {
-    cgroup.limit_memory(wanted);
-    current = wanted;
-  }
-}
-
 }  // namespace
 
 SharedCpu::SharedCpu(const JobContext& context, UsageBook& book) : context_(context), book_(book) {
@@ -78,7 +70,12 @@ bool SharedCpu::measure(const Tenants& tenants) {
 
 void SharedCpu::limit_memory(Share& share) const {
   const std::uint64_t quota = share.user->limits.memory_mib * mebibyte;
-  limit_gently(*share.cgroup, quota > 0 ? quota + context_.worker_memory_bytes() : no_limit, share.memory_limit);
+  const std::uint64_t limit = quota > 0 ? quota + context_.worker_memory_bytes() : no_limit;
+  // A limit below what is in use would kill, so it has to wait.
+  if (limit > share.memory_limit || (limit < share.memory_limit && share.cgroup->usage().memory_bytes < limit)) {
+    share.cgroup->limit_memory(limit);
+    share.memory_limit = limit;
+  }
 }
 
 void SharedCpu::plan(Tenants& tenants) {
@@ -107,8 +104,6 @@ void SharedCpu::plan(Tenants& tenants) {
     parts[key] = count > 0 ? rest.first(count) : std::span<const std::uint32_t>(processors_);
     rest = rest.subspan(count);
   }
-  limit_gently(context_.launcher.cgroup(), context_.config->memory_bytes + context_.worker_memory_bytes(),
-               node_memory_limit_);
 
   for (auto& [id, tenant] : tenants) {
     const std::span<const std::uint32_t> part = parts.at(tenant.owner->key);

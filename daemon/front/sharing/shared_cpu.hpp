@@ -50,7 +50,6 @@ class SharedCpu {
   std::vector<std::uint32_t> processors_;
   /// By the users' keys.
   std::map<std::string, Share> shares_;
-  std::uint64_t node_memory_limit_ = 0;
   double used_seconds_ = 0;
 };
 

@@ -226,7 +226,8 @@ std::uint64_t SharedGpu::capacity(const Config& config) const {
   const ProbedDevice& device = context_.device(device_);
   const std::uint64_t bytes = device.info().memory_bytes();
   const std::uint64_t runtime = device.info().driver() == "test" ? 0 : std::min(runtime_reserve_bytes, bytes / 8);
-  return bytes - runtime - (device.drives_display() ? std::min(config.display_spare_bytes, bytes / 2) : 0);
+  const std::uint64_t display = device.drives_display() ? std::min(config.display_spare_bytes, bytes / 2) : 0;
+  return std::min(bytes - runtime - display, config.gpu_memory_bytes);
 }
 
 void SharedGpu::share_memory(const Config& config) {
