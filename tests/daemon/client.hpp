@@ -38,6 +38,7 @@ class Client {
   /// Why it failed; empty if it did not.
   std::string finish(const client::EventPtr& event);
   std::string run(const std::string& name, std::vector<std::uint64_t> data) { return finish(start(name, data)); }
+  std::string first_failure() { return job_.take_failures(*queue_).at(0)->failure()->what(); }
 
   void expect_right_answers(std::size_t count = 1000);
 

@@ -113,7 +113,9 @@ TEST_F(SharedGpu, LeavesServiceOnRequestWithNoLossOfData) {
   EXPECT_THAT(tandem(daemon_, {"node", "disable", "1"}).errors, HasSubstr("not a GPU"));
   EXPECT_THAT(tandem(daemon_, {"node", "disable", "2"}).output, HasSubstr("was taken out of service by"));
   EXPECT_TRUE(eventually([&] { return figure("tandem_device_memory_used_bytes") == 0; }));
-  EXPECT_THAT(user("bob").run("square", {1}), HasSubstr("was taken out of service by"));
+  Client refused = user("bob");
+  refused.run("square", {1});
+  EXPECT_THAT(refused.first_failure(), HasSubstr("was taken out of service by"));
   Client(new_profile(daemon_, "bob")).expect_right_answers();
 
   EXPECT_EQ(tandem(daemon_, {"node", "enable", "2"}).errors, "");
