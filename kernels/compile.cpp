@@ -41,7 +41,8 @@ MachineCode generate_code(const CodeRequest& request) {
 void answer(const CompileRequest& request, CompileResponse& response, std::set<std::string>& missing_files) {
   switch (request.request_case()) {
     case CompileRequest::kBuild: {
-      BuiltProgram& program = *response.mutable_program() = build_program(request.build(), &missing_files);
+      BuiltProgram& program = *response.mutable_program() =
+          build_program(request.build(), &missing_files, request.checked());
       program.set_log(as_utf8(program.log()));
       for (v1::KernelSignature& kernel : *program.mutable_kernels()) {
         kernel.set_display_name(as_utf8(display_name(kernel.name())));
@@ -49,7 +50,7 @@ void answer(const CompileRequest& request, CompileResponse& response, std::set<s
       return;
     }
     case CompileRequest::kExtract: {
-      PortableKernel& kernel = *response.mutable_kernel() = extract_kernel(request.extract());
+      PortableKernel& kernel = *response.mutable_kernel() = extract_kernel(request.extract(), request.checked());
       kernel.mutable_facts()->set_display_name(as_utf8(kernel.facts().display_name()));
       return;
     }

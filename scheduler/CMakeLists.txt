@@ -15,9 +15,9 @@ tandem_library(tandem_scheduler SOURCES
   chain_plan.cpp
   coherence.cpp
   dependencies.cpp
+  formulas/approximation.cpp
   formulas/conditions.cpp
   formulas/domain.cpp
-  formulas/estimate.cpp
   formulas/evaluator.cpp
   formulas/outline.cpp
   pattern.cpp

@@ -5,10 +5,10 @@
 #include <tuple>
 #include <utility>
 
+#include "scheduler/formulas/domain.hpp"
+
 namespace tandem::scheduler {
 namespace {
-
-__extension__ using Wide = __int128;
 
 /// Sweeps are merged across a gap of this many bytes, or of two steps.
 constexpr std::int64_t near_bytes = 256;

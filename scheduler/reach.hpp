@@ -1,6 +1,7 @@
 // Where and when a kernel uses its pointers, as formulas in its ids, sizes and arguments.
 //
-// The compiler derives the formulas once. Evaluating them for any box of any launch needs no compiler: see outline.hpp.
+// The compiler derives the formulas once. Evaluating them for any box of any launch needs no compiler: see
+// formulas/outline.hpp.
 #pragma once
 
 #include <algorithm>
@@ -125,6 +126,15 @@ struct LaunchValues {
   std::uint64_t dimensions = 1;
 
   bool operator==(const LaunchValues&) const = default;
+};
+
+/// One run of an access, which is certain to happen unless the kernel never ends.
+struct Stray {
+  AccessFormula access;
+  LaunchValues::Extent global_id{};
+  /// From the pointer.
+  std::int64_t offset = 0;
+  std::int64_t bytes = 0;
 };
 
 /// Up to 8 bytes of an argument block as an unsigned number, or 0 if they lie beyond its end.

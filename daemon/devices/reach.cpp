@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "scheduler/formulas/outline.hpp"
+
 namespace tandem::daemon {
 
 using scheduler::Interval;

@@ -6,7 +6,6 @@
 
 #include "daemon/devices/device.hpp"
 #include "scheduler/footprint.hpp"
-#include "scheduler/formulas/outline.hpp"
 #include "scheduler/pattern.hpp"
 
 namespace tandem::daemon {

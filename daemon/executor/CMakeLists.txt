@@ -33,7 +33,8 @@ add_executable(tandem-executor
   recorded/plan.cpp
   recorded/replayer.cpp
   runner.cpp
-  replies.cpp)
+  replies.cpp
+  strays.cpp)
 target_link_libraries(tandem-executor PRIVATE tandem_devices tandem_fusion_messages tandem_scheduler tandem_wire tandem_support)
 set_target_properties(tandem-executor PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${TANDEM_LIBEXEC})
 add_subdirectory(trace)

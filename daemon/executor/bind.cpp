@@ -2,12 +2,17 @@
 
 #include <fmt/format.h>
 
+#include <bitset>
+
 #include "daemon/devices/reach.hpp"
+#include "daemon/executor/fleet.hpp"
+#include "daemon/executor/strays.hpp"
 
 namespace tandem::daemon {
 namespace {
 
 using scheduler::Allocation;
+using scheduler::Range;
 using scheduler::Use;
 using scheduler::Write;
 
@@ -30,25 +35,21 @@ std::string text(const kernels::Extent& extent, const kernels::Geometry& geometr
   return fmt::format("{}", fmt::join(std::span(extent).first(geometry.dimensions), " x "));
 }
 
-std::string name_argument(const Kernel& kernel, std::uint32_t offset) {
-  int index = 0;
-  for (const v1::Parameter& parameter : kernel.signature->parameters()) {
-    if (offset >= parameter.offset() && offset - parameter.offset() < parameter.bytes()) {
-      const std::string name = fmt::format(fmt::runtime(parameter.name().empty() ? "argument {}" : "argument {} '{}'"),
-                                           index, parameter.name());
-      return parameter.kind() == v1::PARAMETER_KIND_VALUE
-                 ? fmt::format("the pointer at byte {} of {}", offset - parameter.offset(), name)
-                 : name;
-    }
-    ++index;
-  }
-  return fmt::format("the pointer at byte {} of the arguments", offset);
-}
-
 class Binder {
  public:
   Binder(Node& node, KernelWork& work, scheduler::Allocations& allocations, const v1::Device& limits)
-      : node_(node), work_(work), allocations_(allocations), limits_(limits), declared_(node.footprint.size()) {}
+      : node_(node), work_(work), allocations_(allocations), limits_(limits), declared_(node.footprint.size()) {
+    for (const Launch* launch : {&work.launch, work.combine.get()}) {
+      if (launch != nullptr && launch->kernel && launch->kernel->portable && !launch->empty()) {
+        const kernels::KernelFacts& facts = launch->kernel->portable->facts();
+        work.reads_anywhere = work.reads_anywhere || facts.reads_anywhere();
+        work.writes_anywhere = work.writes_anywhere || facts.writes_anywhere();
+        if (facts.checked()) {
+          node.requested_device = cpu_device;
+        }
+      }
+    }
+  }
 
   void bind(Launch& launch) {
     if (!launch.kernel || !launch.kernel->portable) {
@@ -66,14 +67,59 @@ class Binder {
     }
   }
 
+  /// A node that fails keeps all that it declared, and so poisons that.
+  void drop_narrowed_declarations() {
+    for (std::size_t index = std::min(declared_, most_narrowed); !node_.failure && index-- > 0;) {
+      if (narrowed_[index]) {
+        node_.footprint.erase(node_.footprint.begin() + static_cast<std::ptrdiff_t>(index));
+      }
+    }
+  }
+
  private:
-  /// What was declared of an allocation stands in place of what analysis found.
-  void use(Allocation& allocation, scheduler::Range range, bool reads, bool writes) {
-    const auto inside = [&](const Use& use) { return allocation.range.contains(use.range); };
-    if (std::ranges::none_of(std::span(node_.footprint).first(declared_), inside)) {
-      // Even a pointer that this launch never follows needs its allocation on the device.
-      node_.use(allocation, range.empty() ? Use{{allocation.range.begin, allocation.range.begin + 1}}
-                                          : Use{range, reads, writes ? Write::may : Write::never});
+  static constexpr std::size_t most_narrowed = 64;
+
+  /// Of an allocation for which the node declares ranges, only what lies in those counts. It takes their place, unless
+  /// they give up the content, which is cheaper still.
+  void use(Allocation& allocation, const Use& found) {
+    bool is_declared = false;
+    for (std::size_t index = 0; index < declared_; ++index) {
+      const Use declared = node_.footprint[index];
+      if (!allocation.range.contains(declared.range)) {
+        continue;
+      }
+      is_declared = true;
+      if (declared.write != Write::must && index < most_narrowed && !work_.reaches_anywhere()) {
+        narrowed_[index] = true;
+        add(allocation,
+            {{std::max(found.range.begin, declared.range.begin), std::min(found.range.end, declared.range.end)},
+             found.reads,
+             declared.writes() ? found.write : Write::never});
+      }
+    }
+    if (!is_declared) {
+      add(allocation, found);
+    }
+  }
+
+  void add(Allocation& allocation, const Use& use) {
+    // Even a pointer that this launch never follows needs its allocation on the device.
+    node_.use(allocation, use.range.empty() ? Use{{allocation.range.begin, allocation.range.begin + 1}} : use);
+  }
+
+  void use_ranges(Allocation& allocation, Reach::Ranges ranges) {
+    const Range read = work_.reads_anywhere ? allocation.range : ranges.may_read;
+    const Range written = work_.writes_anywhere ? allocation.range : ranges.may_write;
+    const Range certain = ranges.must_write.empty() ? Range{written.end, written.end} : ranges.must_write;
+    const bool updates = read == written;
+    if (written.empty() || (!updates && !read.empty())) {
+      use(allocation, {read, true, Write::never});
+    }
+    for (const Use& part : {Use{{written.begin, certain.begin}, updates, Write::may},
+                            Use{certain, updates, Write::must}, Use{{certain.end, written.end}, updates, Write::may}}) {
+      if (!part.range.empty()) {
+        use(allocation, part);
+      }
     }
   }
 
@@ -81,15 +127,13 @@ class Binder {
   void guess_pointers(const Launch& launch) {
     for (std::size_t offset = 0; offset < launch.call.arguments.size(); offset += sizeof(std::uint64_t)) {
       if (Allocation* allocation = allocations_.find(argument(launch.call, offset), node_.id)) {
-        use(*allocation, allocation->range, false, true);
+        use(*allocation, {allocation->range, false, Write::may});
       }
     }
   }
 
   void follow_pointers(const Launch& launch, const std::optional<Reach>& reach) {
     const kernels::KernelFacts& facts = launch.call.kernel->facts();
-    work_.reads_anywhere = work_.reads_anywhere || facts.reads_anywhere();
-    work_.writes_anywhere = work_.writes_anywhere || facts.writes_anywhere();
     for (const kernels::PointerArgument& pointer : facts.pointers()) {
       if (pointer.offset() >= launch.kernel->signature->argument_bytes()) {
         // The buffer for printf, which is no allocation.
@@ -97,8 +141,13 @@ class Binder {
       }
       const std::uint64_t address = argument(launch.call, pointer.offset());
       if (Allocation* allocation = allocations_.find(address, node_.id)) {
-        use(*allocation, reach ? reach->through(pointer, allocation->range) : allocation->range,
-            pointer.reads() || facts.reads_anywhere(), pointer.writes() || facts.writes_anywhere());
+        const Range all = allocation->range;
+        use_ranges(*allocation,
+                   reach ? reach->ranges(pointer, all) : Reach::Ranges{{}, pointer.writes() ? all : Range{}, {}});
+        // A checked kernel is left to run, since it can name the line.
+        if (const auto stray = reach && !facts.checked() ? reach->stray(pointer, all) : std::nullopt) {
+          node_.fail(v1::ERROR_CODE_INVALID_ARGUMENT, describe_stray(*launch.kernel, launch.call, *stray, all));
+        }
       } else if (address != 0 && (pointer.reads() || pointer.writes())) {
         node_.fail(v1::ERROR_CODE_INVALID_ARGUMENT,
                    fmt::format("{} is {:#x}, which is in no live allocation; kernels cannot reach freed memory or the "
@@ -182,6 +231,8 @@ class Binder {
   const v1::Device& limits_;
   /// How many of the footprint's first uses were declared.
   std::size_t declared_;
+  /// Those for which narrower uses have been added.
+  std::bitset<most_narrowed> narrowed_;
 };
 
 /// The largest up to `limit`, but a multiple of `step` if there is one.
@@ -205,6 +256,7 @@ void bind(Node& node, KernelWork& work, scheduler::Allocations& allocations, con
     binder.bind(*work.combine);
     work.combining = work.launch.empty();
   }
+  binder.drop_narrowed_declarations();
 }
 
 void add_all_usm(Node& node, const KernelWork& work, scheduler::Allocations& allocations) {

@@ -7,8 +7,9 @@
 
 namespace tandem::daemon {
 
-/// Adds to the footprint the whole of each allocation that a pointer argument leads into and that the node declares
-/// nothing for. Checks the launches against their kernels and the device's limits, and settles their groups and boxes.
+/// Adds to the footprint what the launches may read and may or must write through their pointer arguments, and narrows
+/// the ranges that the node declares to that. Checks the launches against their kernels, their allocations and the
+/// device's limits, and settles their groups and boxes. A checked kernel is sent to the CPU.
 void bind(Node& node, KernelWork& work, scheduler::Allocations& allocations, const v1::Device& limits);
 
 /// For a kernel that follows pointers of unknown origin: adds all USM that the footprint does not mention yet.

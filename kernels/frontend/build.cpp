@@ -7,6 +7,7 @@
 #include "kernels/frontend/canonical.hpp"
 #include "kernels/frontend/entry_point.hpp"
 #include "kernels/frontend/frontend.hpp"
+#include "kernels/frontend/includes.hpp"
 #include "kernels/frontend/link.hpp"
 #include "kernels/frontend/opencl.hpp"
 #include "kernels/frontend/opencl_options.hpp"
@@ -25,8 +26,11 @@ namespace tandem::kernels {
 namespace {
 
 std::unique_ptr<llvm::Module> load_program(const v1::ProgramSource& source, llvm::LLVMContext& context,
-                                           std::string& log, std::set<std::string>& missing_files) {
-  const std::vector<std::string> arguments = clang_arguments_for_options(source);
+                                           std::string& log, std::set<std::string>& missing_files, bool keep_lines) {
+  std::vector<std::string> arguments = clang_arguments_for_options(source);
+  if (keep_lines && source.product() != v1::PRODUCT_SPIRV) {
+    arguments.insert(arguments.end(), {"-debug-info-kind=line-tables-only", "-main-file-name", main_file});
+  }
   switch (source.format()) {
     case v1::PROGRAM_FORMAT_SYCL:
       return read_device_bitcode(source.content(), context);
@@ -96,7 +100,7 @@ void make_executable(const v1::ProgramSource& source, llvm::Module& module, Buil
 
 }  // namespace
 
-BuiltProgram build_program(const v1::ProgramSource& source, std::set<std::string>* missing_files) {
+BuiltProgram build_program(const v1::ProgramSource& source, std::set<std::string>* missing_files, bool keep_lines) {
   if (!v1::Product_IsValid(source.product())) {
     throw std::runtime_error(fmt::format("unknown product {}", static_cast<int>(source.product())));
   }
@@ -104,8 +108,8 @@ BuiltProgram build_program(const v1::ProgramSource& source, std::set<std::string
   std::set<std::string> unwanted;
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
-  std::unique_ptr<llvm::Module> module =
-      load_program(source, context, *program.mutable_log(), missing_files != nullptr ? *missing_files : unwanted);
+  std::unique_ptr<llvm::Module> module = load_program(source, context, *program.mutable_log(),
+                                                      missing_files != nullptr ? *missing_files : unwanted, keep_lines);
   if (source.product() == v1::PRODUCT_SPIRV) {
     program.set_binary(write_spirv(*module));
   } else if (source.format() != v1::PROGRAM_FORMAT_SYCL) {

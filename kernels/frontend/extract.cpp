@@ -17,6 +17,7 @@
 #include "kernels/frontend/small_arrays.hpp"
 #include "kernels/library/library.hpp"
 #include "kernels/portable/bitcode.hpp"
+#include "kernels/portable/checks.hpp"
 #include "kernels/portable/retarget.hpp"
 
 namespace tandem::kernels {
@@ -102,20 +103,31 @@ void simplify(llvm::Function& kernel) {
 
 }  // namespace
 
-PortableKernel extract_kernel(const ExtractRequest& request) {
+PortableKernel extract_kernel(const ExtractRequest& request, bool checked) {
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   llvm::Module module("kernel", context);
   retarget_to_portable(module);
   llvm::Function& kernel = take_entry_point(request, module);
+  if (!checked) {
+    drop_debug_information(module);
+  }
   make_one_function(kernel);
   expose_arguments(kernel);
   PortableKernel portable;
+  if (checked) {
+    reserve_check_table(kernel, *portable.mutable_facts());
+  }
   lower_printf(kernel, *portable.mutable_facts());
   resolve_address_space_queries(kernel);
   simplify(kernel);
   check_self_contained(kernel);
   analyse_kernel(kernel, request.kernel(), portable);
+  if (checked) {
+    add_checks(kernel, *portable.mutable_facts());
+    drop_debug_information(module);
+    portable.set_bitcode(write_bitcode(module));
+  }
   return portable;
 }
 

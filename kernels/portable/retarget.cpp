@@ -24,13 +24,28 @@ void make_plain(Callable& callable) {
 
 }  // namespace
 
-void retarget_to_spir(llvm::Module& module) {
-  module.setTargetTriple(llvm::Triple("spir64-unknown-unknown"));
-  module.setDataLayout(data_layout);
+void drop_debug_information(llvm::Module& module) {
   llvm::StripDebugInfo(module);
   for (llvm::NamedMDNode& metadata : llvm::make_early_inc_range(module.named_metadata())) {
     module.eraseNamedMetadata(&metadata);
   }
+}
+
+void retarget_to_spir(llvm::Module& module) {
+  module.setTargetTriple(llvm::Triple("spir64-unknown-unknown"));
+  module.setDataLayout(data_layout);
+  const auto units = module.debug_compile_units();
+  if (units.empty() || !llvm::all_of(units, [](const llvm::DICompileUnit* unit) {
+        return unit->getEmissionKind() == llvm::DICompileUnit::LineTablesOnly;
+      })) {
+    return drop_debug_information(module);
+  }
+  for (llvm::NamedMDNode& metadata : llvm::make_early_inc_range(module.named_metadata())) {
+    if (metadata.getName() != "llvm.dbg.cu") {
+      module.eraseNamedMetadata(&metadata);
+    }
+  }
+  module.addModuleFlag(llvm::Module::Warning, "Debug Info Version", llvm::DEBUG_METADATA_VERSION);
 }
 
 void retarget_to_portable(llvm::Module& module) {

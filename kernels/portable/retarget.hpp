@@ -7,8 +7,11 @@ class Module;
 
 namespace tandem::kernels {
 
-/// Gives a module whose address spaces are SPIR's the triple and layout of spir64, and drops its debug information and
-/// module metadata.
+/// Module metadata goes too.
+void drop_debug_information(llvm::Module& module);
+
+/// Gives a module whose address spaces are SPIR's the triple and layout of spir64, and drops its module metadata. Of
+/// debug information, it keeps only line tables that come alone, as they do for checked jobs.
 void retarget_to_spir(llvm::Module& module);
 
 /// Likewise, and gives it the portable form's calling convention. Drops attributes that are target-specific or get in

@@ -38,7 +38,7 @@ std::optional<bool> Evaluator::truth(TermIndex condition) {
   return values.single() ? std::optional(values.least != 0) : std::nullopt;
 }
 
-Estimate Evaluator::difference(TermIndex left, TermIndex right) {
+Approximation Evaluator::difference(TermIndex left, TermIndex right) {
   return arithmetic(left).difference(settled(left), settled(right));
 }
 
@@ -59,8 +59,8 @@ std::optional<bool> Evaluator::decide(const Term& condition) {
     case Kind::equal:
       return lies_in(difference(condition.first, condition.second).hull, {0, 0});
     case Kind::less_unsigned: {
-      const Estimate left = settled(condition.first);
-      const Estimate right = settled(condition.second);
+      const Approximation left = settled(condition.first);
+      const Approximation right = settled(condition.second);
       return less_unsigned(left.hull, right.hull, arithmetic(condition.first).difference(left, right).hull);
     }
     default:
@@ -110,7 +110,7 @@ bool Evaluator::assume(TermIndex condition, bool holds) {
   return known.has_value();
 }
 
-bool Evaluator::confine(const Estimate& value, Interval allowed) {
+bool Evaluator::confine(const Approximation& value, Interval allowed) {
   if (const std::optional<bool> inside = lies_in(value.hull, allowed)) {
     if (!*inside) {
       domain_.clear();
@@ -134,8 +134,8 @@ bool Evaluator::limit(TermIndex term, Interval allowed) {
 }
 
 bool Evaluator::assume_ordered(TermIndex lower, TermIndex upper, bool strictly) {
-  const Estimate low = settled(lower);
-  const Estimate high = settled(upper);
+  const Approximation low = settled(lower);
+  const Approximation high = settled(upper);
   const std::int64_t gap = strictly ? 1 : 0;
   if (confine(arithmetic(lower).difference(high, low), {gap, INT64_MAX})) {
     return true;
@@ -147,8 +147,8 @@ bool Evaluator::assume_ordered(TermIndex lower, TermIndex upper, bool strictly) 
 
 // Numbers of one sign are in the same order whether they are signed or not, and negative ones are the larger.
 bool Evaluator::assume_ordered_unsigned(TermIndex lower, TermIndex upper, bool strictly) {
-  const Estimate low = settled(lower);
-  const Estimate high = settled(upper);
+  const Approximation low = settled(lower);
+  const Approximation high = settled(upper);
   if (not_negative.contains(high.hull) || negative.contains(low.hull)) {
     const bool signs_agree = not_negative.contains(high.hull) ? limit(lower, not_negative) : limit(upper, negative);
     return assume_ordered(lower, upper, strictly) && signs_agree;

@@ -42,8 +42,8 @@ void Evaluator::pin(Variable counter, std::int64_t value) {
   conditions_changed();
 }
 
-const Estimate& Evaluator::value(TermIndex term) {
-  static const Estimate nothing_known = Estimate::between(any_number);
+const Approximation& Evaluator::value(TermIndex term) {
+  static const Approximation nothing_known = Approximation::between(any_number);
   Slot& slot = slots_[term];
   if (slot.epoch != always && slot.epoch != epoch_) {
     if (in_arm_ || !spend()) {
@@ -58,21 +58,21 @@ const Estimate& Evaluator::value(TermIndex term) {
   return slot.value;
 }
 
-Estimate Evaluator::settled(TermIndex term) {
-  Estimate result = arithmetic(term).settle(value(term));
+Approximation Evaluator::settled(TermIndex term) {
+  Approximation result = arithmetic(term).settle(value(term));
   for (const Limit& limit : limits_) {
     if (const Interval common = result.hull.common(limit.values); limit.term == term && !common.empty()) {
-      result = result.sum.empty() ? Estimate::between(common) : Estimate{result.sum, result.rest, common};
+      result = result.sum.empty() ? Approximation::between(common) : Approximation{result.sum, result.rest, common};
     }
   }
   return result;
 }
 
-Estimate Evaluator::input(const Term& term) const {
+Approximation Evaluator::input(const Term& term) const {
   const auto dimension = static_cast<Variable>(term.first);
   const std::uint64_t group_size = launch_.group_size.at(dimension);
   const auto counted = [&](std::uint64_t start, std::uint64_t per_group, bool with_local_id) {
-    Estimate id{.rest = Estimate::constant(start).rest};
+    Approximation id{.rest = Approximation::constant(start).rest};
     if (per_group != 0 && launch_.groups[dimension] > 1) {
       id.sum.append({dimension, static_cast<std::int64_t>(per_group)});
     }
@@ -90,26 +90,26 @@ Estimate Evaluator::input(const Term& term) const {
     case Kind::group_id:
       return counted(launch_.first_group[dimension], 1, false);
     case Kind::global_size:
-      return Estimate::constant(launch_.global_size[dimension]);
+      return Approximation::constant(launch_.global_size[dimension]);
     case Kind::group_size:
-      return Estimate::constant(group_size);
+      return Approximation::constant(group_size);
     case Kind::group_count:
-      return Estimate::constant(launch_.global_size[dimension] / group_size);
+      return Approximation::constant(launch_.global_size[dimension] / group_size);
     case Kind::global_offset:
-      return Estimate::constant(launch_.global_offset[dimension]);
+      return Approximation::constant(launch_.global_offset[dimension]);
     default:
-      return Estimate::constant(launch_.dimensions);
+      return Approximation::constant(launch_.dimensions);
   }
 }
 
-Estimate Evaluator::compute(const Term& term) {
+Approximation Evaluator::compute(const Term& term) {
   switch (term.kind) {
     case Kind::constant:
-      return Estimate::constant(term.first);
+      return Approximation::constant(term.first);
     case Kind::unknown:
-      return Estimate::between({term.first, term.second});
+      return Approximation::between({term.first, term.second});
     case Kind::argument:
-      return Estimate::constant(read_argument(arguments_, term.first, term.bits / 8));
+      return Approximation::constant(read_argument(arguments_, term.first, term.bits / 8));
     case Kind::round:
       return {.sum = Linear({static_cast<Variable>(term.first), 1})};
     case Kind::resize:
@@ -125,7 +125,7 @@ Estimate Evaluator::compute(const Term& term) {
     case Kind::both:
     case Kind::in_loop: {
       const std::optional<bool> holds = decide(term);
-      return Estimate::between({holds == true ? 1 : 0, holds == false ? 0 : 1});
+      return Approximation::between({holds == true ? 1 : 0, holds == false ? 0 : 1});
     }
     default:
       return term.operand_count() == 0
@@ -135,18 +135,18 @@ Estimate Evaluator::compute(const Term& term) {
 }
 
 // The result takes the sum of one arm, and its rest covers how far the other arm is from that where it is chosen.
-Estimate Evaluator::choose(const Term& selection) {
+Approximation Evaluator::choose(const Term& selection) {
   if (const std::optional<bool> holds = truth(selection.first)) {
     return value(*holds ? selection.second : selection.third);
   }
-  std::array<Estimate, 2> candidates{Estimate{value(selection.second).sum, {}, {}},
-                                     Estimate{value(selection.third).sum, {}, {}}};
+  std::array<Approximation, 2> candidates{Approximation{value(selection.second).sum, {}, {}},
+                                          Approximation{value(selection.third).sum, {}, {}}};
   in_arm_ = true;
   for (const bool holds : {true, false}) {
     const Mark outside = mark();
     assume(selection.first, holds);
-    const Estimate arm = settled(holds ? selection.second : selection.third);
-    for (Estimate& candidate : domain_.empty() ? std::span<Estimate>() : candidates) {
+    const Approximation arm = settled(holds ? selection.second : selection.third);
+    for (Approximation& candidate : domain_.empty() ? std::span<Approximation>() : candidates) {
       Linear apart = arm.sum;
       const bool is_linear = apart.add(candidate.sum, -1);
       const Bounds distance = domain_.bounds(apart) + Bounds::of(arm.rest);
@@ -156,9 +156,9 @@ Estimate Evaluator::choose(const Term& selection) {
     roll_back(outside);
   }
   in_arm_ = false;
-  const Estimate best =
-      std::ranges::min(candidates, {}, [](const Estimate& each) { return Bounds::of(each.rest).width(); });
-  return best.hull.empty() ? Estimate::between(any_number) : best;
+  const Approximation best =
+      std::ranges::min(candidates, {}, [](const Approximation& each) { return Bounds::of(each.rest).width(); });
+  return best.hull.empty() ? Approximation::between(any_number) : best;
 }
 
 }  // namespace tandem::scheduler

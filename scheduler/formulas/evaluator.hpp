@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "scheduler/formulas/estimate.hpp"
+#include "scheduler/formulas/approximation.hpp"
 
 namespace tandem::scheduler {
 
@@ -27,7 +27,7 @@ class Evaluator {
   [[nodiscard]] Mark mark() const { return {domain_.mark(), limits_.size()}; }
   void roll_back(Mark mark);
 
-  Estimate settled(TermIndex term);
+  Approximation settled(TermIndex term);
   /// Cuts the domain down towards the points at which the condition is as given. Returns whether no others are left.
   bool assume(TermIndex condition, bool holds = true);
   /// Comes before any assumption about that counter.
@@ -35,7 +35,7 @@ class Evaluator {
 
  private:
   struct Slot {
-    Estimate value;
+    Approximation value;
     /// The conditions that it is valid under.
     std::uint64_t epoch = 0;
   };
@@ -50,16 +50,16 @@ class Evaluator {
   void conditions_changed() { epoch_ += in_arm_ ? 0 : 1; }
   bool spend() { return fuel_ > 0 && --fuel_ > 0; }
 
-  const Estimate& value(TermIndex term);
-  Estimate compute(const Term& term);
-  [[nodiscard]] Estimate input(const Term& term) const;
-  Estimate choose(const Term& selection);
+  const Approximation& value(TermIndex term);
+  Approximation compute(const Term& term);
+  [[nodiscard]] Approximation input(const Term& term) const;
+  Approximation choose(const Term& selection);
 
   // In conditions.cpp.
   std::optional<bool> truth(TermIndex condition);
   std::optional<bool> decide(const Term& condition);
-  Estimate difference(TermIndex left, TermIndex right);
-  bool confine(const Estimate& value, Interval allowed);
+  Approximation difference(TermIndex left, TermIndex right);
+  bool confine(const Approximation& value, Interval allowed);
   bool limit(TermIndex term, Interval allowed);
   bool assume_ordered(TermIndex lower, TermIndex upper, bool strictly);
   bool assume_ordered_unsigned(TermIndex lower, TermIndex upper, bool strictly);

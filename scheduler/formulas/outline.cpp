@@ -100,11 +100,11 @@ void Outliner::outline(Formulas formulas, const LaunchValues& launch, std::strin
 }
 
 /// Settled. It has a sum only if that says more than the hull does.
-Estimate Outliner::offsets_in_counters(const AccessFormula& access) {
-  Estimate offsets = evaluator_.settled(access.offset);
+Approximation Outliner::offsets_in_counters(const AccessFormula& access) {
+  Approximation offsets = evaluator_.settled(access.offset);
   Bounds rest = Bounds::of(offsets.rest);
   if (!evaluator_.domain().remove_quotients(offsets.sum, rest) || rest.width() >= Bounds::of(offsets.hull).width()) {
-    return Estimate::between(offsets.hull);
+    return Approximation::between(offsets.hull);
   }
   offsets.rest = rest.clamped();
   return offsets;
@@ -112,7 +112,7 @@ Estimate Outliner::offsets_in_counters(const AccessFormula& access) {
 
 void Outliner::describe(const AccessFormula& access, bool condition_is_exact, Pattern& pattern) {
   const Domain& domain = evaluator_.domain();
-  const Estimate offsets = offsets_in_counters(access);
+  const Approximation offsets = offsets_in_counters(access);
   const Interval length = evaluator_.settled(access.bytes).hull;
   const std::int64_t longest = length.least < 0 ? INT64_MAX : length.greatest;
   if (domain.empty() || longest == 0) {
@@ -145,7 +145,7 @@ void Outliner::describe(const AccessFormula& access, bool condition_is_exact, Pa
 }
 
 /// Whether every point that the pattern would claim as certain meets the conditions that were assumed.
-bool Outliner::runs_throughout(const Pattern& pattern, const Estimate& offsets) {
+bool Outliner::runs_throughout(const Pattern& pattern, const Approximation& offsets) {
   const std::span<const Constraint> conditions = evaluator_.domain().constraints();
   if (conditions.empty()) {
     return true;
@@ -202,7 +202,7 @@ std::optional<Stray> Outliner::find_stray(Formulas formulas, const LaunchValues&
 std::vector<Outliner::Point> Outliner::suspects(const AccessFormula& access, Interval allowed) {
   evaluator_.assume(access.condition);
   const Domain& domain = evaluator_.domain();
-  const Estimate offsets = offsets_in_counters(access);
+  const Approximation offsets = offsets_in_counters(access);
   const Bounds starts =
       Bounds{allowed.least, Wide{allowed.greatest} + 1 - evaluator_.settled(access.bytes).hull.greatest};
   if (domain.empty() || (starts.least <= offsets.hull.least && offsets.hull.greatest <= starts.greatest)) {

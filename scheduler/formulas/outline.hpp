@@ -24,15 +24,6 @@ inline constexpr std::int64_t nominal_address = std::int64_t{1} << 56;
 Pattern rebased(Pattern pattern, std::uint64_t address, Range allocation);
 Range rebased(Range range, std::uint64_t address, Range allocation);
 
-/// One run of an access, which is certain to happen unless the kernel never ends.
-struct Stray {
-  AccessFormula access;
-  LaunchValues::Extent global_id{};
-  /// From the pointer.
-  std::int64_t offset = 0;
-  std::int64_t bytes = 0;
-};
-
 /// Keeps its storage from one launch to the next.
 class Outliner {
  public:
@@ -48,9 +39,9 @@ class Outliner {
  private:
   using Point = std::array<std::int64_t, counter_count>;
 
-  Estimate offsets_in_counters(const AccessFormula& access);
+  Approximation offsets_in_counters(const AccessFormula& access);
   void describe(const AccessFormula& access, bool condition_is_exact, Pattern& pattern);
-  bool runs_throughout(const Pattern& pattern, const Estimate& offsets);
+  bool runs_throughout(const Pattern& pattern, const Approximation& offsets);
   std::vector<Point> suspects(const AccessFormula& access, Interval allowed);
   std::optional<Stray> stray_at(const Point& point, const AccessFormula& access, Interval allowed);
 

@@ -433,7 +433,8 @@ TEST_F(Executor, TooMuchPrivateMemoryFailsOnlyThatLaunch) {
 
 TEST_F(Executor, AKernelThatLeavesItsAllocationIsNamed) {
   const auto out = allocate(4096);
-  submit(Step::launch(kernel(count_up), {out, 0}, {1025}));
+  // The index rests on data, so that the launch is not refused.
+  submit(Step::launch(kernel("kernel void k(global uint* out) { out[1024 + out[0]] = 1; }"), {out}, {1}));
   EXPECT_THAT(last_words(), AllOf(HasSubstr("kernel 'k' crashed: invalid memory access"), HasSubstr("0x200000001000")));
 }
 

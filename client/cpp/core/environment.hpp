@@ -13,6 +13,8 @@ inline std::optional<std::string> environment_variable(const char* name) {
   return value != nullptr && *value != '\0' ? std::optional<std::string>(value) : std::nullopt;
 }
 
+inline bool checks_accesses() { return environment_variable("TANDEM_CHECK").value_or("0") != "0"; }
+
 /// The XDG base folder in `variable`, which must be absolute to count, or else its default under the home folder.
 inline std::optional<std::filesystem::path> base_folder(const char* variable, const char* under_home) {
   if (const auto folder = environment_variable(variable); folder && folder->starts_with('/')) {

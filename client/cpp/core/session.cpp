@@ -38,7 +38,7 @@ Session::Session(const Server& server, const std::string& name)
     command.mutable_trace();
     send(command);
   }
-  if (environment_variable("TANDEM_CHECK").value_or("0") != "0") {
+  if (checks_accesses()) {
     v1::Command command;
     command.mutable_check_accesses();
     send(command);

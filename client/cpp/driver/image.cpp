@@ -6,6 +6,7 @@
 #include <llvm/Bitcode/BitcodeWriter.h>
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/Constants.h>
+#include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IRReader/IRReader.h>
@@ -98,6 +99,15 @@ bool server_may_supply(const llvm::Function& function) {
          name.starts_with("operator new") || name.starts_with("operator delete") || name.starts_with("sycl::");
 }
 
+/// Writes the module to the file, and returns assembly that includes it.
+std::string include_as(const llvm::Module& module, const std::filesystem::path& file) {
+  std::string bytes;
+  llvm::raw_string_ostream stream(bytes);
+  llvm::WriteBitcodeToFile(module, stream);
+  support::replace_file(file, bytes, 0644, false);
+  return module.empty() ? "" : ".incbin " + in_quotes(file.native());
+}
+
 }  // namespace
 
 std::string include_directive(const std::filesystem::path& file) {
@@ -114,10 +124,9 @@ std::string image_assembly(const std::filesystem::path& bitcode) {
   const std::vector<llvm::Function*> exported = exported_functions(*module);
   strip(*module, exported);
   check_variables(*module);
-  std::string bytes;
-  llvm::raw_string_ostream stream(bytes);
-  llvm::WriteBitcodeToFile(*module, stream);
-  support::replace_file(bitcode, bytes, 0644, false);
+  const std::string with_lines = include_as(*module, bitcode.native() + ".lines");
+  llvm::StripDebugInfo(*module);
+  const std::string plain = include_as(*module, bitcode);
 
   std::string exports;
   std::string imports;
@@ -135,18 +144,23 @@ std::string image_assembly(const std::filesystem::path& bitcode) {
   return fmt::format(R"(.pushsection .rodata.tandem_bitcode, "a"
 .balign 8
 .Ltandem_bitcode:
-{content}
+{plain}
 .Ltandem_bitcode_end:
+.balign 8
+.Ltandem_lines:
+{with_lines}
+.Ltandem_lines_end:
 .popsection
 .pushsection .data.tandem_image, "aw"
 .balign 8
 {exports}__tandem_image:
 .quad .Ltandem_bitcode, .Ltandem_bitcode_end - .Ltandem_bitcode, .Ltandem_imports, {count}, 0
+.quad .Ltandem_lines, .Ltandem_lines_end - .Ltandem_lines
 .Ltandem_imports:
 {imports}.popsection
 )",
-                     fmt::arg("content", module->empty() ? "" : ".incbin " + in_quotes(bitcode.native())),
-                     fmt::arg("exports", exports), fmt::arg("count", import_count), fmt::arg("imports", imports));
+                     fmt::arg("plain", plain), fmt::arg("with_lines", with_lines), fmt::arg("exports", exports),
+                     fmt::arg("count", import_count), fmt::arg("imports", imports));
 }
 
 }  // namespace tandem::driver

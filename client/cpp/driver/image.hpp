@@ -7,7 +7,8 @@ namespace tandem::driver {
 
 /// Strips the device pass's bitcode, in place, to what kernels and SYCL_EXTERNAL functions reach, and returns assembly
 /// that defines `__tandem_image` for it (see sycl/detail/kernel_entry.hpp). Throws if that code uses a variable that
-/// exists only on the host.
+/// exists only on the host. The image holds the code twice: with line tables for checked jobs, and without, so that
+/// moving a line changes no key in the server's cache.
 ///
 /// Each SYCL_EXTERNAL function gives the image a further, global name, by which the images that call the function refer
 /// to it. So the ordinary linker finds device code across objects and libraries, or reports it missing.

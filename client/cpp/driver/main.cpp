@@ -154,6 +154,8 @@ class Driver {
     append(words, {"-fsycl", "-fsycl-device-only", "-O2", "-Xclang", "-disable-llvm-passes", "-fno-math-errno",
                    "-U_FORTIFY_SOURCE", "-U_GLIBCXX_ASSERTIONS", "-w", "-emit-llvm", "-c", "-x", "c++", source, "-o",
                    bitcode});
+    // For the image's second copy. These go straight to the compiler, as the driver has no such option for devices.
+    append(words, {"-Xclang", "-debug-info-kind=line-tables-only", "-gno-column-info", "-fdebug-compilation-dir=."});
     return words;
   }
 

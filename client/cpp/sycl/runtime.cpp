@@ -5,6 +5,8 @@
 #include <mutex>
 #include <utility>
 
+#include "client/cpp/core/environment.hpp"
+
 namespace sycl {
 namespace detail {
 namespace {
@@ -26,18 +28,23 @@ errc to_errc(v1::ErrorCode code) {
   }
 }
 
+std::string bitcode_of(const Image& image) {
+  return tandem::client::checks_accesses() ? std::string(image.bitcode_with_lines, image.bytes_with_lines)
+                                           : std::string(image.bitcode, image.bytes);
+}
+
 /// The image, and as its includes every image that it reaches through SYCL_EXTERNAL functions.
 v1::ProgramSource source_of(const Image& root) {
   v1::ProgramSource source;
   source.set_format(v1::PROGRAM_FORMAT_SYCL);
-  source.set_content(root.bitcode, root.bytes);
+  source.set_content(bitcode_of(root));
   std::vector<const Image*> reached{&root};
   for (size_t next = 0; next < reached.size(); ++next) {
     for (const Image* image : std::span(reached[next]->imports, reached[next]->import_count)) {
       if (image != nullptr && std::ranges::find(reached, image) == reached.end()) {
         v1::SourceFile& file = *source.add_includes();
         file.set_name(std::to_string(reached.size()));
-        file.set_content(image->bitcode, image->bytes);
+        file.set_content(bitcode_of(*image));
         reached.push_back(image);
       }
     }

@@ -15,6 +15,9 @@ struct Image {
   std::size_t import_count;
   /// The library's: the program on the server, once a kernel of this image has been launched.
   void* program;
+  /// The same code with line numbers, for a job that checks its accesses.
+  const char* bitcode_with_lines;
+  std::size_t bytes_with_lines;
 };
 
 struct KernelEntry {

@@ -1,4 +1,4 @@
-#include "scheduler/formulas/estimate.hpp"
+#include "scheduler/formulas/approximation.hpp"
 
 #include <bit>
 #include <functional>
@@ -24,24 +24,24 @@ Interval wrapped(Bounds values, Interval window = any_number, std::uint32_t bits
 
 /// For an operation that is monotonic in each operand.
 template <typename Operation>
-Estimate at_corners(Interval left, Interval right, Operation operation) {
+Approximation at_corners(Interval left, Interval right, Operation operation) {
   const auto [least, greatest] =
       std::minmax({operation(Wide{left.least}, right.least), operation(Wide{left.least}, right.greatest),
                    operation(Wide{left.greatest}, right.least), operation(Wide{left.greatest}, right.greatest)});
-  return Estimate::between(wrapped({least, greatest}));
+  return Approximation::between(wrapped({least, greatest}));
 }
 
 Bounds divided_down(Bounds values, std::int64_t divisor) {
   return {floor_divide(values.least, divisor), floor_divide(values.greatest, divisor)};
 }
 
-Estimate with_hull(Estimate value, Interval hull) {
+Approximation with_hull(Approximation value, Interval hull) {
   value.hull = hull;
   return value;
 }
 
 /// Whether all the bits that `small` may have lie below all that `large` may have.
-bool lies_below(const Estimate& small, const Estimate& large) {
+bool lies_below(const Approximation& small, const Approximation& large) {
   auto bits = static_cast<std::uint64_t>(large.rest.least);
   for (const Summand& summand : large.sum.summands()) {
     bits |= summand.factor;
@@ -53,13 +53,13 @@ bool lies_below(const Estimate& small, const Estimate& large) {
 
 }  // namespace
 
-Estimate Estimate::constant(std::uint64_t value) {
+Approximation Approximation::constant(std::uint64_t value) {
   return between({static_cast<std::int64_t>(value), static_cast<std::int64_t>(value)});
 }
 
 Interval Arithmetic::all_signed() const { return {INT64_MIN >> (64 - bits_), INT64_MAX >> (64 - bits_)}; }
 
-Estimate Arithmetic::settle_in(Interval window, const Estimate& value) const {
+Approximation Arithmetic::settle_in(Interval window, const Approximation& value) const {
   const Interval hull = wrapped(Bounds::of(value.hull), window, bits_);
   const Bounds values = domain_.bounds(value.sum) + Bounds::of(value.rest);
   const std::optional<Wide> wrap = common_wrap(values, window, bits_);
@@ -67,21 +67,22 @@ Estimate Arithmetic::settle_in(Interval window, const Estimate& value) const {
   const Bounds rest = Bounds::of(value.rest) - shift;
   const Interval common = hull.common((values - shift).clamped());
   if (!wrap || !rest.fits() || common.empty()) {
-    return Estimate::between(hull);
+    return Approximation::between(hull);
   }
-  return common.single() || value.sum.empty() ? Estimate::between(common) : Estimate{value.sum, rest.clamped(), common};
+  return common.single() || value.sum.empty() ? Approximation::between(common)
+                                              : Approximation{value.sum, rest.clamped(), common};
 }
 
-Estimate Arithmetic::settle(const Estimate& value) const { return settle_in(all_signed(), value); }
+Approximation Arithmetic::settle(const Approximation& value) const { return settle_in(all_signed(), value); }
 
-Estimate Arithmetic::zero_extend(const Estimate& value) const {
+Approximation Arithmetic::zero_extend(const Approximation& value) const {
   return bits_ < 64 ? settle_in({0, INT64_MAX >> (63 - bits_)}, value) : settle(value);
 }
 
-Estimate Arithmetic::add(const Estimate& left, const Estimate& right, std::int64_t times) const {
-  Estimate total{left.sum, wrapped(Bounds::of(left.rest) + (Bounds::of(right.rest) * times))};
+Approximation Arithmetic::add(const Approximation& left, const Approximation& right, std::int64_t times) const {
+  Approximation total{left.sum, wrapped(Bounds::of(left.rest) + (Bounds::of(right.rest) * times))};
   if (!total.sum.add(right.sum, times)) {
-    total = Estimate::between(any_number);
+    total = Approximation::between(any_number);
   }
   if (!total.exact() || total.sum.has_quotients()) {
     total.hull = wrapped(Bounds::of(settle(left).hull) + (Bounds::of(settle(right).hull) * times));
@@ -89,14 +90,14 @@ Estimate Arithmetic::add(const Estimate& left, const Estimate& right, std::int64
   return total;
 }
 
-Estimate Arithmetic::difference(const Estimate& left, const Estimate& right) const {
+Approximation Arithmetic::difference(const Approximation& left, const Approximation& right) const {
   const Bounds values = Bounds::of(left.hull) - Bounds::of(right.hull);
-  Estimate result{left.sum, wrapped(Bounds::of(left.rest) - Bounds::of(right.rest)), values.clamped()};
+  Approximation result{left.sum, wrapped(Bounds::of(left.rest) - Bounds::of(right.rest)), values.clamped()};
   return values.fits() && result.sum.add(right.sum, -1) ? Arithmetic(domain_, 64).settle(result)
-                                                        : Estimate::between(values.clamped());
+                                                        : Approximation::between(values.clamped());
 }
 
-Estimate Arithmetic::multiply(const Estimate& left, const Estimate& right) const {
+Approximation Arithmetic::multiply(const Approximation& left, const Approximation& right) const {
   const Interval right_values = settle(right).hull;
   if (right_values.single()) {
     return add({}, left, right_values.least);
@@ -106,9 +107,9 @@ Estimate Arithmetic::multiply(const Estimate& left, const Estimate& right) const
                               : at_corners(left_values, right_values, std::multiplies());
 }
 
-Arithmetic::Division Arithmetic::divide_down(const Estimate& dividend, std::int64_t divisor) const {
+Arithmetic::Division Arithmetic::divide_down(const Approximation& dividend, std::int64_t divisor) const {
   const Interval quotients = divided_down(Bounds::of(dividend.hull), divisor).clamped();
-  Estimate quotient = Estimate::between(quotients);
+  Approximation quotient = Approximation::between(quotients);
   if (!quotients.single()) {
     Linear whole;
     Linear part;
@@ -131,11 +132,11 @@ Arithmetic::Division Arithmetic::divide_down(const Estimate& dividend, std::int6
     }
   }
   const Interval remainders{0, divisor - 1};
-  return {quotient,
-          quotient.exact() ? with_hull(add(dividend, quotient, -divisor), remainders) : Estimate::between(remainders)};
+  return {quotient, quotient.exact() ? with_hull(add(dividend, quotient, -divisor), remainders)
+                                     : Approximation::between(remainders)};
 }
 
-Arithmetic::Division Arithmetic::divide(const Estimate& dividend, Interval divisor) const {
+Arithmetic::Division Arithmetic::divide(const Approximation& dividend, Interval divisor) const {
   if (divisor.least > 0 && divisor.single() && (dividend.hull.least >= 0 || divisor.least == 1)) {
     return divide_down(dividend, divisor.least);
   }
@@ -146,49 +147,50 @@ Arithmetic::Division Arithmetic::divide(const Estimate& dividend, Interval divis
     return {anything(), anything()};
   }
   return {at_corners(dividend.hull, divisor, std::divides()),
-          Estimate::between({std::clamp<std::int64_t>(dividend.hull.least, 1 - divisor.greatest, 0),
-                             std::clamp<std::int64_t>(dividend.hull.greatest, 0, divisor.greatest - 1)})};
+          Approximation::between({std::clamp<std::int64_t>(dividend.hull.least, 1 - divisor.greatest, 0),
+                                  std::clamp<std::int64_t>(dividend.hull.greatest, 0, divisor.greatest - 1)})};
 }
 
 // Only operands of 64 bits can still be negative here, and they stand for numbers from 2^63 up.
-Arithmetic::Division Arithmetic::divide_unsigned(const Estimate& dividend, Interval divisor) const {
+Arithmetic::Division Arithmetic::divide_unsigned(const Approximation& dividend, Interval divisor) const {
   if (dividend.hull.least >= 0 && divisor.least > 0) {
     return Arithmetic(domain_, 64).divide(dividend, divisor);
   }
   if (const auto by = static_cast<std::uint64_t>(divisor.least);
       dividend.hull.single() && divisor.single() && by != 0) {
     const auto number = static_cast<std::uint64_t>(dividend.hull.least);
-    return {Estimate::constant(number / by), Estimate::constant(number % by)};
+    return {Approximation::constant(number / by), Approximation::constant(number % by)};
   }
   if (divisor.least <= 0) {
     return {anything(), anything()};
   }
-  return {Estimate::between(wrapped({0, UINT64_MAX / divisor.least})), Estimate::between({0, divisor.greatest - 1})};
+  return {Approximation::between(wrapped({0, UINT64_MAX / divisor.least})),
+          Approximation::between({0, divisor.greatest - 1})};
 }
 
-Estimate Arithmetic::shift(Kind operation, const Estimate& value, Interval places) const {
+Approximation Arithmetic::shift(Kind operation, const Approximation& value, Interval places) const {
   if (!Interval{0, std::min<std::int64_t>(bits_ - 1, 63)}.contains(places)) {
     return anything();
   }
   const Interval powers = wrapped({Wide{1} << places.least, Wide{1} << places.greatest});
   if (operation == Kind::shift_left) {
-    return powers.single() ? add({}, value, powers.least) : multiply(value, Estimate::between(powers));
+    return powers.single() ? add({}, value, powers.least) : multiply(value, Approximation::between(powers));
   }
   if (operation == Kind::shift_right_unsigned) {
     return divide_unsigned(zero_extend(value), powers).quotient;
   }
-  const Estimate settled = settle(value);
+  const Approximation settled = settle(value);
   return powers.single() && powers.least > 0
              ? divide_down(settled, powers.least).quotient
              : at_corners(settled.hull, places, [](Wide number, std::int64_t by) { return number >> by; });
 }
 
-Estimate Arithmetic::bit_and(const Estimate& left, const Estimate& right) const {
+Approximation Arithmetic::bit_and(const Approximation& left, const Approximation& right) const {
   if (left.hull.single()) {
-    return right.hull.single() ? Estimate::constant(left.hull.least & right.hull.least) : bit_and(right, left);
+    return right.hull.single() ? Approximation::constant(left.hull.least & right.hull.least) : bit_and(right, left);
   }
   if (lies_below(left, right) || lies_below(right, left)) {
-    return Estimate::constant(0);
+    return Approximation::constant(0);
   }
   // A mask with one run of ones takes the difference of two remainders.
   if (const std::int64_t mask = right.hull.least; right.hull.single() && mask != 0 && mask != INT64_MIN) {
@@ -198,19 +200,19 @@ Estimate Arithmetic::bit_and(const Estimate& left, const Estimate& right) const 
       return add(left, divide_down(left, lowest).remainder, -1);
     }
     if (std::has_single_bit(above) && above <= INT64_MAX) {
-      const Estimate low_bits = divide_down(left, static_cast<std::int64_t>(above)).remainder;
+      const Approximation low_bits = divide_down(left, static_cast<std::int64_t>(above)).remainder;
       return lowest == 1 ? low_bits : with_hull(add(low_bits, divide_down(left, lowest).remainder, -1), {0, mask});
     }
   }
   const auto ceiling = [](Interval values) { return values.least < 0 ? INT64_MAX : values.greatest; };
   return left.hull.least < 0 && right.hull.least < 0
              ? anything()
-             : Estimate::between({0, std::min(ceiling(left.hull), ceiling(right.hull))});
+             : Approximation::between({0, std::min(ceiling(left.hull), ceiling(right.hull))});
 }
 
 // a + b counts the common bits twice.
-Estimate Arithmetic::bit_or(const Estimate& left, const Estimate& right, bool exclusive) const {
-  Estimate result = settle(add(add(left, right, 1), bit_and(left, right), exclusive ? -2 : -1));
+Approximation Arithmetic::bit_or(const Approximation& left, const Approximation& right, bool exclusive) const {
+  Approximation result = settle(add(add(left, right, 1), bit_and(left, right), exclusive ? -2 : -1));
   if (left.hull.least >= 0 && right.hull.least >= 0) {
     const auto width = std::bit_width(static_cast<std::uint64_t>(left.hull.greatest | right.hull.greatest));
     if (const Interval common = result.hull.common({0, INT64_MAX >> (63 - width)}); !common.empty()) {
@@ -220,7 +222,7 @@ Estimate Arithmetic::bit_or(const Estimate& left, const Estimate& right, bool ex
   return result;
 }
 
-Estimate Arithmetic::apply(Kind operation, const Estimate& left, const Estimate& right) const {
+Approximation Arithmetic::apply(Kind operation, const Approximation& left, const Approximation& right) const {
   switch (operation) {
     case Kind::add:
       return add(left, right, 1);
