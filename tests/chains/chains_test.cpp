@@ -47,6 +47,10 @@ TEST_P(Chains, OnlyAcceleratorsRecomputeAStencilsInput) {
   expect_fused({{{"map", 1, 0}, {"blur_rows", 2, 1}, {"blur_columns", 3, 2}}, {1, 2}}, on_accelerator ? 3 : 0);
 }
 
+TEST_P(Chains, ATemporaryOutlastsTheTilesIfASingleTaskReadsIt) {
+  expect_fused({{{"relax", 1, 0}, {"relax", 2, 1}, {"total", 3, 2}}, {2}}, 0);
+}
+
 TEST_P(Chains, CopiesAndFillsJoinIn) {
   expect_fused({{{"fill", 1}, {"accumulate", 1, 0}, {"copy", 2, 1}, {"map", 3, 2}}, {1}}, 4);
 }

@@ -7,7 +7,7 @@
 namespace tandem::daemon {
 namespace {
 
-enum class Shape : std::uint8_t { line, half_line, long_line, plane, wide_plane, groups };
+enum class Shape : std::uint8_t { point, line, half_line, long_line, plane, wide_plane, groups };
 
 struct Source {
   Shape shape;
@@ -39,7 +39,8 @@ const std::map<std::string, Source>& sources() {
         "else out[i] = a[i - 1] + a[i + 1] + a[i - w] + 3 * a[i + w];"}},
       {"interior",
        {Shape::wide_plane, false, "if (x > 0 && y > 1 && x < w && y < h - 1) out[i] = a[i - 2 * w - 1] + b[i + w];"}},
-      {"reverse", {Shape::line, false, "out[x] = a[w * h - 1 - x];"}},
+      {"total", {Shape::point, false, "for (int j = 0; j < w * h; j += 97) out[0] = out[0] * 3 + a[j];"}},
+ {"reverse", {Shape::line, false, "out[x] = a[w * h - 1 - x];"}},
       {"look_up", {Shape::line, false, "out[x] = a[b[x] % (uint)(w * h)];"}},
       {"count", {Shape::line, false, "atomic_add(&out[a[x] % 16], b[x]);"}},
       {"dot",
@@ -56,7 +57,9 @@ std::uint64_t address_of(int image) { return Rig::address_base + (static_cast<st
 
 std::vector<std::uint64_t> range_of(Shape shape) {
   switch (shape) {
-    case Shape::half_line:
+    case Shape::point:
+ return {1};
+ case Shape::half_line:
       return {Pipelines::pixels / 2};
     case Shape::long_line:
       return {Pipelines::pixels + 64};

@@ -166,7 +166,8 @@ scheduler::Stage stage_of(const KernelLaunch& launch) {
   const std::uint32_t dimension = slab_dimension(launch);
   const std::uint64_t first = launch.box.begin[dimension];
   const std::uint64_t last = launch.box.end[dimension];
-  if (last - first == 1 || facts.reads_anywhere() || facts.writes_anywhere()) {
+  // Only a reduction's two launches come here with these, and they have no temporaries.
+  if (facts.reads_anywhere() || facts.writes_anywhere()) {
     return {};
   }
   kernels::Box whole_slabs{.end = whole_box(launch)};

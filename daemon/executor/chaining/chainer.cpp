@@ -30,6 +30,17 @@ void share_out_time(const Node& chain, const ChainWork& work, Nodes& nodes) {
   }
 }
 
+/// The members end after the whole chain has run, by when a later one may have given dead memory new content.
+void revive_reused_memory(std::span<const NodeId> members, Nodes& nodes) {
+  for (std::size_t index = 0; index < members.size(); ++index) {
+    std::erase_if(nodes.at(members[index]).last_use_of, [&](scheduler::Range dead) {
+      return std::ranges::any_of(members.subspan(index + 1), [&](NodeId later) {
+        return std::ranges::count(nodes.at(later).allocations, dead, &scheduler::Allocation::range) > 0;
+      });
+    });
+  }
+}
+
 void tell_stories(const Node& chain, const ChainWork& work, Nodes& nodes) {
   for (const std::vector<NodeId>& origins : work.origins) {
     for (const NodeId origin : origins) {
@@ -111,6 +122,7 @@ bool Chainer::dissolve(Node& first) {
     return false;
   }
   carried_out_.insert(others.begin(), others.end());
+  revive_reused_memory(running.members, nodes_);
   tell_stories(chain, work, nodes_);
   if (chain.failure) {
     first.failure = std::move(chain.failure);
