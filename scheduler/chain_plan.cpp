@@ -18,8 +18,7 @@ constexpr std::uint64_t most_tiles = std::uint64_t{1} << 18;
 constexpr std::uint64_t most_scratch_bytes = std::uint64_t{256} << 20;
 constexpr std::uint64_t least_tiles_per_worker = 4;
 constexpr std::uint64_t wanted_tiles_per_worker = 16;
-/// A tile should be this many times as high as what it repeats.
-constexpr std::uint64_t wanted_height_per_overlap = 4;
+
 /// Where two workers' shares meet, one of them runs a triangle of tiles alone. It is kept to a part of a share.
 constexpr std::uint64_t share_per_lookback = 4;
 
@@ -273,7 +272,7 @@ class Layout {
     std::uint64_t bytes = 0;
     for (std::size_t stage = 0; stage < stages_.size(); ++stage) {
       const Segment::Tiles& tiles = tiles_[stage];
-      if (tiles.height < std::max(stages_[stage].least_height, tiles.overlap * wanted_height_per_overlap)) {
+      if (tiles.height < std::max(stages_[stage].least_height, tiles.overlap * stages_[stage].height_per_overlap)) {
         return true;
       }
       std::uint64_t stage_bytes = 0;

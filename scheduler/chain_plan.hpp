@@ -19,6 +19,8 @@ struct Stage {
   std::uint64_t least_height = 1;
   /// Whether running a slab twice is harmless.
   bool repeatable = false;
+  /// If so, how many times as high a tile should be as what it repeats.
+  std::uint64_t height_per_overlap = 2;
   /// All that it touches.
   std::vector<Sweep> sweeps;
 };

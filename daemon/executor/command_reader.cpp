@@ -1,5 +1,6 @@
 #include "daemon/executor/command_reader.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <thread>
 
@@ -10,8 +11,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::chrono::nanoseconds window_pause = 100us;
-constexpr std::chrono::nanoseconds window_age = 1ms;
+/// A window of long kernels waits longer for the commands that could be chained to them, which costs it a small part of
+/// its time if none come.
+constexpr std::chrono::nanoseconds shortest_pause = 100us;
+constexpr std::chrono::nanoseconds longest_pause = 2ms;
+constexpr int work_per_pause = 16;
+constexpr int pauses_per_age = 10;
 constexpr auto congestion_pause = 1ms;
 /// The reader turns from commands to tasks, and back, after at most this much of either.
 constexpr int commands_per_batch = 256;
@@ -108,11 +113,17 @@ void CommandReader::stand_in(std::uint64_t steps) {
   }
 }
 
+std::chrono::nanoseconds CommandReader::window_pause() const {
+  return std::clamp(engine_.window_work() / work_per_pause, shortest_pause, longest_pause);
+}
+
+std::chrono::nanoseconds CommandReader::window_age() const { return pauses_per_age * window_pause(); }
+
 wire::Patience CommandReader::time_to_close_window() const {
   if (!window_opened_) {
     return std::nullopt;
   }
-  return std::min(window_pause - since(last_arrival_), window_age - since(*window_opened_));
+  return std::min(window_pause() - since(last_arrival_), window_age() - since(*window_opened_));
 }
 
 void CommandReader::close_window() {
@@ -131,7 +142,7 @@ bool CommandReader::read(bool hurried) {
   const wire::Patience patience = time_to_close_window();
   const auto arrived = lane_.readable(sizeof(Length), hurried ? 0ns : patience);
   const bool overdue = arrived.empty() ? time_to_close_window().value_or(1ns) <= 0ns
-                                       : window_opened_ && since(*window_opened_) >= window_age;
+                                       : window_opened_ && since(*window_opened_) >= window_age();
   if (overdue) {
     close_window();
   }

@@ -34,6 +34,8 @@ class CommandReader {
   bool take_batch(std::span<const std::byte> arrived);
   bool take_command();
   void close_window();
+  [[nodiscard]] std::chrono::nanoseconds window_pause() const;
+  [[nodiscard]] std::chrono::nanoseconds window_age() const;
   [[nodiscard]] wire::Patience time_to_close_window() const;
 
   wire::Ring& lane_;

@@ -38,6 +38,16 @@ std::size_t weight_of(const v1::GraphNode& message) {
 
 bool is_checked(const Launch& launch) { return launch.call.kernel && launch.call.kernel->facts().checked(); }
 
+/// 0 unless the kernel has been timed.
+std::int64_t likely_nanoseconds(const KernelWork& work) {
+  constexpr double longest = 1e12;
+  const Launch& launch = work.launch;
+  const bool is_known = launch.call.kernel && launch.kernel->time_per_item;
+  return is_known
+             ? static_cast<std::int64_t>(std::min(*launch.kernel->time_per_item * work_items(launch.call), longest))
+             : 0;
+}
+
 /// Whether the client is held up until the node has had its turn.
 bool is_urgent(const Node& node) {
   const auto* upload = std::get_if<UploadWork>(&node.work);
@@ -166,6 +176,8 @@ void Engine::add_node(v1::GraphNode& message) {
 
   if (auto* kernel = std::get_if<KernelWork>(&node.work)) {
     await_analysis(node, *kernel);
+    window_work_.store(window_work_.load(std::memory_order_relaxed) + likely_nanoseconds(*kernel),
+                       std::memory_order_relaxed);
   } else if (const auto* release = std::get_if<ReleaseWork>(&node.work)) {
     dependencies_.hold(id);
     allocations_.request_release(*release->allocation, id);
@@ -204,8 +216,8 @@ void Engine::kernel_analysed(Node& node) {
     }
     allocations_.stop_reaching(node.id, Reach::everything);
     dependencies_.let_go(node.id);
-    chainer_.kernel_analysed();
   }
+  chainer_.kernel_analysed();
 }
 
 void Engine::bind_kernels(Node& node, KernelWork& work) {
@@ -235,6 +247,7 @@ void Engine::close_gate(const v1::CloseGate& command) {
 }
 
 void Engine::release_window() {
+  window_work_.store(0, std::memory_order_relaxed);
   while (nodes_released_ < nodes_read_) {
     dependencies_.let_go(NodeId{++nodes_released_});
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <vector>
 
@@ -39,6 +40,10 @@ class Engine {
   /// that is open afterwards.
   bool take(v1::Command& command);
   void close_window();
+  /// Roughly how long the window's kernels will take.
+  [[nodiscard]] std::chrono::nanoseconds window_work() const {
+    return std::chrono::nanoseconds(window_work_.load(std::memory_order_relaxed));
+  }
   [[nodiscard]] bool congested() const { return congested_.load(std::memory_order_relaxed); }
 
   /// Replies are held back while the calling thread has kept tasks, so that they go together. This sends them.
@@ -83,6 +88,7 @@ class Engine {
   std::uint64_t nodes_read_ = 0;
   /// The nodes after this one are in the window.
   std::uint64_t nodes_released_ = 0;
+  std::atomic<std::int64_t> window_work_{0};
   std::size_t unclosed_gates_ = 0;
   std::size_t weight_ = 0;
   std::atomic<bool> congested_{false};

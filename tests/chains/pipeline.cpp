@@ -40,7 +40,7 @@ const std::map<std::string, Source>& sources() {
       {"interior",
        {Shape::wide_plane, false, "if (x > 0 && y > 1 && x < w && y < h - 1) out[i] = a[i - 2 * w - 1] + b[i + w];"}},
       {"total", {Shape::point, false, "for (int j = 0; j < w * h; j += 97) out[0] = out[0] * 3 + a[j];"}},
- {"reverse", {Shape::line, false, "out[x] = a[w * h - 1 - x];"}},
+      {"reverse", {Shape::line, false, "out[x] = a[w * h - 1 - x];"}},
       {"look_up", {Shape::line, false, "out[x] = a[b[x] % (uint)(w * h)];"}},
       {"count", {Shape::line, false, "atomic_add(&out[a[x] % 16], b[x]);"}},
       {"dot",
@@ -58,8 +58,8 @@ std::uint64_t address_of(int image) { return Rig::address_base + (static_cast<st
 std::vector<std::uint64_t> range_of(Shape shape) {
   switch (shape) {
     case Shape::point:
- return {1};
- case Shape::half_line:
+      return {1};
+    case Shape::half_line:
       return {Pipelines::pixels / 2};
     case Shape::long_line:
       return {Pipelines::pixels + 64};

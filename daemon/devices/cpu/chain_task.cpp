@@ -17,6 +17,8 @@ constexpr std::uint64_t much_shared_input = std::uint64_t{64} << 10;
 constexpr std::uint64_t tall_tile_rows = 32;
 constexpr std::uint64_t rows_at_once = 4;
 constexpr std::uint64_t items_at_once = 256;
+/// Repeating a lighter kernel costs less than tiles that outgrow the core's own cache.
+constexpr std::uint64_t light_instructions = 120;
 
 kernels::Extent whole_box(const KernelLaunch& launch) {
   kernels::Extent extent = launch.geometry.global_size;
@@ -177,6 +179,7 @@ scheduler::Stage stage_of(const KernelLaunch& launch) {
 
   scheduler::Stage stage{.slabs = last - first,
                          .repeatable = !facts.communicates(),
+                         .height_per_overlap = facts.instructions() < light_instructions ? 2U : 8U,
                          .sweeps = scheduler::sweeps(patterns(launch), dimension)};
   std::uint64_t shared_input = 0;
   for (scheduler::Sweep& sweep : stage.sweeps) {

@@ -38,7 +38,8 @@ bool is_soon_analysed(const Node& node) {
 
 /// A chain passes through it, and it ends when its turn comes. A timed one would then tell the wrong time.
 bool is_transparent(const Node& node) {
-  return std::holds_alternative<MarkerWork>(node.work) && node.footprint.empty() && node.last_use_of.empty() && !node.timed && !node.failure;
+  return std::holds_alternative<MarkerWork>(node.work) && node.footprint.empty() && node.last_use_of.empty() &&
+         !node.timed && !node.failure;
 }
 
 void remark(Node& node, const char* reason) {
