@@ -1,8 +1,12 @@
 #include "kernels/cpu/prepare.hpp"
 
 #include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/Analysis/CFG.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/Module.h>
 
 #include "kernels/cpu/building.hpp"
 #include "kernels/cpu/processor.hpp"
@@ -158,6 +162,16 @@ void drop_hints(Function& kernel) {
   }
 }
 
+bool is_irreducible(Function& function) {
+  if (function.isDeclaration()) {
+    return false;
+  }
+  const DominatorTree dominators(function);
+  const LoopInfo loops(dominators);
+  ReversePostOrderTraversal<const Function*> order(&function);
+  return containsIrreducibleCFG<const BasicBlock*>(order, loops);
+}
+
 }  // namespace
 
 void simplify(Function& kernel, const Processor& processor) {
@@ -194,7 +208,10 @@ void scalarise(Function& kernel, const Processor& processor) {
 }
 
 void normalise(Module& module) {
-  run_passes(module, "function(lower-switch,unreachableblockelim,fix-irreducible,loop-simplify,lcssa)", nullptr);
+  run_passes(module, "function(lower-switch,unreachableblockelim)", nullptr);
+  // LLVM 22 loses a phi's value if one branch leads to two entries of an irreducible loop, so no branch may.
+  const std::string make_reducible = any_of(module, is_irreducible) ? "break-crit-edges,fix-irreducible," : "";
+  run_passes(module, "function(" + make_reducible + "loop-simplify,lcssa)", nullptr);
 }
 
 }  // namespace tandem::kernels::cpu

@@ -294,6 +294,7 @@ kernel void test(global uint* out, global const uint* in, global uint* counters,
     const bool could_jump = std::exchange(may_jump_, false);
     std::string text = expand(
         pick({"for (int $k = 0; $k < w % 4 + 1; ++$k) { $L }", "if (get_group_id(0) & 1) { $S } else { $S }",
+              "{ int $k = 0; if (in[$m] & 1) goto in$k; again$k:; $L in$k:; $L if (++$k < w % 4) goto again$k; }",
               "for (int $k = 0; $k < 4; ++$k) { $L if (in[$k] % 3 == 0) break; $L }",
               "for (int t = l; t < 2 * G; t += G) { c += in[t]; $S }", "if (in[i] % 2 < 1 + min(w, 1)) { $S }"}));
     may_jump_ = could_jump;

@@ -161,6 +161,22 @@ TEST_P(Vectoriser, EachLaneLeavesALoopWithItsOwnValues) {
   });
 }
 
+TEST_P(Vectoriser, OneBranchMayLeadToBothEntriesOfALoop) {
+  run("int i = get_global_id(0), k = 0, sum = 0; if (in[i] & 1) goto odd;"
+      "even: out[i] = sum += k * 3; if (in[i + k] & 4) sum ^= in[k]; goto next;"
+      "odd: for (int j = 0; j < n % 7; ++j) sum += in[j] * k;"
+      "next: if (++k < 5) { if (in[i + k] & 2) goto even; goto odd; } out[i] = sum;",
+      {100, 1, 1});
+  expect_output(100, [](int i) {
+    int sum = 0;
+    for (int k = 0; k < 5; ++k) {
+      const bool even = k == 0 ? i % 2 == 0 : ((i + k) & 2) != 0;
+      sum = even ? (sum + (k * 3)) ^ (((i + k) & 4) != 0 ? k : 0) : sum + k;
+    }
+    return sum;
+  });
+}
+
 TEST_P(Vectoriser, PointersWithOneBaseCanBeCompared) {
   run("int i = get_global_id(0); global const int *p = in + i, *most = p;"
       "while (++p != in + 3 * i + 1) if (*p > *most) most = p; out[i] = *most + (most - in);",
