@@ -37,3 +37,7 @@ add_executable(sharing sharing.cpp)
 target_link_libraries(sharing PRIVATE tandem_client_core tandem_test_harness)
 target_compile_options(sharing PRIVATE -O0)
 add_dependencies(sharing tandem tandemd)
+
+add_executable(bandwidth bandwidth.cpp)
+target_link_libraries(bandwidth PRIVATE Threads::Threads)
+target_compile_options(bandwidth PRIVATE -march=native)
