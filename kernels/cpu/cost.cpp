@@ -100,14 +100,13 @@ double vector_cost(const Instruction& instruction, const Shapes& shapes, const A
       return lanes * (isa<LoadInst>(instruction) ? gather_cost_per_lane : scatter_cost_per_lane);
     }
     estimate.guesses += shapes.of(getLoadStorePointerOperand(&instruction)).likely() ? 1 : 0;
-    const bool shuffles = !groups.is_elementwise(&instruction);
     if (form == AccessForm::runs) {
-      return (shuffles ? 0.75 : 0.5) * lanes;
+      return 0.75 * lanes;
     }
     if (form == AccessForm::table) {
       return table_cost;
     }
-    return form == AccessForm::fields && shuffles ? 4 : 1.5;
+    return form == AccessForm::fields && !groups.is_elementwise(&instruction) ? 4 : 1.5;
   }
   if (!works_lanewise(instruction, shapes)) {
     ++estimate.per_lane;

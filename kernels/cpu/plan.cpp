@@ -11,6 +11,7 @@
 #include "kernels/cpu/body.hpp"
 #include "kernels/cpu/cost.hpp"
 #include "kernels/cpu/interior.hpp"
+#include "kernels/cpu/per_lane.hpp"
 #include "kernels/cpu/processor.hpp"
 #include "kernels/cpu/vectorise.hpp"
 
@@ -192,6 +193,13 @@ class Planner {
     if (estimate_.per_lane > 0 || (loop == nullptr && pressure.parallelism >= instructions_in_flight &&
                                    pressure.temporaries >= instructions_in_flight)) {
       wanted = 1;
+    }
+    const auto hands_out_numbers = [&](const Instruction& each) {
+      return combines_across_lanes(each, shapes_) && !each.use_empty();
+    };
+    // Threads fight over such a counter, so each visit to it should serve many work-items.
+    if (any_of(instructions(flow_.function()), hands_out_numbers)) {
+      wanted = 8;
     }
     std::optional<unsigned> row_axis = vectors >= 4 ? sharing_axis() : std::nullopt;
     tile_.parts =
