@@ -57,7 +57,9 @@ class VariantsTest : public testing::Test {
   VariantsTest() {
     kernels::KernelFacts& facts = *kernel_->mutable_facts();
     facts.add_pointers()->set_writes(true);
-    facts.add_pointers()->set_offset(offsetof(Arguments, in));
+    kernels::PointerArgument& in = *facts.add_pointers();
+    in.set_offset(offsetof(Arguments, in));
+    in.set_reads(true);
     for (const std::uint32_t offset : {offsetof(Arguments, width), offsetof(Arguments, step)}) {
       kernels::ScalarArgument& integer = *facts.add_integers();
       integer.set_offset(offset);
