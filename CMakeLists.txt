@@ -12,6 +12,7 @@ add_subdirectory(daemon)
 add_subdirectory(client/cpp)
 add_subdirectory(examples)
 add_subdirectory(bench)
+include(cmake/Install.cmake)
 
 enable_testing()
 add_subdirectory(tests)

@@ -4,13 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
-#include <cstring>
 #include <fstream>
-#include <future>
 #include <list>
-#include <numeric>
 #include <thread>
 
 #include "client/cpp/core/job.hpp"
@@ -47,6 +43,8 @@ double quantile(std::vector<double> values, double fraction) {
 test::DaemonOptions on_the_cpu(const std::vector<std::string>& arguments = {}) {
   return {.config = "[devices]\nhip_libraries = []\ncuda_libraries = []\n", .arguments = arguments};
 }
+
+std::string own_program() { return fs::canonical("/proc/self/exe"); }
 
 client::Server server_of(const test::Daemon& daemon) { return {.socket = daemon.folder() / "tandemd.sock"}; }
 
@@ -122,8 +120,8 @@ class Client {
 
 /// Returns the new client's time.
 double add_client(std::list<test::Process>& clients, const test::Daemon& daemon) {
-  test::Process& client = clients.emplace_back(std::vector<std::string>{fs::canonical("/proc/self/exe"), "client"},
-                                               daemon.local_environment());
+  test::Process& client =
+      clients.emplace_back(std::vector<std::string>{own_program(), "client"}, daemon.local_environment());
   test::eventually([&] { return !client.output().empty() || !client.running(); });
   if (client.output().empty()) {
     throw std::runtime_error("a client failed: " + client.errors());
@@ -251,22 +249,31 @@ void soak_with_commands(std::size_t commands) {
   }
 }
 
+void run_jobs(const client::Server& server, std::size_t jobs) {
+  for (std::size_t job = 0; job < jobs; ++job) {
+    Client(server).count(1);
+  }
+}
+
+/// One client for each processor shares them out, and this process is one of those.
 void soak_with_jobs(std::size_t jobs) {
   const test::Daemon daemon(on_the_cpu());
+  const std::size_t clients = std::thread::hardware_concurrency();
+  const std::size_t each = (jobs - 1) / (soak_reports * clients) + 1;
   for (std::size_t report = 1; report <= soak_reports; ++report) {
-    std::atomic<std::size_t> started = 0;
-    // Each job reserves a part of this process's addresses, which bounds how many it can have.
-    std::vector<std::future<void>> threads(std::min(std::thread::hardware_concurrency(), 12U));
-    for (std::future<void>& thread : threads) {
-      thread = std::async(std::launch::async, [&] {
-        while (started++ < jobs / soak_reports) {
-          Client(server_of(daemon)).count(1);
-        }
-      });
+    std::list<test::Process> others;
+    while (others.size() + 1 < clients) {
+      others.emplace_back(std::vector<std::string>{own_program(), "client", std::to_string(each)},
+                          daemon.local_environment());
     }
-    std::ranges::for_each(threads, &std::future<void>::get);
+    run_jobs(server_of(daemon), each);
+    for (test::Process& other : others) {
+      if (const test::Outcome outcome = other.wait(); outcome.status != 0) {
+        throw std::runtime_error("a client failed: " + outcome.errors);
+      }
+    }
     std::this_thread::sleep_for(std::chrono::milliseconds(500));
-    report_holdings(fmt::format("{} jobs", jobs * report / soak_reports), daemon);
+    report_holdings(fmt::format("{} jobs", report * clients * each), daemon);
   }
 }
 
@@ -286,6 +293,10 @@ constexpr std::array measurements = {
 
 int main(int count, char** arguments) try {
   const std::string_view name = count > 1 ? arguments[1] : "";
+  if (name == "client" && count == 3) {
+    run_jobs(client::choose_server(), std::stoul(arguments[2]));
+    return 0;
+  }
   if (name == "client") {
     be_a_client();
   }

@@ -134,7 +134,7 @@ std::unique_ptr<Launcher> separate_privileges(const Options& options, const Laun
 
 void log_findings(const Launcher& launcher, const ProbeResult& probe) {
   if (!launcher.confinement_problem().empty()) {
-    log_warning("jobs run unconfined, so only the daemon's own user is served: " +
+    log_warning("jobs are not fully confined, so only the daemon's own user is served: " +
                 printable(launcher.confinement_problem()));
   } else if (!launcher.cgroup()) {
     log_warning("workers have no cgroups, so memory and processors are not limited from outside: " +

@@ -17,7 +17,7 @@ constexpr std::size_t max_result_bytes = std::size_t{1} << 20;
 
 ProbeResult run_probe(Launcher& launcher, const DeviceOptions& options) {
   auto [control, far_control] = support::socket_pair();
-  Worker probe = launcher.start_executor(far_control.get());
+  Worker probe = launcher.start_probe(far_control.get());
   far_control = {};
   WorkerLog log("device probe", probe.output());
   ExecutorSetup setup;

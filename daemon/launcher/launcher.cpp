@@ -130,16 +130,10 @@ std::pair<std::string, SharedCgroup> Launcher::user_cgroup(const std::string& us
   return {name, cgroup};
 }
 
-Worker Launcher::start_executor(int socket) {
+Worker Launcher::start_probe(int socket) {
   WorkerOptions options;
-  options.set_user("daemon");
+  options.set_user(daemons_own_key);
   return start(StartWorker::KIND_EXECUTOR, options, socket);
-}
-
-Worker Launcher::start_compiler(int socket, const std::string& cache) {
-  WorkerOptions options;
-  options.set_user(cache);
-  return start(StartWorker::KIND_COMPILER, options, socket);
 }
 
 Worker Launcher::start(StartWorker::Kind kind, const WorkerOptions& options, int socket) {

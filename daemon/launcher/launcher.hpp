@@ -54,9 +54,8 @@ class Launcher {
   /// The content of one of LauncherSettings::readable_files, which the front itself may be unable to open.
   std::string read_file(const std::filesystem::path& path);
 
-  // The worker gets `socket` as descriptor 3.
-  Worker start_executor(int socket);
-  Worker start_compiler(int socket, const std::string& cache);
+  /// An executor with no compiler, which sees every GPU. It gets `socket` as its control socket.
+  Worker start_probe(int socket);
 
  private:
   struct Spare {

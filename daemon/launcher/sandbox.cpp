@@ -284,7 +284,7 @@ void Sandbox::execute_trial() const {
   // It has what either kind of worker gets.
   StartWorker request;
   request.set_kind(StartWorker::KIND_COMPILER);
-  request.mutable_options()->set_user("daemon");
+  request.mutable_options()->set_user(daemons_own_key);
   WorkerProgram trial = worker_program(settings_, {});
   trial.cache = worker_program(settings_, request).cache;
   execute_command(trial, {"/usr/bin/test", "-x", installation_inside / "libexec" / trial.name});

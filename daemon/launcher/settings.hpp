@@ -10,6 +10,9 @@
 
 namespace tandem::daemon {
 
+/// Stands for the user of workers that serve no job. No user has it, so none can touch their cache.
+inline constexpr const char* daemons_own_key = "daemon";
+
 enum class CgroupUse : std::uint8_t {
   /// Without them, workers do not count as confined.
   required,

@@ -7,3 +7,9 @@ tandem_test(launcher_test
   SOURCES launcher_test.cpp
   LIBRARIES tandem_launcher tandem_test_harness
   NEEDS unruly_worker)
+
+tandem_test(guards_test
+  SOURCES deployment_test.cpp guards_test.cpp
+  LIBRARIES tandem_client_core tandem_launcher tandem_test_harness
+  NEEDS installed_programs)
+target_compile_definitions(guards_test PRIVATE TANDEM_CMAKE="${CMAKE_COMMAND}")

@@ -10,13 +10,11 @@ namespace tandem::daemon {
 namespace {
 
 constexpr std::size_t max_reply_bytes = std::size_t{1} << 16;
-/// No user has this key, so none can touch the keepers' cache.
-constexpr const char* keepers_key = "daemon";
 
 }  // namespace
 
 KeeperProcess::KeeperProcess(const JobContext& context, std::size_t device)
-    : workers_(context.launcher.start_job(context.worker_options(keepers_key, Limits()))),
+    : workers_(context.launcher.start_job(context.worker_options(daemons_own_key, Limits()))),
       executor_log_(fmt::format("keeper of device {}", device), workers_.executor.output()),
       compiler_log_(fmt::format("compiler for device {}", device), workers_.compiler.output()) {
   // The GPU stands idle while a scrub waits for a processor.

@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: Tandem
+    options:
+      path: /etc/grafana/dashboards
