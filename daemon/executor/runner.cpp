@@ -4,6 +4,7 @@
 
 #include "daemon/executor/balancing/stages.hpp"
 #include "daemon/executor/kernel_report.hpp"
+#include "daemon/executor/strays.hpp"
 #include "scheduler/queue.hpp"
 
 namespace tandem::daemon {
@@ -162,11 +163,15 @@ void Runner::run_launches(Operation& operation) {
 
   // Of several launches, only a reduction's two may print.
   const std::size_t second = skip_empty(tile, first + 1, end);
-  if (second == end || device.chain_runner() == nullptr || prints(launches[first]) || prints(launches[second])) {
+  const bool checked = launches[first].call.kernel->facts().checked();
+  if (second == end || device.chain_runner() == nullptr || checked || prints(launches[first]) ||
+      prints(launches[second])) {
     KernelLaunch call = call_for(operation, first);
     show(1, second);
-    return prints(launches[first]) ? launch_printing(operation, std::move(call))
-                                   : device.launch(std::move(call), completion(operation));
+    Completion done =
+        checked ? check_launch(launches[first].kernel, call, completion(operation)) : completion(operation);
+    return prints(launches[first]) ? launch_printing(operation, std::move(call), std::move(done))
+                                   : device.launch(std::move(call), std::move(done));
   }
   Chain chain;
   chain.explained = node.story != nullptr && tile == nullptr;
@@ -210,15 +215,15 @@ KernelLaunch Runner::call_for(const Operation& operation, std::size_t launch_ind
   return call;
 }
 
-void Runner::launch_printing(Operation& operation, KernelLaunch call) {
+void Runner::launch_printing(Operation& operation, KernelLaunch call, Completion done) {
   Device& device = *fleet_.device(operation.part.device);
   try {
     operation.printout = std::make_unique<Printout>(call, device.own_memory());
   } catch (const std::runtime_error& error) {
-    return completion(operation)({v1::ERROR_CODE_OUT_OF_MEMORY, fmt::format("no buffer for printf: {}", error.what())});
+    return done({v1::ERROR_CODE_OUT_OF_MEMORY, fmt::format("no buffer for printf: {}", error.what())});
   }
-  device.launch(std::move(call), [this, &operation](Outcome outcome) {
-    monitor_.enter([&] { operation.printout->fetch(std::move(outcome), completion(operation)); });
+  device.launch(std::move(call), [this, &operation, done = std::move(done)](Outcome outcome) {
+    monitor_.enter([&] { operation.printout->fetch(std::move(outcome), done); });
   });
 }
 

@@ -58,7 +58,7 @@ class Runner {
   void run(Operation& operation, FillWork& work);
   void run_launches(Operation& operation);
   KernelLaunch call_for(const Operation& operation, std::size_t launch);
-  void launch_printing(Operation& operation, KernelLaunch call);
+  void launch_printing(Operation& operation, KernelLaunch call, Completion done);
   /// False if there are more to run.
   bool launches_ran(Operation& operation);
   void pass_on_remarks(const ChainWork& chain, const std::vector<std::string>& remarks);
