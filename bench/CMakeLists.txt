@@ -41,3 +41,9 @@ add_dependencies(sharing tandem tandemd)
 add_executable(bandwidth bandwidth.cpp)
 target_link_libraries(bandwidth PRIVATE Threads::Threads)
 target_compile_options(bandwidth PRIVATE -march=native)
+
+tandem_sycl_program(balance SOURCES balance.cpp)
+add_dependencies(balance tandemd)
+
+add_executable(simulate simulate.cpp)
+target_link_libraries(simulate PRIVATE tandem_simulator)

@@ -37,6 +37,7 @@ class Dependencies {
   void hold(NodeId node);
   void let_go(NodeId node);
   std::optional<Ready> next_ready();
+  [[nodiscard]] bool has_ready() const { return !ready_.empty(); }
 
   /// Calls `look(follower, awaited)` for each node that waits for an unfinished one, with the number of nodes and holds
   /// that it waits for in all.

@@ -6,8 +6,8 @@
 
 namespace tandem::daemon {
 
-Dispatcher::Dispatcher(Nodes& nodes, scheduler::Allocations& allocations, Fleet& fleet, Monitor& monitor,
-                       Replies& replies, wire::Lanes& lanes, StatusPage& status)
+Dispatcher::Dispatcher(Nodes& nodes, const scheduler::Dependencies& dependencies, scheduler::Allocations& allocations,
+                       Fleet& fleet, Monitor& monitor, Replies& replies, wire::Lanes& lanes, StatusPage& status)
     : nodes_(nodes),
       fleet_(fleet),
       monitor_(monitor),
@@ -17,7 +17,7 @@ Dispatcher::Dispatcher(Nodes& nodes, scheduler::Allocations& allocations, Fleet&
       fuser_(fleet.compiler(), monitor, allocations, fleet.eager_plans()),
       runner_(nodes, fleet, monitor, replies, uploads_, downloads_, status) {
   if (fleet.size() > 1) {
-    balancer_ = std::make_unique<Balancer>(nodes, allocations, fleet, monitor, fuser_, runner_, status);
+    balancer_ = std::make_unique<Balancer>(nodes, dependencies, allocations, fleet, monitor, fuser_, runner_, status);
   }
 }
 

@@ -10,6 +10,7 @@
 #include "daemon/executor/node.hpp"
 #include "daemon/executor/replies.hpp"
 #include "daemon/executor/runner.hpp"
+#include "scheduler/dependencies.hpp"
 
 namespace tandem::daemon {
 
@@ -19,8 +20,8 @@ class Balancer;
 /// Otherwise the Balancer decides where, and brings their data first. Used inside the Monitor.
 class Dispatcher {
  public:
-  Dispatcher(Nodes& nodes, scheduler::Allocations& allocations, Fleet& fleet, Monitor& monitor, Replies& replies,
-             wire::Lanes& lanes, StatusPage& status);
+  Dispatcher(Nodes& nodes, const scheduler::Dependencies& dependencies, scheduler::Allocations& allocations,
+             Fleet& fleet, Monitor& monitor, Replies& replies, wire::Lanes& lanes, StatusPage& status);
   ~Dispatcher();
 
   /// Told of every node that is read, since an eager upload's chunks come without being asked for.

@@ -2,19 +2,17 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "scheduler/queue.hpp"
 
 namespace tandem::scheduler {
 namespace {
 
-DeviceSet devices_of(std::span<const Share> shares) {
-  DeviceSet devices = 0;
-  for (const Share& share : shares) {
-    devices |= bit_of(share.device);
-  }
-  return devices;
-}
+/// Briefer tasks go straight to their device, in the order that they come.
+constexpr double least_ranked_time = 100e3;
+constexpr std::uint64_t bytes_in_an_evicted_tile = 8 << 20;
+constexpr std::uint64_t most_evicted_tiles = 16;
 
 template <typename Look>
 void visit_devices(DeviceSet devices, Look look) {
@@ -65,18 +63,24 @@ Coordinator::Coordinator(Machine& machine, const std::vector<DeviceModel>& devic
       coherence_(devices.size()),
       logistics_(machine, forecast_, coherence_),
       placer_(forecast_, coherence_, eager),
+      lineups_(devices.size()),
       prospects_(devices.size()) {}
 
-void Coordinator::start(const Task& task) { place(runs_.emplace(task.node, Run{task}).first->second); }
+void Coordinator::start(const Task& task) {
+  Run& run = runs_.emplace(task.node, Run{task}).first->second;
+  if (task.speeds == nullptr) {
+    return place(run);
+  }
+  ++kernels_;
+  to_place_.push_back(&run);
+}
 
 // A tile is dealt only when all else is settled, so that the dealer knows which of the earlier ones run already.
 bool Coordinator::advance() {
   if (const auto news = logistics_.next_news()) {
     hear(*news);
-  } else if (logistics_.advance()) {
+  } else if (logistics_.advance() || place_ready_kernels()) {
     return true;
-  } else if (const auto unplaced = take_first(to_place_)) {
-    place(runs_.at(*unplaced));
   } else if (const auto divided = take_first(to_deal_)) {
     if (const auto found = runs_.find(*divided); found != runs_.end() && found->second.division) {
       deal(found->second);
@@ -99,15 +103,42 @@ void Coordinator::release(const Allocation& allocation) {
 
 // ---------------------------------------------------------------------------------------------------------- Placing
 
-void Coordinator::place(Run& run) {
+/// Those that become ready together are placed together, the most urgent first.
+bool Coordinator::place_ready_kernels() {
+  if (to_place_.empty() || machine_.more_to_start()) {
+    return false;
+  }
+  for (Run* run : to_place_) {
+    const Task& task = run->task;
+    const bool competes = task.speeds != nullptr && kernels_ > 1 &&
+                          task.speeds->time_per_item(cpu_device, false) * task.work_items >= least_ranked_time;
+    run->urgency = competes ? machine_.urgency(task.node) : INFINITY;
+  }
+  std::ranges::sort(to_place_, std::less(), &Run::rank);
+  double greatest = 0;
+  for (const Lineup& lineup : lineups_) {
+    greatest = std::max(greatest, lineup.greatest_urgency());
+  }
+  const std::size_t count = to_place_.size();
+  for (std::size_t index = 0; index < count; ++index) {
+    Run& run = *to_place_[index];
+    const bool ranked = std::isfinite(run.urgency) && run.urgency > 0;
+    greatest = std::max(greatest, ranked ? run.urgency : 0);
+    place(run, {kernels_ - std::min<std::size_t>(kernels_, 1), ranked ? run.urgency / greatest : 1});
+  }
+  to_place_.erase(to_place_.begin(), to_place_.begin() + static_cast<std::ptrdiff_t>(count));
+  return true;
+}
+
+void Coordinator::place(Run& run, Crowd crowd) {
   const Task& task = run.task;
   const double now = machine_.now();
-  if (survey(task, now) == 0) {
+  if (survey(run, now) == 0) {
     fail(run, *task.device, Trouble::no_device);
     return end(run);
   }
-  run.choice =
-      task.speeds != nullptr ? placer_.choose(task, traffic(task), prospects_) : placer_.follow_data(task, prospects_);
+  run.choice = task.speeds != nullptr ? placer_.choose(task, traffic(task), prospects_, crowd)
+                                      : placer_.follow_data(task, prospects_);
   for (const Share& share : run.choice.shares) {
     forecast_.enqueue(share.device, share.time, now);
   }
@@ -123,7 +154,8 @@ void Coordinator::place(Run& run) {
 }
 
 /// Fills in the prospects, and returns the usable devices.
-DeviceSet Coordinator::survey(const Task& task, double now) {
+DeviceSet Coordinator::survey(const Run& run, double now) {
+  const Task& task = run.task;
   std::optional<std::uint64_t> bytes;
   const DeviceSet avoided = task.excluded | faulty_ | (task.speeds != nullptr ? task.speeds->refused_by : 0);
   DeviceSet usable = 0;
@@ -135,6 +167,7 @@ DeviceSet Coordinator::survey(const Task& task, double now) {
                 .open = contains(open_, device),
                 .room = logistics_.room(device),
                 .wait = forecast_.backlog(device, now) + (permit.held ? 0 : permit.wait),
+                .overtaken = lineups_[index].overtaken_by(run.urgency),
                 .longest_launch = permit.longest_launch};
     if (!is_bound(task) && device == cpu_device) {
       prospect.usable = true;
@@ -199,7 +232,7 @@ void Coordinator::opened(DeviceId device, bool succeeded) {
   }
   for (const NodeId node : std::exchange(awaiting_devices_, {})) {
     withdraw(runs_.at(node));
-    to_place_.push_back(node);
+    to_place_.push_back(&runs_.at(node));
   }
 }
 
@@ -221,8 +254,12 @@ void Coordinator::begin(Run& run) {
   const auto too_large = [&] {
     return run.device != cpu_device && total_size(pages_used(task, task.footprint)) > logistics_.room(run.device);
   };
+  std::vector<Range> to_write_back = results_to_evict(run);
+  if (const std::uint64_t tiles = total_size(to_write_back) / bytes_in_an_evicted_tile; tiles > 1) {
+    run.choice.shares.front().tiles = std::max(shares.front().tiles, std::min(tiles, most_evicted_tiles));
+  }
   if (task.divisible && (shares.size() > 1 || shares.front().tiles > 1 || too_large())) {
-    begin_in_tiles(run);
+    begin_in_tiles(run, std::move(to_write_back));
   } else {
     bring(run, std::nullopt);
   }
@@ -242,8 +279,30 @@ void Coordinator::begin(Run& run) {
   }
 }
 
+/// A mirror that displaces another is likely to be the next to go. If its results go back while later tiles arrive,
+/// both directions of the link stay busy, and that eviction need not wait.
+std::vector<Range> Coordinator::results_to_evict(const Run& run) const {
+  const Task& task = run.task;
+  std::vector<Range> results;
+  if (run.device == cpu_device || run.choice.shares.size() > 1 || task.speeds == nullptr) {
+    return results;
+  }
+  const Residency& residency = logistics_.residency(run.device);
+  std::uint64_t arriving = 0;
+  for (const Use& use : task.footprint) {
+    const Range allocation = task.allocations[task.allocation_index(use.range.begin)]->range;
+    if (!use.in_place && residency.mirrored(allocation.begin).empty()) {
+      arriving += use.range.size();
+      if (use.writes() && std::ranges::count(task.temporaries, allocation) == 0) {
+        results.push_back(use.range);
+      }
+    }
+  }
+  return residency.used() + arriving > logistics_.room(run.device) ? results : std::vector<Range>();
+}
+
 /// Withdraws the task, to be placed again, if what it turns out to do rules its shares out.
-void Coordinator::begin_in_tiles(Run& run) {
+void Coordinator::begin_in_tiles(Run& run, std::vector<Range> to_write_back) {
   Task& task = run.task;
   const std::span<const Share> shares = run.choice.shares;
   std::vector<TaskStage> stages = machine_.stages(task.node);
@@ -253,13 +312,24 @@ void Coordinator::begin_in_tiles(Run& run) {
     learn_from_stages(task, stages);
     if (shares.size() > 1 && task.speeds->unsplit_work >= 0.5 && !was_known) {
       withdraw(run);
-      return to_place_.push_back(task.node);
+      return to_place_.push_back(&run);
     }
   }
 
   Plan plan = plan_tiles(task, stages, run.choice.shares, logistics_);
+  // A chain that fails before it has begun can still be run one launch at a time.
+  const auto cannot_fit = [&](const Tile& tile) {
+    return tile.device != cpu_device && total_size(pages_used(task, tile.footprint)) > most_room(tile.device);
+  };
+  if (is_bound(task) && std::ranges::any_of(plan.tiles, cannot_fit)) {
+    fail(run, run.device, Trouble::no_room);
+    plan = {};
+  }
   std::vector<std::pair<Range, std::size_t>> awaited;
-  for (const Range range : habits_.awaited_results(task)) {
+  if (plan.streamed || to_write_back.empty()) {
+    to_write_back = habits_.awaited_results(task);
+  }
+  for (const Range range : to_write_back) {
     awaited.emplace_back(range, last_stage_to_write(range, stages));
   }
   const bool several_devices =
@@ -321,6 +391,11 @@ void Coordinator::bring(Run& run, std::optional<std::size_t> tile_index) {
     cargo.needs = tile != nullptr ? needs_of_tile(task, *tile, run.division->kept[number(device)])
                                   : needs_of_whole(task, logistics_.room(device));
   }
+  run.lined_up = tile == nullptr && !task.on_sub_device && run.choice.shares.front().time >= least_ranked_time &&
+                 task.work_items >= static_cast<double>(task.launches) * forecast_.model(device).work_items_at_once;
+  if (run.lined_up) {
+    lineups_[number(device)].add(run.rank(), run.choice.shares.front().time);
+  }
   ++run.parts;
   pieces_.emplace(logistics_.bring(std::move(cargo)), Piece{&run, device, tile_index});
 }
@@ -332,15 +407,15 @@ void Coordinator::hear(const Logistics::News& news) {
   if (piece.tile) {
     to_deal_.push_back(run.task.node);
   }
+  if (news.kind == Kind::ready && run.lined_up) {
+    lineups_[number(piece.device)].ready(run.rank(), news.part);
+    return start_lined_up(piece.device);
+  }
   if (news.kind == Kind::ready) {
-    if (piece.tile) {
-      run.division->dealer.running(*piece.tile);
-    }
-    return machine_.run({news.part, run.task.node, piece.device,
-                         piece.tile ? &run.division->dealer.tile(*piece.tile) : nullptr,
-                         logistics_.displacements(news.part)});
+    return start_part(news.part);
   }
 
+  lineups_[number(piece.device)].remove(run.rank());
   pieces_.erase(news.part);
   --run.parts;
   if (piece.refused || news.kind == Kind::no_room || news.kind == Kind::no_device) {
@@ -352,6 +427,21 @@ void Coordinator::hear(const Logistics::News& news) {
     fail(run, piece.device, Trouble::transfer);
   }
   piece.tile ? run.division->dealer.ended(*piece.tile) : end(run);
+}
+
+void Coordinator::start_lined_up(DeviceId device) {
+  while (const std::optional<PartId> part = lineups_[number(device)].next()) {
+    start_part(*part);
+  }
+}
+
+void Coordinator::start_part(PartId part) {
+  const auto& [run, device, tile, refused] = pieces_.at(part);
+  if (tile) {
+    run->division->dealer.running(*tile);
+  }
+  machine_.run({part, run->task.node, device, tile ? &run->division->dealer.tile(*tile) : nullptr,
+                logistics_.displacements(part)});
 }
 
 void Coordinator::ran(PartId part, Result result, double started, double ended) {
@@ -386,6 +476,10 @@ void Coordinator::ran(PartId part, Result result, double started, double ended) 
     forecast_.learn(piece.device, run.task, false, 1, ended - started);
   }
   logistics_.finish(part, result == Result::done, awaited);
+  if (run.lined_up) {
+    lineups_[number(piece.device)].stopped(run.choice.shares.front().time);
+    start_lined_up(piece.device);
+  }
 }
 
 /// For a part that its device could not begin. It goes elsewhere if it may.
@@ -404,7 +498,7 @@ void Coordinator::turn_away(const Piece& piece, Trouble trouble) {
   } else {
     run.task.excluded |= may_stream ? 0 : bit_of(piece.device);
     withdraw(run);
-    to_place_.push_back(run.task.node);
+    to_place_.push_back(&run);
   }
 }
 
@@ -424,8 +518,11 @@ void Coordinator::learn_from_tiles(const Run& run) {
     }
   }
   if (run.choice.undisturbed_time > 0) {
+    // A device that was slower than expected has been noted above.
+    const double explained =
+        std::max(run.choice.undisturbed_time, std::ranges::max(tallies, {}, &Dealer::Tally::time).time);
     double& overhead = run.task.speeds->split_overhead;
-    const double measured = std::max(0.0, machine_.now() - run.began - run.choice.undisturbed_time);
+    const double measured = std::max(0.0, machine_.now() - run.began - explained);
     overhead = std::min(measured, (overhead + measured) / 2);
   }
 }
@@ -438,6 +535,7 @@ void Coordinator::end(Run& run) {
     logistics_.free_spare_windows(share.device);
   }
   withdraw(run);
+  kernels_ -= run.task.speeds != nullptr ? 1 : 0;
   const auto ended = runs_.extract(run.task.node);
   machine_.ended(ended.key(), ended.mapped().device, ended.mapped().trouble);
 }

@@ -10,6 +10,7 @@
 
 #include "scheduler/balancing/dealer.hpp"
 #include "scheduler/balancing/habits.hpp"
+#include "scheduler/balancing/lineup.hpp"
 #include "scheduler/balancing/logistics.hpp"
 #include "scheduler/balancing/placement.hpp"
 #include "scheduler/balancing/plan.hpp"
@@ -20,7 +21,7 @@ namespace tandem::scheduler {
 ///
 ///   1. The Placer chooses devices and shares.
 ///   2. Once they are open, a task that is split, long or large is divided into tiles, which a Dealer hands out.
-///   3. Logistics brings each part its data, and the Machine runs it.
+///   3. Logistics brings each part its data, and the Machine runs it, the most urgent first.
 ///   4. What was measured goes into the task's Speeds.
 ///
 /// It has no threads and no clock. After any other call, call advance() until it returns false.
@@ -61,10 +62,14 @@ class Coordinator {
     Task task;
     Choice choice = {};
     std::unique_ptr<Division> division = nullptr;
+    double urgency = 0;
+    bool lined_up = false;
     double began = 0;
     std::size_t parts = 0;
     Trouble trouble = Trouble::none;
     DeviceId device{};
+
+    [[nodiscard]] Lineup::Rank rank() const { return {urgency, task.node}; }
   };
   struct Piece {
     Run* run;
@@ -73,17 +78,21 @@ class Coordinator {
     bool refused = false;
   };
 
-  void place(Run& run);
-  [[nodiscard]] DeviceSet survey(const Task& task, double now);
+  bool place_ready_kernels();
+  void place(Run& run, Crowd crowd = {});
+  [[nodiscard]] DeviceSet survey(const Run& run, double now);
   [[nodiscard]] Traffic traffic(const Task& task) const;
   bool open(DeviceSet devices);
   void withdraw(Run& run);
   void begin(Run& run);
-  void begin_in_tiles(Run& run);
+  [[nodiscard]] std::vector<Range> results_to_evict(const Run& run) const;
+  void begin_in_tiles(Run& run, std::vector<Range> to_write_back);
   void forget_overwritten(const Task& task);
   void deal(Run& run);
   void bring(Run& run, std::optional<std::size_t> tile);
   void hear(const Logistics::News& news);
+  void start_lined_up(DeviceId device);
+  void start_part(PartId part);
   void turn_away(const Piece& piece, Trouble trouble);
   static void fail(Run& run, DeviceId device, Trouble trouble);
   void learn_from_tiles(const Run& run);
@@ -95,6 +104,8 @@ class Coordinator {
   Logistics logistics_;
   Placer placer_;
   Habits habits_;
+  /// By device.
+  std::vector<Lineup> lineups_;
 
   DeviceSet open_ = bit_of(cpu_device);
   DeviceSet opening_ = 0;
@@ -103,7 +114,8 @@ class Coordinator {
   std::unordered_map<NodeId, Run> runs_;
   std::unordered_map<PartId, Piece> pieces_;
   std::vector<NodeId> awaiting_devices_;
-  std::deque<NodeId> to_place_;
+  std::vector<Run*> to_place_;
+  std::size_t kernels_ = 0;
   /// May name a task twice, or one that has ended.
   std::deque<NodeId> to_deal_;
   /// Kept only for its capacity.

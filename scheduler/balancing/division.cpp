@@ -283,6 +283,14 @@ class Divider {
 
 }  // namespace
 
+DeviceSet devices_of(std::span<const Share> shares) {
+  DeviceSet devices = 0;
+  for (const Share& share : shares) {
+    devices |= bit_of(share.device);
+  }
+  return devices;
+}
+
 std::string_view obstacle(const TaskStage& stage) {
   if (stage.communicates) {
     return "it has atomics, fences or volatile accesses";

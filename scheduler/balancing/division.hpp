@@ -30,6 +30,8 @@ struct Share {
   double time = 0;
 };
 
+DeviceSet devices_of(std::span<const Share> shares);
+
 struct Tile {
   DeviceId device{};
   std::size_t first_stage = 0;

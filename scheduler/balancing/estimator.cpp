@@ -11,12 +11,13 @@ namespace {
 constexpr double least_fraction = 0.005;
 /// Overlapping transfers is worth the extra launches if it saves this much.
 constexpr double least_overlap = 300e3;
-/// Tiles should take no less than these: to overlap transfers, and to let a device that ends early take over from
-/// another when its speed is a guess, and when it is known.
-constexpr double overlapping_tile_time = 200e3;
+/// A device that ends early can take over tiles from another. For that they should take no less than these, when speeds
+/// are a guess and when they are known.
 constexpr double guessed_tile_time = 500e3;
 constexpr double known_tile_time = 4e6;
-constexpr double usual_most_tiles = 16;
+constexpr double most_tiles_to_take_over = 16;
+/// A tile should take this many times as long as starting its launches, or a tenth of that if it has good reason.
+constexpr double run_time_per_launch_time = 100;
 constexpr double most_tiles = 4096;
 /// A tile should fill its device this many times over, so that its last wave matters little.
 constexpr double waves_in_a_tile = 16;
@@ -56,7 +57,8 @@ Load Estimator::load(DeviceId device, bool split, double fraction) const {
 }
 
 bool Estimator::overlaps(const Load& load) const {
-  return task_.divisible && task_.speeds->unsplit_work < 0.5 && load.in_turn() - load.in_tiles() >= least_overlap;
+  return !crowd_ && task_.divisible && task_.speeds->unsplit_work < 0.5 &&
+         load.in_turn() - load.in_tiles() >= least_overlap;
 }
 
 double Estimator::setup(DeviceId device) const {
@@ -85,7 +87,8 @@ double Estimator::fetch_time(DeviceId device, double from, double to, bool queue
 }
 
 Estimate Estimator::whole(DeviceId device) const {
-  double wait = prospects_[number(device)].wait;
+  const Prospect& prospect = prospects_[number(device)];
+  double wait = std::max(0.0, prospect.wait - prospect.overtaken);
   if (coherence_.conflict(task_.footprint, memory_of(device))) {
     wait = std::ranges::max(prospects_, {}, &Prospect::wait).wait;
   }
@@ -97,7 +100,8 @@ Estimate Estimator::whole(DeviceId device) const {
           .busy = busy(steady),
           .steady = std::max(after_others, busy(steady)),
           .total = std::max(after_others, busy(now)),
-          .setup = setup(device)};
+          .setup = setup(device),
+          .toll = steady.run * forecast_.power(device)};
 }
 
 Estimate Estimator::split(std::vector<Share> shares, bool in_place) const {
@@ -120,11 +124,20 @@ Estimate Estimator::split(std::vector<Share> shares, bool in_place) const {
     }
     from += share.fraction;
   }
+  if (!in_place) {
+    // Shares may all wait for one link.
+    const double gathering =
+        fetch_time(cpu_device, 0, 1, true) * (1 - std::ranges::max(shares, {}, &Share::fraction).fraction);
+    estimate.total = std::max(estimate.total, gathering + estimate.busy);
+  }
   const DeviceId largest = std::ranges::max(shares, {}, &Share::fraction).device;
   const double beyond_shares = latency + speeds.unsplit_work * load(largest, true, 1).run;
   estimate.busy += beyond_shares;
   estimate.steady += beyond_shares + speeds.split_overhead;
   estimate.total = std::max(estimate.total + beyond_shares, estimate.steady);
+  for (const Share& share : shares) {
+    estimate.toll += estimate.busy * forecast_.power(share.device);
+  }
   estimate.shares = std::move(shares);
   return estimate;
 }
@@ -180,11 +193,15 @@ void Estimator::choose_tiles(std::span<Share> shares) const {
     const double waves = share.fraction * task_.work_items / static_cast<double>(task_.launches) /
                          forecast_.model(share.device).work_items_at_once;
 
-    double tiles = overlaps(now) ? now.in_tiles() / overlapping_tile_time : 1;
+    const double launching = static_cast<double>(task_.launches) * forecast_.model(share.device).launch_time;
+    const double least_time = run_time_per_launch_time * launching;
+    double tiles = overlaps(now) ? std::min(now.overlapping_tiles(), now.in_tiles() / (least_time / 10)) : 1;
     if (split || (guessed && longest_launch > 0)) {
-      tiles = std::max(tiles, now.run / (guessed ? guessed_tile_time : known_tile_time));
+      const double tile_time =
+          guessed ? std::max(guessed_tile_time, least_time / 10) : std::max(known_tile_time, least_time);
+      tiles = std::max(tiles, std::min(now.run / tile_time, most_tiles_to_take_over));
     }
-    tiles = std::min({tiles, usual_most_tiles, waves / waves_in_a_tile});
+    tiles = std::min(tiles, waves / waves_in_a_tile);
     if (longest_launch > 0 && now.run > longest_launch) {
       // Two tiles run at once.
       tiles = std::max(tiles, std::min({std::ceil(2 * now.run / longest_launch), most_tiles, waves}));

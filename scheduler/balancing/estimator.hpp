@@ -17,8 +17,9 @@ struct Prospect {
   bool open = true;
   /// The memory that the task can count on.
   std::uint64_t room = UINT64_MAX;
-  /// Until the device would start on it.
+  /// Until the device has done its other work, and how much of that the task would overtake if it ran whole.
   double wait = 0;
+  double overtaken = 0;
   /// As in Permit.
   double longest_launch = 0;
 };
@@ -34,14 +35,22 @@ struct Estimate {
   double total = 0;
   /// Opening and compiling.
   double setup = 0;
+  /// What it takes of the node: how long all devices together would need for as much work.
+  double toll = 0;
 };
 
-/// Refers to its arguments, and serves while none of them changes. The task has speeds.
+/// Refers to its arguments, and serves while none of them changes. The task has speeds. If it is one of a `crowd`, the
+/// others' transfers overlap with its running, so it needs no tiles for that.
 class Estimator {
  public:
   Estimator(const Forecast& forecast, const Coherence& coherence, const Task& task, const Traffic& traffic,
-            std::span<const Prospect> prospects)
-      : forecast_(forecast), coherence_(coherence), task_(task), traffic_(traffic), prospects_(prospects) {}
+            std::span<const Prospect> prospects, bool crowd)
+      : forecast_(forecast),
+        coherence_(coherence),
+        task_(task),
+        traffic_(traffic),
+        prospects_(prospects),
+        crowd_(crowd) {}
 
   [[nodiscard]] Estimate whole(DeviceId device) const;
   /// With `in_place`, the data is taken to lie as the shares need it.
@@ -77,6 +86,7 @@ class Estimator {
   const Task& task_;
   const Traffic& traffic_;
   std::span<const Prospect> prospects_;
+  bool crowd_;
 };
 
 }  // namespace tandem::scheduler

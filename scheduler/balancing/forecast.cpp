@@ -8,14 +8,22 @@ namespace {
 /// Smaller transfers say more about latency than about bandwidth.
 constexpr double fewest_bytes_to_learn_from = 1 << 20;
 constexpr double bytes_remembered = 256 << 20;
+/// Briefer kernels say little about a device's power.
+constexpr double least_telling_time = 100e3;
+constexpr double kernels_remembered = 64;
 
 }  // namespace
 
 // The first upload and the last download overlap with nothing.
 double Load::in_tiles() const {
-  constexpr double usual_tiles = 8;
   const double longest = std::max({run, up, down});
-  return longest + (in_turn() - longest) / usual_tiles;
+  return longest + (in_turn() - longest) / overlapping_tiles();
+}
+
+double Load::overlapping_tiles() const {
+  constexpr double least_tile_time = 250e3;
+  constexpr double most_tiles = 48;
+  return std::clamp(std::max({run, up, down}) / least_tile_time, 1.0, most_tiles);
 }
 
 void BusyTime::add(double started, double ended) {
@@ -120,12 +128,24 @@ void Forecast::transfer_ended(DeviceId device, bool to_device, std::uint64_t byt
   }
 }
 
-void Forecast::learn(DeviceId device, const Task& task, bool split, double fraction, double time) const {
+void Forecast::learn(DeviceId device, const Task& task, bool split, double fraction, double time) {
   const DeviceModel& known = model(device);
   const auto launches = static_cast<double>(task.launches);
   const double running = std::max({time - launches * known.launch_time, time / 8, 1.0});
   task.speeds->learn(device, split,
                      running / std::max(task.work_items * fraction, launches * known.work_items_at_once));
+  if (time < least_telling_time) {
+    return;
+  }
+  const auto speed = [&](std::uint32_t index) { return 1 / task.speeds->time_per_item(DeviceId{index}, false); };
+  double together = 0;
+  for (std::uint32_t index = 0; index < size(); ++index) {
+    together += speed(index);
+  }
+  kernels_seen_ = std::min(kernels_seen_ + 1, kernels_remembered);
+  for (std::uint32_t index = 0; index < size(); ++index) {
+    devices_[index].power += (speed(index) / together - devices_[index].power) / kernels_seen_;
+  }
 }
 
 }  // namespace tandem::scheduler

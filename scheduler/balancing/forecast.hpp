@@ -58,6 +58,8 @@ struct Load {
 
   [[nodiscard]] double in_turn() const { return run + up + down; }
   [[nodiscard]] double in_tiles() const;
+  /// How many tiles that takes.
+  [[nodiscard]] double overlapping_tiles() const;
 };
 
 /// Adds up the time during which at least one of several operations was under way, given in the order of their ends.
@@ -84,6 +86,8 @@ class Forecast {
   [[nodiscard]] double link_time(DeviceId device, bool to_device, double bytes) const;
   /// Until bytes have arrived on a device, counting the transfers ahead of them if `queued`.
   [[nodiscard]] double fetch_time(DeviceId device, std::span<const Coherence::Missing> missing, bool queued) const;
+  /// The device's part in the speed of all together, over the kernels that have run lately.
+  [[nodiscard]] double power(DeviceId device) const { return devices_[number(device)].power; }
   /// The work that the device has been given and has yet to do.
   [[nodiscard]] double backlog(DeviceId device, double now) const;
 
@@ -93,7 +97,7 @@ class Forecast {
   /// With equal times if it failed.
   void transfer_ended(DeviceId device, bool to_device, std::uint64_t bytes, double started, double ended);
   /// The device took `time` for that fraction of the task.
-  void learn(DeviceId device, const Task& task, bool split, double fraction, double time) const;
+  void learn(DeviceId device, const Task& task, bool split, double fraction, double time);
 
  private:
   struct Link {
@@ -104,6 +108,7 @@ class Forecast {
   };
   struct Device {
     DeviceModel model;
+    double power = 0;
     double backlog = 0;
     double last_progress = 0;
     /// From the device, and to it.
@@ -113,6 +118,7 @@ class Forecast {
   [[nodiscard]] const Link& link(DeviceId device, bool to_device) const;
 
   std::vector<Device> devices_;
+  double kernels_seen_ = 0;
 };
 
 }  // namespace tandem::scheduler

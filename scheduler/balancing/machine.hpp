@@ -67,6 +67,9 @@ class Machine {
   /// In nanoseconds.
   virtual double now() = 0;
 
+  /// Whether more tasks may be started before any time passes. If so, Coordinator::advance() is called again later.
+  virtual bool more_to_start() = 0;
+
   /// Answered by Coordinator::opened().
   virtual void open(DeviceId device) = 0;
   /// Starts compiling the task for an open device, in the background.
@@ -75,6 +78,8 @@ class Machine {
   virtual void settle(Task& task, DeviceSet devices) = 0;
   /// For a divisible task that is settled.
   virtual std::vector<TaskStage> stages(NodeId node) = 0;
+  /// As Urgency tells it.
+  virtual double urgency(NodeId node) = 0;
   virtual void note(NodeId node, Fate fate, std::span<const Share> shares, std::string_view reason) = 0;
   /// Answered by Coordinator::ran().
   virtual void run(const Part& part) = 0;

@@ -14,7 +14,9 @@ constexpr double least_gain = 1.05;
 constexpr double least_gain_by_new_shares = 1.02;
 /// Opening and compiling happen in the background, so they start once this much of their time has been missed.
 constexpr double warming_threshold = 1.0 / 8;
-constexpr double time_between_trials = 50;
+constexpr double greatest_patience = 50;
+/// The toll of a task counts for at most this many others, and twice for each if it is not urgent at all.
+constexpr double most_held_up = 16;
 constexpr std::uint64_t fewest_bytes_in_a_layout = 256 << 10;
 
 DeviceId first_of(DeviceSet devices) { return DeviceId(std::countr_zero(devices)); }
@@ -40,8 +42,8 @@ Placer::Placer(const Forecast& forecast, const Coherence& coherence, bool eager)
       eager_(eager),
       accounts_(forecast.size() + static_cast<std::size_t>(Split::count)) {}
 
-Choice Placer::choose(const Task& task, const Traffic& traffic, std::span<const Prospect> prospects) {
-  const Estimator estimator(forecast_, coherence_, task, traffic, prospects);
+Choice Placer::choose(const Task& task, const Traffic& traffic, std::span<const Prospect> prospects, Crowd crowd) {
+  const Estimator estimator(forecast_, coherence_, task, traffic, prospects, crowd.is_large());
   Choice choice;
   if (eager_ && task.divisible && random_() % 8 != 0) {
     choice.shares = random_shares(prospects);
@@ -64,11 +66,11 @@ Choice Placer::choose(const Task& task, const Traffic& traffic, std::span<const 
     choice.remark = task.speeds->obstacle;
   } else if (task.divisible) {
     choice.remark = brief ? "it is too brief" : "one device was expected to be about as fast";
-    add_splits(estimator, task, prospects);
+    add_splits(estimator, task, prospects, crowd);
   }
 
-  const bool idle = std::ranges::max(prospects, {}, &Prospect::wait).wait == 0;
-  const Option& best = pick(choice);
+  const bool idle = crowd.kernels == 0 && std::ranges::max(prospects, {}, &Prospect::wait).wait == 0;
+  const Option& best = pick(choice, crowd);
   const Option& taken = idle && !brief ? consider_trial(best, *task.speeds) : best;
   if (taken.shares.empty()) {
     choice.shares.push_back({.device = first_of(taken.devices)});
@@ -81,7 +83,8 @@ Choice Placer::choose(const Task& task, const Traffic& traffic, std::span<const 
   return choice;
 }
 
-void Placer::add_splits(const Estimator& estimator, const Task& task, std::span<const Prospect> prospects) {
+void Placer::add_splits(const Estimator& estimator, const Task& task, std::span<const Prospect> prospects,
+                        Crowd crowd) {
   DeviceSet usable = 0;
   DeviceSet ready = 0;
   for (const Option& option : options_) {
@@ -107,26 +110,36 @@ void Placer::add_splits(const Estimator& estimator, const Task& task, std::span<
   };
 
   if (const std::vector<Share>* layout = layout_of(task, prospects)) {
-    DeviceSet devices = 0;
-    for (const Share& share : *layout) {
-      devices |= bit_of(share.device);
+    const DeviceSet devices = devices_of(*layout);
+    if (const bool in_place = lies_as(task, devices); in_place || !crowd.is_large()) {
+      add(Split::as_data_lies, estimator.split(*layout, in_place && devices == task.speeds->last_devices));
     }
-    add(Split::as_data_lies, estimator.split(*layout, devices == task.speeds->last_devices));
   }
-  // Behind a long queue, whole tasks keep the devices as busy, with fewer transfers.
-  const double soonest = std::ranges::min(options_, {}, &Option::steady).steady;
-  if (quickest >= least_split_time && soonest < 3 * quickest) {
+  if (quickest >= least_split_time && !crowd.is_large()) {
     add_balanced(Split::over_ready_devices, ready);
     add_balanced(Split::over_all_devices, usable == ready ? 0 : usable);
   }
 }
 
-const Placer::Option& Placer::pick(Choice& choice) {
-  const Option& soonest =
-      *std::ranges::min_element(options_, {}, [](const Option& option) { return option.total + option.setup; });
+/// Whether all the task's large allocations were last split over those devices.
+bool Placer::lies_as(const Task& task, DeviceSet devices) const {
+  bool alike = true;
+  visit_main_allocations(task, [&](std::uint64_t address) {
+    const auto found = layouts_.find(address);
+    alike = alike && found != layouts_.end() && devices_of(found->second) == devices;
+  });
+  return alike;
+}
+
+const Placer::Option& Placer::pick(Choice& choice, Crowd crowd) {
+  const bool crowded = crowd.is_large();
+  const double held_up =
+      crowded ? std::min(static_cast<double>(crowd.kernels), most_held_up) * (2 - crowd.standing) : 0;
+  const Option& soonest = *std::ranges::min_element(
+      options_, {}, [&](const Option& option) { return option.total + option.setup + held_up * option.toll; });
   const Option* taken = &soonest;
   for (const Option& option : options_) {
-    if (option.setup == 0 && option.steady < taken->steady &&
+    if (!crowded && option.setup == 0 && option.steady < taken->steady &&
         option.total - accounts_[option.kind].credit < soonest.total + soonest.setup) {
       taken = &option;
     }
@@ -147,7 +160,7 @@ const Placer::Option& Placer::pick(Choice& choice) {
   for (const Option& option : options_) {
     Account& account = accounts_[option.kind];
     const double saved = saving(option, taken->steady - option.steady);
-    account.credit = std::max(0.0, account.credit + saved);
+    account.credit = crowded ? 0 : std::max(0.0, account.credit + saved);
     if (option.setup > 0) {
       account.missed = std::max(0.0, account.missed + std::max(saved, saving(option, taken->total - option.total)));
       choice.to_warm |= account.missed > warming_threshold * option.setup ? option.devices : 0;
@@ -170,11 +183,12 @@ const Placer::Option& Placer::consider_trial(const Option& best, Speeds& speeds)
   }
   // The data moves there and back, and waits about as long again for the credit to do so.
   const double cost = std::max(rival->steady - best.steady, best.steady / 4) + 3 * (rival->total - rival->steady);
-  speeds.time_since_trial += best.busy;
-  if (speeds.time_since_trial < time_between_trials * cost * rival->steady / best.steady) {
+  if (speeds.time_since_trial < speeds.patience * cost * rival->steady / best.steady) {
+    speeds.time_since_trial += best.busy;
     return best;
   }
   speeds.time_since_trial = 0;
+  speeds.patience = std::min(4 * speeds.patience, greatest_patience);
   // What made a split slow may have passed.
   speeds.split_overhead /= 2;
   return *rival;

@@ -12,6 +12,16 @@
 
 namespace tandem::scheduler {
 
+/// The other kernels that are under way or ready.
+struct Crowd {
+  std::size_t kernels = 0;
+  /// The task's urgency as a fraction of the greatest among all.
+  double standing = 1;
+
+  /// Whether they keep the devices and links busy by themselves.
+  [[nodiscard]] bool is_large() const { return kernels > 2; }
+};
+
 struct Choice {
   /// In the order of the devices.
   std::vector<Share> shares;
@@ -31,15 +41,18 @@ struct Choice {
 /// earns credit for the time that it would have saved, and is taken once the credit covers the move. The time lost by
 /// waiting is then about the cost of one move. Devices are opened on the same terms, so a brief program opens none.
 ///
+/// Among many kernels, ending one first matters less than leaving the node free for the rest. So all but the most
+/// urgent prefer the device that is best at them relative to other kernels, and none is split or moved on credit.
+///
 /// A measurement may be wrong or go stale, and an option that is never taken is never measured again. So the runner-up
-/// gets a trial now and then, seldom enough that trials take a fiftieth of the time at most.
+/// gets a trial now and then, soon so seldom that trials take a fiftieth of the time at most.
 class Placer {
  public:
   /// If `eager`, most tasks are cut at random, however small they are.
   Placer(const Forecast& forecast, const Coherence& coherence, bool eager);
 
   /// At least one device is usable, and the task has speeds.
-  Choice choose(const Task& task, const Traffic& traffic, std::span<const Prospect> prospects);
+  Choice choose(const Task& task, const Traffic& traffic, std::span<const Prospect> prospects, Crowd crowd);
   /// For a copy or fill, which goes where its data is: the next kernel is likely to want it there.
   Choice follow_data(const Task& task, std::span<const Prospect> prospects) const;
   /// Notes how a kernel's data will lie.
@@ -60,8 +73,9 @@ class Placer {
   };
 
   [[nodiscard]] const std::vector<Share>* layout_of(const Task& task, std::span<const Prospect> prospects) const;
-  void add_splits(const Estimator& estimator, const Task& task, std::span<const Prospect> prospects);
-  const Option& pick(Choice& choice);
+  void add_splits(const Estimator& estimator, const Task& task, std::span<const Prospect> prospects, Crowd crowd);
+  [[nodiscard]] bool lies_as(const Task& task, DeviceSet devices) const;
+  const Option& pick(Choice& choice, Crowd crowd);
   const Option& consider_trial(const Option& best, Speeds& speeds) const;
   std::vector<Share> random_shares(std::span<const Prospect> prospects);
 

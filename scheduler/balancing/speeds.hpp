@@ -50,8 +50,10 @@ struct Speeds {
   /// The devices that it ran on last, and those that could not begin it.
   DeviceSet last_devices = 0;
   DeviceSet refused_by = 0;
-  /// How long it has run since another placement was tried.
+  /// How long it has run since another placement was tried, and how many times the cost of a trial that must be. The
+  /// first comes soon, since a first run is slowed by fresh pages and unspecialised code.
   double time_since_trial = 0;
+  double patience = 8;
 
   [[nodiscard]] double time_per_item(DeviceId device, bool split) const;
   void learn(DeviceId device, bool split, double time_per_item);

@@ -38,6 +38,8 @@ struct Task {
   double work_items = 0;
   /// The devices that have code for all its launches.
   DeviceSet compiled = 0;
+  /// Whether it keeps to some of its device's compute units, so that others may run beside it.
+  bool on_sub_device = false;
 
   /// Which of `allocations` holds the byte.
   [[nodiscard]] std::size_t allocation_index(std::uint64_t address) const;

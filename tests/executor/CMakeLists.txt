@@ -5,4 +5,4 @@ target_compile_options(tandem_executor_rig PRIVATE -O0)
 add_dependencies(tandem_executor_rig tandem-executor tandem-compiler)
 target_compile_definitions(tandem_executor_rig PRIVATE TANDEM_LIBEXEC="${TANDEM_LIBEXEC}")
 
-tandem_test(executor_test SOURCES protocol_test.cpp recorded_test.cpp random_graphs_test.cpp LIBRARIES tandem_executor_rig)
+tandem_test(executor_test SOURCES balancing_test.cpp random_graph.cpp protocol_test.cpp recorded_test.cpp random_graphs_test.cpp LIBRARIES tandem_executor_rig)

@@ -1,9 +1,7 @@
 // The executor on a CPU and two test devices, each with a memory of its own.
 #include <gtest/gtest.h>
 
-#include <random>
-
-#include "tests/executor/rig.hpp"
+#include "tests/executor/random_graph.hpp"
 
 namespace tandem::daemon {
 namespace {
@@ -49,162 +47,10 @@ TEST_F(SeveralDevices, AListBuiltOnOneDeviceIsWalkedOnAnother) {
   }
 }
 
-/// Builds a random graph and keeps what running it one node at a time would leave in memory.
-class RandomGraph {
- public:
-  static constexpr const char* source = R"(
-      kernel void k(global uint* out, global const uint* in, long salt) {
-        size_t i = get_global_id(0);
-        out[i] = (salt % 2 == 0 ? out[i] * 3 : 0) + in[get_global_size(0) - 1 - i] + salt;
-      })";
-
-  RandomGraph(Rig& rig, std::uint64_t kernel, unsigned seed) : rig_(rig), kernel_(kernel), random_(seed) {
-    for (const auto kind :
-         {v1::MEMORY_KIND_BUFFER, v1::MEMORY_KIND_BUFFER, v1::MEMORY_KIND_DEVICE, v1::MEMORY_KIND_SHARED}) {
-      arrays_.push_back({rig_.allocate(4 * words, kind), Words(words), {}});
-      fill({&arrays_.back(), 0, words});
-    }
-    for (int count = 0; count < 120; ++count) {
-      add_random_node();
-    }
-    for (Array& array : arrays_) {
-      download({&array, 0, words});
-      last_ = rig_.submit(Step::release(array.address));
-    }
-  }
-
-  void check() {
-    for (const auto& [node, expected] : downloads_) {
-      const std::string data = rig_.data(node, expected.size());
-      ASSERT_TRUE(data == expected) << "node " << node << ": " << testing::PrintToString(data.substr(0, 100));
-    }
-    ASSERT_EQ(rig_.wait(last_).message(), "");
-  }
-
- private:
-  static constexpr std::size_t words = 30'000;
-
-  struct Touch {
-    std::uint64_t node;
-    std::size_t begin;
-    std::size_t end;
-    bool writes;
-  };
-  struct Array {
-    std::uint64_t address;
-    Words model;
-    std::vector<Touch> touches;
-  };
-  struct Slice {
-    Array* array;
-    std::size_t begin;
-    std::size_t count;
-
-    [[nodiscard]] std::uint64_t address() const { return array->address + 4 * begin; }
-    [[nodiscard]] std::span<std::uint32_t> model() const { return std::span(array->model).subspan(begin, count); }
-  };
-  using Accesses = std::vector<std::pair<Slice, v1::AccessMode>>;
-
-  /// Orders the node behind exactly those that it conflicts with. Half the nodes declare nothing, so that nodes which
-  /// write different parts of an array are unordered although their footprints overlap.
-  std::uint64_t submit(Step step, const Accesses& accesses) {
-    const bool declares = random_() % 2 == 0;
-    for (const auto& [slice, mode] : accesses) {
-      if (declares) {
-        step.access(slice.address(), 4 * slice.count, mode);
-      }
-      for (const Touch& touch : slice.array->touches) {
-        if ((touch.writes || mode != v1::ACCESS_MODE_READ) && touch.begin < slice.begin + slice.count &&
-            slice.begin < touch.end && !(declares && declaring_.contains(touch.node))) {
-          step.after(touch.node);
-        }
-      }
-    }
-    const std::uint64_t node = rig_.submit(step.on(random_() % listed_devices));
-    for (const auto& [slice, mode] : accesses) {
-      slice.array->touches.push_back({node, slice.begin, slice.begin + slice.count, mode != v1::ACCESS_MODE_READ});
-    }
-    if (declares) {
-      declaring_.insert(node);
-    }
-    return node;
-  }
-
-  void fill(const Slice& to) {
-    const auto value = static_cast<std::uint32_t>(random_());
-    std::ranges::fill(to.model(), value);
-    submit(Step::fill(to.address(), 4 * to.count, bytes_of(Words{value})), {{to, v1::ACCESS_MODE_DISCARD_WRITE}});
-  }
-
-  void upload(const Slice& to) {
-    std::ranges::generate(to.model(), std::ref(random_));
-    const std::string data = bytes_of(Words(to.model().begin(), to.model().end()));
-    const Accesses accesses{{to, v1::ACCESS_MODE_DISCARD_WRITE}};
-    if (to.count < 1000) {
-      submit(Step::upload(to.address(), data), accesses);
-    } else {
-      rig_.send_chunks(submit(Step::upload(to.address(), data.size(), v1::UPLOAD_MODE_EAGER), accesses), data);
-    }
-  }
-
-  void download(const Slice& from) {
-    downloads_[submit(Step::copy(0, from.address(), 4 * from.count), {{from, v1::ACCESS_MODE_READ}})] =
-        bytes_of(Words(from.model().begin(), from.model().end()));
-  }
-
-  void copy(const Slice& to, const Slice& from) {
-    std::ranges::copy(from.model(), to.model().begin());
-    submit(Step::copy(to.address(), from.address(), 4 * to.count),
-           {{to, v1::ACCESS_MODE_DISCARD_WRITE}, {from, v1::ACCESS_MODE_READ}});
-  }
-
-  void launch(const Slice& to, const Slice& from) {
-    const std::uint32_t salt = random_() % 1000;
-    for (std::size_t index = 0; index < to.count; ++index) {
-      to.model()[index] = (salt % 2 == 0 ? to.model()[index] * 3 : 0) + from.model()[to.count - 1 - index] + salt;
-    }
-    submit(Step::launch(kernel_, {to.address(), from.address(), salt}, {to.count}),
-           {{to, salt % 2 == 0 ? v1::ACCESS_MODE_READ_WRITE : v1::ACCESS_MODE_DISCARD_WRITE},
-            {from, v1::ACCESS_MODE_READ}});
-  }
-
-  void add_random_node() {
-    const std::size_t count = 1 + random_() % (random_() % 4 == 0 ? words : 2000);
-    const auto pick = [&] {
-      return Slice{&arrays_[random_() % arrays_.size()], random_() % (words - count + 1), count};
-    };
-    const Slice to = pick();
-    Slice from = pick();
-    while (from.array == to.array && from.begin < to.begin + count && to.begin < from.begin + count) {
-      from = pick();
-    }
-    switch (random_() % 8) {
-      case 0:
-        return fill(to);
-      case 1:
-        return upload(to);
-      case 2:
-        return download(from);
-      case 3:
-        return copy(to, from);
-      default:
-        return launch(to, from);
-    }
-  }
-
-  Rig& rig_;
-  std::uint64_t kernel_;
-  std::mt19937 random_;
-  std::vector<Array> arrays_;
-  std::set<std::uint64_t> declaring_;
-  std::map<std::uint64_t, std::string> downloads_;
-  std::uint64_t last_ = 0;
-};
-
 TEST_F(SeveralDevices, RandomGraphsGiveTheResultOfRunningNodesOneByOne) {
-  const auto mix = kernel(RandomGraph::source);
-  for (unsigned seed = 0; seed < 60; ++seed) {
-    ASSERT_NO_FATAL_FAILURE(RandomGraph(*this, mix, seed).check()) << "seed " << seed;
+  const RandomGraph::Kernels kernels(*this);
+  for (unsigned seed = 1000; seed < 1020; ++seed) {
+    ASSERT_NO_FATAL_FAILURE(RandomGraph(*this, kernels, seed, {0, 1, 2, 3}).check()) << "seed " << seed;
   }
   for (std::uint32_t device = 1; device < listed_devices; ++device) {
     EXPECT_GT(status().devices[device].kernels_launched, 0);

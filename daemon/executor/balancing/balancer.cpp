@@ -35,6 +35,17 @@ double work_items_of(const Launches& launches) {
   return items;
 }
 
+/// 0 until its kernels have been analysed.
+double instructions_of(Node& node) {
+  const Launches launches = node.launches();
+  double instructions = 0;
+  for (std::size_t index = 0; index < launches.size(); ++index) {
+    const Launch& launch = launches[index];
+    instructions += launch.call.kernel ? work_items(launch.call) * launch.kernel->costs.instructions : 0;
+  }
+  return instructions;
+}
+
 /// Whether any device could do it, and not only the CPU.
 bool is_plain_copy_or_fill(const Node& node) {
   const auto* copy = std::get_if<CopyWork>(&node.work);
@@ -45,9 +56,10 @@ bool is_plain_copy_or_fill(const Node& node) {
 
 }  // namespace
 
-Balancer::Balancer(Nodes& nodes, scheduler::Allocations& allocations, Fleet& fleet, Monitor& monitor, Fuser& fuser,
-                   Runner& runner, StatusPage& status)
+Balancer::Balancer(Nodes& nodes, const scheduler::Dependencies& dependencies, scheduler::Allocations& allocations,
+                   Fleet& fleet, Monitor& monitor, Fuser& fuser, Runner& runner, StatusPage& status)
     : nodes_(nodes),
+      dependencies_(dependencies),
       allocations_(allocations),
       fleet_(fleet),
       monitor_(monitor),
@@ -57,6 +69,7 @@ Balancer::Balancer(Nodes& nodes, scheduler::Allocations& allocations, Fleet& fle
       leases_(fleet, status),
       coordinator_(*this, fleet.models(), fleet.eager_plans()),
       speed_book_(fleet, monitor, coordinator_.forecast()),
+      urgency_(dependencies, [&nodes](NodeId node) { return instructions_of(nodes.at(node)); }),
       members_(fleet.size()) {
   set_grant(fleet.first_grant());
 }
@@ -119,7 +132,8 @@ void Balancer::start_launches(Node& node) {
                        .speeds = node.speeds.get(),
                        .launches = launches.size(),
                        .work_items = work_items_of(launches),
-                       .compiled = ~scheduler::DeviceSet{0}};
+                       .compiled = ~scheduler::DeviceSet{0},
+                       .on_sub_device = launches[0].call.unit_count != 0};
   describe_bytes(node, task);
   for (std::size_t index = 0; index < launches.size(); ++index) {
     task.compiled &= launches[index].kernel->costs.compiled;
@@ -175,6 +189,8 @@ std::vector<scheduler::TaskStage> Balancer::stages(NodeId node) {
   return stages_of(nodes_.at(node), fleet_.eager_plans());
 }
 
+double Balancer::urgency(NodeId node) { return urgency_.of(node); }
+
 void Balancer::note(NodeId id, Fate fate, std::span<const scheduler::Share> shares, std::string_view reason) {
   const Node& node = nodes_.at(id);
   if (node.speeds && (fate == Fate::split || fate == Fate::streamed)) {
@@ -220,7 +236,9 @@ void Balancer::leave_cores_to_feeders() {
     }
   }
   cores = std::min(cores, (fleet_.pool().size() + cores_left_free_) / 2);
-  cores_left_free_ = cores;
+  if (std::exchange(cores_left_free_, cores) != cores) {
+    fleet_.pool().leave_free(cores);
+  }
 }
 
 void Balancer::ran(const Runner::Ran& ran) {

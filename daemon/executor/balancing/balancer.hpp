@@ -9,6 +9,7 @@
 #include "daemon/executor/fusion/fuser.hpp"
 #include "daemon/executor/runner.hpp"
 #include "scheduler/balancing/coordinator.hpp"
+#include "scheduler/balancing/urgency.hpp"
 
 namespace tandem::daemon {
 
@@ -16,8 +17,8 @@ namespace tandem::daemon {
 /// Monitor.
 class Balancer final : private scheduler::Machine {
  public:
-  Balancer(Nodes& nodes, scheduler::Allocations& allocations, Fleet& fleet, Monitor& monitor, Fuser& fuser,
-           Runner& runner, StatusPage& status);
+  Balancer(Nodes& nodes, const scheduler::Dependencies& dependencies, scheduler::Allocations& allocations, Fleet& fleet,
+           Monitor& monitor, Fuser& fuser, Runner& runner, StatusPage& status);
 
   /// The node comes out of next_ended().
   void start(Node& node);
@@ -44,10 +45,12 @@ class Balancer final : private scheduler::Machine {
   };
 
   double now() override;
+  bool more_to_start() override { return dependencies_.has_ready(); }
   void open(scheduler::DeviceId device) override;
   void warm(scheduler::NodeId node, scheduler::DeviceId device) override;
   void settle(scheduler::Task& task, scheduler::DeviceSet devices) override;
   std::vector<scheduler::TaskStage> stages(scheduler::NodeId node) override;
+  double urgency(scheduler::NodeId node) override;
   void note(scheduler::NodeId node, scheduler::Fate fate, std::span<const scheduler::Share> shares,
             std::string_view reason) override;
   void run(const scheduler::Part& part) override;
@@ -65,6 +68,7 @@ class Balancer final : private scheduler::Machine {
   void leave_cores_to_feeders();
 
   Nodes& nodes_;
+  const scheduler::Dependencies& dependencies_;
   scheduler::Allocations& allocations_;
   Fleet& fleet_;
   Monitor& monitor_;
@@ -75,6 +79,7 @@ class Balancer final : private scheduler::Machine {
   Leases leases_;
   scheduler::Coordinator coordinator_;
   SpeedBook speed_book_;
+  scheduler::Urgency urgency_;
   std::vector<Member> members_;
   /// Whose transfer failed last.
   scheduler::DeviceId failed_link_{};
