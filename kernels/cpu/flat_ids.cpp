@@ -64,7 +64,9 @@ void split_flat_ids(Function& body) {
       }
       Builder builder(&instruction);
       const Parts before = split[instruction.getOperand(0)];
-      const Parts after{sets_bits ? without_bits(before.id, instruction, builder) : apply(instruction, before.id, builder), apply(instruction, before.rest, builder)};
+      const Parts after{
+          sets_bits ? without_bits(before.id, instruction, builder) : apply(instruction, before.id, builder),
+          apply(instruction, before.rest, builder)};
       Value* result = &instruction;
       if (isa<Constant>(after.id) || after.id == before.id) {
         result = builder.CreateOr(after.rest, after.id, "", /*IsDisjoint=*/true);
