@@ -10,9 +10,14 @@ add_custom_command(OUTPUT squares.bc
   COMMAND ${CMAKE_C_COMPILER} --target=spir64 -cl-std=CL1.2 -emit-llvm -c ${CMAKE_CURRENT_SOURCE_DIR}/squares.cl
           -o squares.bc
   DEPENDS squares.cl)
+add_custom_command(OUTPUT relay.spv
+  COMMAND ${CMAKE_C_COMPILER} --target=spirv64v1.2 -cl-std=CL2.0 -O0 -fintegrated-objemitter
+          -c ${CMAKE_CURRENT_SOURCE_DIR}/relay.cl -o relay.spv
+  DEPENDS relay.cl)
 
 add_executable(opencl_test
-  chains_test.cpp command_buffer_test.cpp events_test.cpp memory_test.cpp pipes_test.cpp platform_test.cpp programs_test.cpp constant.spv squares.bc)
+  chains_test.cpp command_buffer_test.cpp events_test.cpp memory_test.cpp pipes_test.cpp platform_test.cpp programs_test.cpp
+  constant.spv relay.spv squares.bc)
 target_link_libraries(opencl_test PRIVATE OpenCL::OpenCL GTest::gmock GTest::gtest_main)
 target_compile_definitions(opencl_test PRIVATE TANDEM_SAMPLES="${CMAKE_CURRENT_BINARY_DIR}")
 target_compile_options(opencl_test PRIVATE -O0)

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <deque>
+#include <fstream>
 #include <map>
 #include <random>
 
@@ -141,6 +142,17 @@ TEST_P(Pipes, LaunchesThatShareAPipeTakeTurnsWhateverTheirQueuesAndDevices) {
   Words multiples = counting(10'000);
   std::ranges::for_each(multiples, [](cl_uint& number) { number *= 3; });
   EXPECT_EQ(sorted(move("read_one", second, Words(12'000))), multiples);
+}
+
+TEST_P(Pipes, SpirvSharesThemWithSource) {
+  std::ifstream file(TANDEM_SAMPLES "/relay.spv", std::ios::binary);
+  const cl::Program relay(context, std::vector<char>(std::istreambuf_iterator<char>(file), {}), true);
+  const cl::Pipe from(context, sizeof(cl_uint), 100);
+  const cl::Pipe to(context, sizeof(cl_uint), 100);
+  move("write_one", from, counting(64));
+  cl::CommandQueue own = queue;
+  cl::KernelFunctor<cl::Pipe, cl::Pipe>(relay, "relay")({own, 64, 16}, from, to);
+  EXPECT_EQ(sorted(move("read_one", to, Words(100))), counting(64, 100));
 }
 
 TEST_P(Pipes, APacketLargerThanThePipesIsRefused) {
