@@ -45,7 +45,9 @@ class Job:
     def __init__(self, items: int = 1024, device: int = 0) -> None:
         self.context = cl.Context([cl.get_platforms()[0].get_devices()[device]])
         self.queue = cl.CommandQueue(self.context)
-        self.kernels = {kernel.function_name: kernel for kernel in cl.Program(self.context, SOURCE).build().all_kernels()}
+        self.kernels = {
+            kernel.function_name: kernel for kernel in cl.Program(self.context, SOURCE).build().all_kernels()
+        }
         self.host = np.zeros(items, np.int32)
 
     def buffer(self) -> cl.Buffer:
@@ -153,7 +155,9 @@ class Seen:
 
         def lines(kind: str) -> list[tuple[str, list[str]]]:
             groups = (group for group in picture.iter(f"{SVG}g") if group.get("class") == kind)
-            return [(g.findtext(f"{SVG}title", ""), [text.text or "" for text in g.findall(f"{SVG}text")]) for g in groups]
+            return [
+                (g.findtext(f"{SVG}title", ""), [text.text or "" for text in g.findall(f"{SVG}text")]) for g in groups
+            ]
 
         names = {key: texts[0] for key, texts in lines("node")}
         self.caption = " ".join(lines("graph")[0][1])
@@ -182,14 +186,20 @@ class Seeing(unittest.TestCase):
     def see(self, job: Callable[[], None]) -> Seen:
         seen = Seen(job)
         for events in seen.threads.values():
-            self.assertTrue(all(one["ts"] + one["dur"] < then["ts"] for one, then in pairwise(events)), "slices overlap")
+            self.assertTrue(
+                all(one["ts"] + one["dur"] < then["ts"] for one, then in pairwise(events)), "slices overlap"
+            )
         return seen
 
     def test_the_plan_follows_the_data_and_the_timeline_has_a_track_for_each_part(self) -> None:
         seen = self.see(pipeline_on_last_device)
         self.assertEqual(
             seen.arrows,
-            {("upload", "first"): "m1 (1 MiB)", ("first", "second"): "m2 (1 MiB)", ("second", "download"): "m3 (1 MiB)"},
+            {
+                ("upload", "first"): "m1 (1 MiB)",
+                ("first", "second"): "m2 (1 MiB)",
+                ("second", "download"): "m3 (1 MiB)",
+            },
         )
         self.assertRegex(seen.box("first"), "262144 work-items .* on device 2")
         self.assertEqual(seen.names("device 2", "commands"), ["first", "second"])

@@ -86,7 +86,8 @@ Step fill(const CommandBuffer& commands, cl_mem handle, const void* pattern, siz
   Buffer& buffer = buffer_for(commands, handle);
   const std::span checked = checked_pattern(pattern, pattern_bytes, offset, bytes);
   std::byte* const start = buffer.at(offset, bytes);
-  return {bytes > 0 ? commands.recorder().fill(start, bytes, checked) : commands.recorder().marker(), {{&buffer, true}}};
+  return {bytes > 0 ? commands.recorder().fill(start, bytes, checked) : commands.recorder().marker(),
+          {{&buffer, true}}};
 }
 
 Step launch(const CommandBuffer& commands, cl_kernel handle, cl_uint dimensions, const size_t* offset,
