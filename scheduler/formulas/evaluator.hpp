@@ -48,7 +48,10 @@ class Evaluator {
 
   Arithmetic arithmetic(TermIndex term) { return {domain_, terms_[term].bits}; }
   void conditions_changed() { epoch_ += in_arm_ ? 0 : 1; }
-  bool spend() { return fuel_ > 0 && --fuel_ > 0; }
+  bool spend() {
+    fuel_ = std::max<std::size_t>(fuel_, 1) - 1;
+    return fuel_ > 0;
+  }
 
   const Approximation& value(TermIndex term);
   Approximation compute(const Term& term);
