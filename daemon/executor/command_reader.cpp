@@ -4,6 +4,7 @@
 #include <cstring>
 #include <thread>
 
+#include "daemon/devices/gpu/gpu.hpp"
 #include "support/clock.hpp"
 
 namespace tandem::daemon {
@@ -137,6 +138,10 @@ bool CommandReader::read(bool hurried) {
     if (!engine_.pool().has_kept_task()) {
       std::this_thread::sleep_for(congestion_pause);
     }
+    return true;
+  }
+  if (!hurried && !window_opened_ && !engine_.pool().saturated() &&
+      attend_to_gpus([this] { return !lane_.readable(sizeof(Length), 0ns).empty(); })) {
     return true;
   }
   const wire::Patience patience = time_to_close_window();

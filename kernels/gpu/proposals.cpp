@@ -94,8 +94,10 @@ class Proposer {
     add({.tile = {4, loops_ ? 1U : 2U, 1}, .block = {32, 4, 1}, .unroll = 4});
     add({.tile = {1, 4, 1}, .block = {64, 2, 1}, .unroll = 4});
     add({.tile = {2, loops_ ? 4U : 2U, 1}, .block = {32, 4, 1}, .unroll = 4});
-    // A compact wave parts ways less often.
-    add({.block = {8, 16, 1}, .unroll = 8, .load_ahead = volume(units_) < ample_threads * compute_units_ ? 1U : 0U});
+    // A compact wave leaves a loop together more often.
+    add({.block = loops_ ? Triple{8, 16, 1} : Triple{64, 8, 1},
+         .unroll = 8,
+         .load_ahead = volume(units_) < ample_threads * compute_units_ ? 1U : 0U});
   }
 
   void propose_for_line_groups() {

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "kernels/gpu/arguments.hpp"
@@ -72,6 +73,10 @@ const std::vector<Kernel>& workloads() {
   return all;
 }
 
+/// The workloads that run over two dimensions.
+const std::vector<std::string> images{"mandelbrot", "matmul_naive", "matmul_tiled", "convolve",
+                                      "blur_rows",  "blur_columns", "gradient",     "jacobi"};
+
 class EveryTarget : public testing::TestWithParam<std::pair<const char*, unsigned>> {
  protected:
   const kernels::Target target_ = target_named(GetParam().first, GetParam().second);
@@ -116,6 +121,53 @@ TEST_P(EveryTarget, TakesDoublesMathsAndAtomics) {
       wide[i] = wide[i] / wide[i + 1] + mul_hi(wide[i], wide[i + 2]) + atomic_min(counter, 3);
     })");
   expect_loadable(kernel, target_, usual_promises());
+}
+
+TEST_P(EveryTarget, TakesPipes) {
+  static const Kernel kernel = opencl_kernel(R"(
+    kernel void k(read_only pipe float4 from, write_only pipe float4 to) {
+      local reserve_id_t run;
+      float4 packet = 0;
+      read_pipe(from, &packet);
+      run = work_group_reserve_write_pipe(to, get_local_size(0));
+      write_pipe(to, run, get_local_id(0), &packet);
+    })");
+  expect_loadable(kernel, target_, usual_promises());
+}
+
+/// Each target takes its turn among the layouts that are proposed for each workload.
+TEST_P(EveryTarget, TakesTunedWorkloadsWithoutSpilling) {
+  static std::size_t turn = 0;
+  kernels::Target target = target_;
+  target.set_compute_units(40);
+  for (const Kernel& kernel : workloads()) {
+    SCOPED_TRACE(kernel->facts().display_name());
+    const bool in_groups = kernel->facts().observes_groups();
+    const bool is_flat = std::ranges::count(images, kernel->facts().display_name()) == 0;
+    kernels::CodeRequest request = code_request(kernel, target, usual_promises());
+    kernels::Specialisation& promises = *request.mutable_specialisation();
+    kernels::TunedLaunch tuned;
+    tuned.set_aligned_pointers(true);
+    for (int dimension = 0; dimension < 3; ++dimension) {
+      promises.add_global_size(is_flat ? std::array{1 << 22, 1, 1}[dimension] : std::array{2048, 2048, 1}[dimension]);
+      promises.set_group_size(dimension, is_flat ? std::array{256, 1, 1}[dimension] : promises.group_size(dimension));
+      tuned.add_begin(0);
+      tuned.add_end(promises.global_size(dimension) / (in_groups ? promises.group_size(dimension) : 1));
+    }
+    const kernels::MachineCode plain = generate(request);
+    ASSERT_GT(plain.layouts_size(), 0);
+    tuned.set_layout(plain.layouts(static_cast<int>(turn % plain.layouts_size())));
+    *request.mutable_tuned() = tuned;
+    const kernels::MachineCode code = generate(request);
+    EXPECT_GT(code.blocks(), 0U);
+    if (target.kind() == kernels::TARGET_KIND_AMDGPU) {
+      const CodeObject object = read_code_object(code.binary());
+      EXPECT_EQ(object.scratch_bytes, 0U);
+      EXPECT_THAT(object.required_group_size, testing::ElementsAreArray(code.block()));
+      EXPECT_THAT(object.hidden_parameters, IsEmpty());
+    }
+  }
+  ++turn;
 }
 
 TEST_P(EveryTarget, WipesAllRegistersOfAKind) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <thread>
 
+#include "daemon/devices/gpu/gpu.hpp"
 #include "daemon/devices/gpu/translated_arguments.hpp"
 #include "tests/gpu/rig.hpp"
 
@@ -258,6 +259,23 @@ TEST_P(Hip, TriesTunedCodeOnAHotKernelAndOnlyForItsBox) {
   }
   launch.box.end[1] -= 1;
   EXPECT_FALSE(runs_as_one_row());
+}
+
+TEST_P(Hip, CompletesEachOperationOnceWhicheverThreadSeesItEnd) {
+  start_increment().expect_success();
+  EXPECT_FALSE(daemon::attend_to_gpus([] { return false; }));
+  int attended = 0;
+  for (int round = 0; round < 20 || attended == 0; ++round) {
+    control_.pause_kernels(true);
+    std::vector<Pending> pending{start_increment(), start_increment()};
+    EXPECT_FALSE(daemon::attend_to_gpus([] { return true; }));
+    const auto resume = [&] {
+      control_.pause_kernels(false);
+      return false;
+    };
+    attended += daemon::attend_to_gpus(resume) ? 1 : 0;
+    std::ranges::for_each(pending, &Pending::expect_success);
+  }
 }
 
 TEST_P(Hip, MakesNoCallsWhenIdle) {

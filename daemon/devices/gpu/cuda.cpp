@@ -27,6 +27,10 @@ class Cuda final : public Driver {
     require(release_context_, "cuDevicePrimaryCtxRelease_v2");
     require(set_context_, "cuCtxSetCurrent");
     require(write_word_, "cuStreamWriteValue32_v2");
+    require(create_linker_, "cuLinkCreate_v2");
+    require(add_to_linker_, "cuLinkAddData_v2");
+    require(link_, "cuLinkComplete");
+    require(destroy_linker_, "cuLinkDestroy");
   }
 
   [[nodiscard]] kernels::Target target(const v1::Device& device) const override {
@@ -53,6 +57,19 @@ class Cuda final : public Driver {
     KernelNode node{};
     std::memcpy(node.data(), &fields, sizeof fields);
     return node;
+  }
+
+  [[nodiscard]] std::string image_of(const std::string& binary) const override {
+    constexpr int ptx = 1;
+    constexpr const char* action = "compile the kernel's PTX";
+    void* linker = nullptr;
+    check(create_linker_(0, nullptr, nullptr, &linker), action);
+    const std::unique_ptr<void, int (*)(void*)> owner(linker, destroy_linker_);
+    check(add_to_linker_(linker, ptx, binary.c_str(), binary.size() + 1, "kernel", 0, nullptr, nullptr), action);
+    void* image = nullptr;
+    std::size_t bytes = 0;
+    check(link_(linker, &image, &bytes), action);
+    return {static_cast<const char*>(image), bytes};
   }
 
   bool enqueue_signal(StreamHandle stream, void* word, std::uint32_t value) const override {
@@ -95,6 +112,10 @@ class Cuda final : public Driver {
   int (*release_context_)(int) = nullptr;
   int (*set_context_)(std::intptr_t) = nullptr;
   int (*write_word_)(StreamHandle, void*, std::uint32_t, unsigned) = nullptr;
+  int (*create_linker_)(unsigned, int*, void**, void**) = nullptr;
+  int (*add_to_linker_)(void*, int, const void*, std::size_t, const char*, unsigned, int*, void**) = nullptr;
+  int (*link_)(void*, void**, std::size_t*) = nullptr;
+  int (*destroy_linker_)(void*) = nullptr;
 };
 
 }  // namespace

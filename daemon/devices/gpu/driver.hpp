@@ -144,6 +144,9 @@ class Driver {
   [[nodiscard]] virtual bool has_quick_graphs() const = 0;
   [[nodiscard]] virtual KernelNode kernel_node(FunctionHandle function, const GridShape& shape,
                                                void** parameters) const = 0;
+  /// What `load_module` takes for the compiler's output. A GPU must be current. It may take long, but unlike loading it
+  /// holds up no other thread.
+  [[nodiscard]] virtual std::string image_of(const std::string& binary) const = 0;
   /// Has the stream store a word in pinned memory when it gets there, which is seen sooner than an event. False if the
   /// driver does not do that.
   virtual bool enqueue_signal(StreamHandle stream, void* word, std::uint32_t value) const = 0;

@@ -98,6 +98,8 @@ class Gpu final : public Device, public DeviceMemory, public ChainRunner {
 }  // namespace
 }  // namespace gpu
 
+bool attend_to_gpus(const std::function<bool()>& has_news) { return gpu::Streams::attend(has_news); }
+
 std::unique_ptr<Device> open_gpu(const ProbedDevice& probed, Compiler& compiler) {
   return std::make_unique<gpu::Gpu>(gpu::Driver::load(probed.info().driver(), probed.library()), probed, compiler);
 }

@@ -1,6 +1,7 @@
 // AMD and NVIDIA GPUs, through HIP or the CUDA driver, loaded at run time.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "daemon/devices/device.hpp"
@@ -18,5 +19,10 @@ void probe_gpus(const DeviceOptions& options, ProbeResult& result);
 /// Takes some hundred milliseconds. Throws if the GPU cannot be opened. The device must be destroyed before
 /// `compiler`, and waits then for the work that it was given.
 std::unique_ptr<Device> open_gpu(const ProbedDevice& probed, Compiler& compiler);
+
+/// For a thread that is about to wait for something else: while this process's GPUs have work, it watches them in place
+/// of their own threads, for up to a millisecond or until `has_news`. True if it completed an operation. What follows
+/// from a completion is much quicker on the thread that started the work, whose cache has all that it touches.
+bool attend_to_gpus(const std::function<bool()>& has_news);
 
 }  // namespace tandem::daemon

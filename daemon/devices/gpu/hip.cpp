@@ -71,6 +71,8 @@ class Hip final : public Driver {
     return node;
   }
 
+  [[nodiscard]] std::string image_of(const std::string& binary) const override { return binary; }
+
   /// hipStreamWriteValue32 is marked as beta, and does not promise that earlier writes are visible first.
   bool enqueue_signal(StreamHandle /*stream*/, void* /*word*/, std::uint32_t /*value*/) const override { return false; }
 

@@ -21,7 +21,7 @@ class LoadedKernel {
  private:
   std::shared_ptr<Context> context_;
   /// HIP goes on reading the image, of which it makes no copy.
-  const kernels::MachineCode code_;
+  kernels::MachineCode code_;
   ModuleHandle module_ = nullptr;
   FunctionHandle function_ = nullptr;
 };

@@ -25,9 +25,26 @@ constexpr int sleep_divisor = 64;
 constexpr auto longest_sleep = 2ms;
 /// A signal never comes after a fault, so the event is asked this often too.
 constexpr auto fault_interval = 1ms;
+constexpr auto longest_attendance = 1ms;
+constexpr unsigned rounds_between_yields = 32;
 
 std::atomic_ref<std::uint32_t> word_in(const std::shared_ptr<char>& pinned) {
   return std::atomic_ref(*reinterpret_cast<std::uint32_t*>(pinned.get()));
+}
+
+/// All the process's Streams, for a thread that attends to them.
+struct Registry {
+  std::mutex mutex;
+  std::vector<Streams*> all;
+  std::atomic<bool> has_any{false};
+  /// While it is set, their own threads stand back.
+  alignas(128) std::atomic<bool> attended{false};
+};
+
+Registry& registry() {
+  // Never destroyed: devices may still be at work when the process exits.
+  static auto& one = *new Registry;
+  return one;
 }
 
 }  // namespace
@@ -45,9 +62,16 @@ Streams::Streams(Context& context, std::function<void()> when_idle)
     word_in(stream.signal_word) = 0;
   }
   watcher_ = std::thread([this] { watch(); });
+  const std::lock_guard lock(registry().mutex);
+  registry().all.push_back(this);
+  registry().has_any = true;
 }
 
 Streams::~Streams() {
+  {
+    const std::lock_guard lock(registry().mutex);
+    std::erase(registry().all, this);
+  }
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
@@ -170,8 +194,9 @@ void Streams::watch() {
   do {
     const std::uint64_t submissions = submissions_;
     bool changed = std::exchange(seen, submissions) != submissions;
-    for (Stream& stream : streams_) {
-      changed |= finish_oldest(stream);
+    if (std::optional<Operation> ended = registry().attended ? std::nullopt : take_ended()) {
+      ended->done(std::move(ended->outcome));
+      changed = true;
     }
     if (changed) {
       last_change = Clock::now();
@@ -195,9 +220,53 @@ int Streams::query(Stream& stream, const End& end) const {
   return context_.enter()->query_event(end.event);
 }
 
-bool Streams::finish_oldest(Stream& stream) {
-  if (stream.pending_count == 0) {
+bool Streams::attend(const std::function<bool()>& has_news) {
+  Registry& open = registry();
+  if (!open.has_any) {
     return false;
+  }
+  std::optional<Operation> ended;
+  std::unique_lock lock(open.mutex);
+  const auto is_busy = [&] { return std::ranges::any_of(open.all, &Streams::busy); };
+  const auto take_from = [&](Streams* streams) { return (ended = streams->take_ended()).has_value(); };
+  if (!is_busy()) {
+    return false;
+  }
+  open.attended = true;
+  const Clock::time_point started = Clock::now();
+  for (unsigned round = 1; std::ranges::none_of(open.all, take_from) && !has_news(); ++round) {
+    if (round % rounds_between_yields == 0) {
+      if (!is_busy() || Clock::now() - started > longest_attendance) {
+        break;
+      }
+      std::this_thread::yield();
+    }
+  }
+  open.attended = false;
+  lock.unlock();
+  if (ended) {
+    ended->done(std::move(ended->outcome));
+  }
+  return ended.has_value();
+}
+
+std::optional<Streams::Operation> Streams::take_ended() {
+  if (!busy()) {
+    return std::nullopt;
+  }
+  const std::unique_lock alone(polling_, std::try_to_lock);
+  for (std::size_t count = 0; alone && count < streams_.size(); ++count) {
+    next_polled_ = next_polled_ + 1 < streams_.size() ? next_polled_ + 1 : 0;
+    if (std::optional<Operation> ended = take_ended(streams_[next_polled_])) {
+      return ended;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Streams::Operation> Streams::take_ended(Stream& stream) {
+  if (stream.pending_count == 0) {
+    return std::nullopt;
   }
   if (!stream.awaited) {
     const auto lock = lock_spinning(mutex_);
@@ -207,7 +276,7 @@ bool Streams::finish_oldest(Stream& stream) {
   if (!failed_) {
     const int result = query(stream, *stream.awaited);
     if (result == status::not_ready) {
-      return false;
+      return std::nullopt;
     }
     succeeded = result == status::success;
     if (!succeeded) {
@@ -236,8 +305,7 @@ bool Streams::finish_oldest(Stream& stream) {
 
   // What the operation held is free for the work that its end starts.
   operation.held.clear();
-  operation.done(std::move(operation.outcome));
-  return true;
+  return operation;
 }
 
 /// Where the GPU's clock gives the duration, the moment when the end was seen places it on the host's.

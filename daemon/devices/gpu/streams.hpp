@@ -58,10 +58,13 @@ class Streams {
   [[nodiscard]] std::size_t count() const { return streams_.size(); }
 
   /// Calls `enqueue` at once, unless the GPU has failed. If that throws, the operation fails, once whatever it had
-  /// enqueued has ended. `done` is always called from the streams' thread, under no lock.
+  /// enqueued has ended. `done` is called from the streams' thread or an attending one, under no lock.
   void submit(Work work, const std::function<void(Batch&)>& enqueue, Completion done);
   /// Within Work::timed_compute. The outcome's shares are the nanoseconds of each lap, the last of which needs no call.
   void end_lap(Batch& batch);
+
+  /// See attend_to_gpus.
+  static bool attend(const std::function<bool()>& has_news);
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -94,7 +97,7 @@ class Streams {
     /// In pinned memory, and the last value that the GPU was told to store there.
     std::shared_ptr<char> signal_word;
     std::uint32_t signals = 0;
-    /// Known to the thread alone: the end of the first that is pending, once it has looked.
+    /// Guarded by polling_: the end of the first that is pending, once it has been looked at.
     std::optional<End> awaited;
     Clock::time_point last_query;
     /// When the thread last saw an operation end here.
@@ -111,7 +114,9 @@ class Streams {
   void watch();
   /// A status of the driver's.
   int query(Stream& stream, const End& end) const;
-  bool finish_oldest(Stream& stream);
+  /// Any operation that has ended, with its outcome complete.
+  std::optional<Operation> take_ended();
+  std::optional<Operation> take_ended(Stream& stream);
   void time(Operation& operation, Stream& stream) const;
   /// False when it is time to stop.
   bool pause(std::uint64_t submissions_seen, Clock::duration waited);
@@ -120,6 +125,9 @@ class Streams {
   std::function<void()> when_idle_;
   std::vector<Stream> streams_;
 
+  std::mutex polling_;
+  /// Where the last look stopped, so that a busy stream hides no other.
+  std::size_t next_polled_ = 0;
   std::mutex mutex_;
   std::condition_variable wake_;
   /// Those without a clock, then those with one.
