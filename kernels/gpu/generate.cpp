@@ -175,6 +175,8 @@ MachineCode generate_gpu_code(llvm::Module& module, const CodeRequest& request) 
   }
   run_passes(module, "default<O3>", machine.get());
   if (vendor == Vendor::amd) {
+    // The back end would do the last step itself, but LLVM 22 loses a phi's value in it unless edges are split first.
+    run_passes(module, "function(lower-switch,break-crit-edges,fix-irreducible)", machine.get());
     wipe_registers(entry, request.wiped_registers(), *machine);
   }
 
