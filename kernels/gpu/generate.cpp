@@ -6,6 +6,8 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
+#include <llvm/Object/ObjectFile.h>
+#include <llvm/Support/Endian.h>
 #include <llvm/Target/TargetMachine.h>
 
 #include <stdexcept>
@@ -117,6 +119,19 @@ Specialisation tile(llvm::Module& module, const CodeRequest& request, MachineCod
   return promises;
 }
 
+/// From the kernel descriptor in an AMDGPU object file, which has them in its second word.
+std::uint32_t scratch_bytes_of(const std::string& object) {
+  const auto file = llvm::cantFail(llvm::object::ObjectFile::createObjectFile({object, "kernel"}));
+  for (const llvm::object::SymbolRef& symbol : file->symbols()) {
+    if (llvm::cantFail(symbol.getName()).ends_with(".kd")) {
+      const llvm::StringRef section = llvm::cantFail(llvm::cantFail(symbol.getSection())->getContents());
+      return llvm::support::endian::read32le(section.data() + llvm::cantFail(symbol.getValue()) +
+                                             sizeof(std::uint32_t));
+    }
+  }
+  throw std::logic_error("the code object has no kernel descriptor");
+}
+
 std::string describe(const Layout& layout) {
   return fmt::format("; tuned to blocks of {} threads and tiles of {}", fmt::join(layout.block, " x "),
                      fmt::join(layout.tile, " x "));
@@ -180,7 +195,12 @@ MachineCode generate_gpu_code(llvm::Module& module, const CodeRequest& request) 
     wipe_registers(entry, request.wiped_registers(), *machine);
   }
 
+  const bool has_private_arrays = llvm::any_of(entry.getEntryBlock(), llvm::IsaPred<llvm::AllocaInst>);
   const std::string emitted = emit_code(module, *machine);
+  // Spilling needs scratch memory, and HIP 5 and 6 abort if they cannot get that.
+  if (vendor == Vendor::amd && request.has_tuned() && !has_private_arrays && scratch_bytes_of(emitted) > 0) {
+    throw UnsuitableLayout("the layout would spill registers");
+  }
   code.set_binary(vendor == Vendor::amd ? link_shared_object(emitted) : emitted);
   code.set_report(describe(request, code.translation()));
   return code;
