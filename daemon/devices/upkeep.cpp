@@ -55,7 +55,7 @@ constexpr std::uint32_t exercised(std::uint32_t word) { return word * 2654435761
 
 /// Calls `start` with a callback, and returns what that is given.
 template <typename Result, typename Start>
-Result wait_for(Start start) {
+Result wait_for(const Start& start) {
   const auto promise = std::make_shared<std::promise<Result>>();
   start([promise](Result result) { promise->set_value(std::move(result)); });
   return promise->get_future().get();
@@ -126,7 +126,7 @@ class Upkeep::Kernels final : public Compiler {
 
  private:
   kernels::CompileResponse compile(const kernels::CompileRequest& request) {
-    auto response = wait_for<kernels::CompileResponse>([&](auto done) { compiler_.request(request, done); });
+    auto response = wait_for<kernels::CompileResponse>([&](const auto& done) { compiler_.request(request, done); });
     if (response.has_failure()) {
       throw std::runtime_error("cannot compile the kernels that look after the device: " + response.failure());
     }
