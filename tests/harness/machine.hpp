@@ -4,7 +4,11 @@
 
 namespace tandem::test {
 
-inline constexpr bool is_sanitized = __has_feature(address_sanitizer) || __has_feature(thread_sanitizer);
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+inline constexpr bool is_sanitized = true;
+#else
+inline constexpr bool is_sanitized = false;
+#endif
 
 /// Whether a daemon can confine its workers. Where it cannot, it serves nobody else.
 bool can_confine();
