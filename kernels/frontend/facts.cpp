@@ -67,9 +67,8 @@ void find_pointers(llvm::Function& kernel, const std::set<std::uint64_t>& places
       facts.set_writes_anywhere(facts.writes_anywhere() || access.writes);
     }
   }
-  if (facts.reads_anywhere() || facts.writes_anywhere()) {
-    allow(escaping_pointers(kernel, places, accesses), facts.reads_anywhere(), facts.writes_anywhere());
-  }
+  // Even those that it only stores are listed, since a stream replaces them for each frame.
+  allow(escaping_pointers(kernel, places, accesses), facts.reads_anywhere(), facts.writes_anywhere());
   for (auto& [offset, pointer] : pointers) {
     if (offset + pointer_bytes <= facts.argument_bytes()) {
       pointer.set_offset(offset);

@@ -144,6 +144,30 @@ TEST_P(Graphs, ANumberThatLooksLikeAnAddressIsNotMovedWithItsFrame) {
   EXPECT_THAT(results, Each(high * low + high));
 }
 
+TEST_P(GraphsOnDevice, PointersThatAreStoredOrPickedFromAnArrayMoveWithTheirFrame) {
+  constexpr Word frames = 20;
+  Graph graph(queue);
+  Word* const data = extension::temporary<Word>(graph, 3);
+  Word** const table = extension::temporary<Word*>(graph, 2);
+  const std::array<Word*, 2> choices{data + 1, data + 2};
+  graph.begin_recording(queue);
+  queue.single_task([=] {
+    table[0] = data;
+    table[1] = choices[data[0] % 2];
+  });
+  queue.single_task([=] { *table[0] = *table[1]; });
+  graph.end_recording();
+
+  const auto sources = tabulate(frames, [](Word frame) { return Words{frame, 100 + frame, 200 + frame}; });
+  Words results(frames);
+  frame_stream stream(queue, graph, {{data, 3}}, {{data, 1}});
+  for (Word frame = 0; frame < frames; ++frame) {
+    stream.push({sources[frame].data()}, {&results[frame]});
+  }
+  stream.wait();
+  EXPECT_EQ(results, tabulate(frames, [](Word frame) { return 100 * (1 + frame % 2) + frame; }));
+}
+
 TEST_P(Graphs, AFrameThatFailsSpoilsNoOther) {
   Graph graph(queue);
   Word* const size = extension::temporary<Word>(graph, 1);

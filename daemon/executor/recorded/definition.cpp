@@ -79,7 +79,7 @@ class Checker {
   }
 
   void keep_kernel(std::uint64_t number) {
-    if (!(definition_.kernels[number] = programs_.find(number))) {
+    if (!definition_.kernels.try_emplace(number, programs_.find(number)).first->second) {
       broken_stream("graph {} launches kernel {}, which is not defined", graph_, number);
     }
   }
