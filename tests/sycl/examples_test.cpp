@@ -86,14 +86,21 @@ TEST_F(Examples, ConjugateGradientsFindTheKnownSolution) {
   expect_refusal(example("conjugate_gradients", {"45", "10"}), "no convergence in 10 iterations");
 }
 
-TEST_F(Examples, TheCascadeFindsThePrimesInAllThreeWays) {
-  for (const auto& [limit, tally] : {std::pair("1000000", "78498 primes up to 1000000, with the sum 37550402023"),
-                                     std::pair("61", "18 primes up to 61, with the sum 501")}) {
-    const Outcome outcome = example("cascade", {limit});
-    for (const std::string way : {"events ", "stream ", "pipes  "}) {
-      EXPECT_THAT(outcome.output, HasSubstr(way + tally)) << outcome.errors;
-    }
+void expect_tally(const Outcome& cascade, const std::string& tally) {
+  for (const std::string way : {"events ", "stream ", "pipes  "}) {
+    EXPECT_THAT(cascade.output, HasSubstr(way + tally)) << cascade.errors;
   }
+}
+
+TEST_F(Examples, TheCascadeFindsThePrimesInAllThreeWays) {
+  expect_tally(example("cascade", {"1000000"}), "78498 primes up to 1000000, with the sum 37550402023");
+  expect_tally(example("cascade", {"61"}), "18 primes up to 61, with the sum 501");
+}
+
+TEST(ExamplesOnTwoDevices, TheCascadeFindsThePrimesThoughItsReductionsAreSplit) {
+  const Daemon daemon({.config = "[devices]\ntest_devices = 1\n"});
+  expect_tally(run({built("examples/cascade"), "2000000"}, daemon.local_environment()),
+               "148933 primes up to 2000000, with the sum 142913828922");
 }
 
 TEST_F(Examples, ImagePipelineDrawsItsOwnPictureAndReportsEachStage) {

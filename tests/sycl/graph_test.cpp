@@ -163,7 +163,7 @@ TEST_P(GraphsOnDevice, AKernelFollowsStoredPointersToATemporary) {
   Graph graph(queue);
   Word* const hidden = extension::temporary<Word>(graph, 1);
   graph.begin_recording(queue);
-  queue.fill(table, hidden, 1);
+  queue.fill(static_cast<void*>(table), hidden, 1);
   queue.submit(mix(1, hidden, result, 1, 7));
   queue.single_task([=] { *result = **table; });
   graph.end_recording();

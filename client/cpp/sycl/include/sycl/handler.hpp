@@ -145,7 +145,8 @@ class handler {
   }
   template <typename T>
   void fill(void* destination, const T& pattern, size_t count) {
-    fill_box(dense(destination, sizeof(T), count), &pattern);  // NOLINT(bugprone-sizeof-expression)
+    fill_box(dense(destination, sizeof(T), count),  // NOLINT(bugprone-sizeof-expression)
+             static_cast<const void*>(&pattern));
   }
   // The server moves data as commands need it, so these only order.
   void prefetch(const void* /*address*/, size_t /*bytes*/) { describe_as(detail::NodeType::prefetch); }

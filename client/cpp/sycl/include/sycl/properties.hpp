@@ -28,9 +28,7 @@ enum class PropertyBit : unsigned {
   depends_on_all_leaves = 1024,
 };
 
-struct Property {
-  void add_nodes_to(NodeStates& /*list*/) const {}
-};
+struct Property {};
 
 template <PropertyBit Bit>
 struct FlagProperty : Property {
@@ -64,7 +62,7 @@ class property_list {
  public:
   template <typename... Properties, detail::Requires<(is_property_v<Properties> && ...)> = 0>
   property_list(const Properties&... properties) : bits_((Properties::bit | ... | 0U)) {
-    (properties.add_nodes_to(nodes_), ...);
+    (take_nodes(properties), ...);
   }
 
   template <typename Property>
@@ -76,6 +74,13 @@ class property_list {
   const detail::NodeStates& nodes() const { return nodes_; }
 
  private:
+  template <typename Property>
+  void take_nodes(const Property& property) {
+    if constexpr (Property::bit == static_cast<unsigned>(detail::PropertyBit::depends_on)) {
+      nodes_.insert(nodes_.end(), property.nodes().begin(), property.nodes().end());
+    }
+  }
+
   unsigned bits_;
   detail::NodeStates nodes_;
 };

@@ -59,7 +59,7 @@ class depends_on : public sycl::detail::FlagProperty<sycl::detail::PropertyBit::
   depends_on(const Nodes&... nodes) : nodes_{nodes.state()...} {}
 
   /// For the implementation.
-  void add_nodes_to(sycl::detail::NodeStates& list) const { list.insert(list.end(), nodes_.begin(), nodes_.end()); }
+  const sycl::detail::NodeStates& nodes() const { return nodes_; }
 
  private:
   sycl::detail::NodeStates nodes_;
