@@ -45,6 +45,8 @@ TEST(Roster, NamesTheLineAndTheCause) {
       {"user,x\nada,\"oops\nbob,2\n", "file:2: a quote is never closed"},
       {"user\n12345.0", "file:2: 12345.0 looks like an id"},
       {"user\nada\nAda", "file:3: Ada is on line 2 too"},
+      {"name,id\nAda,1\nAda,2", "file:3: Ada is on line 2 too"},
+      {"user,credits\nada,5\nTotal,5", "file:3: the row looks like a sum"},
       {"user,group\nada,Lab 1", "file:2: the group \"Lab 1\" will not do"},
       {std::string(9 << 20, 'x'), "at most 8 MiB"},
   };

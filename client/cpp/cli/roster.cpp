@@ -129,6 +129,11 @@ std::string cell_at(const CsvRow& row, std::optional<std::size_t> column) {
   return column && *column < row.cells.size() ? row.cells[*column] : "";
 }
 
+std::string lower_case(std::string text) {
+  std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return text;
+}
+
 /// What is wrong with a row's entry; empty if nothing is.
 std::string fault_of(const RosterEntry& entry, const std::string& heading) {
   if (entry.name.empty()) {
@@ -142,15 +147,13 @@ std::string fault_of(const RosterEntry& entry, const std::string& heading) {
     return fmt::format("{} looks like an id that a spreadsheet took for a number; format the column as text",
                        entry.name);
   }
+  if (lower_case(entry.name) == "total") {
+    return "the row looks like a sum; remove it, or add such a user with `tandem user add`";
+  }
   if (!entry.group.empty() && !wire::is_name(entry.group)) {
     return fmt::format("the group {:?} will not do: {}", entry.group.substr(0, 80), wire::name_rule);
   }
   return "";
-}
-
-std::string lower_case(std::string text) {
-  std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return text;
 }
 
 Roster read_entries(const Table& table, const std::string& file_name) {
@@ -158,7 +161,7 @@ Roster read_entries(const Table& table, const std::string& file_name) {
   const CsvRow& headings = rows[table.heading_row];
   const std::optional<std::size_t> group_column = find_column(headings, "group");
   Roster roster{headings.cells[table.name_column], {}};
-  std::map<std::string, std::pair<RosterEntry, int>> seen;
+  std::map<std::string, const CsvRow*> seen;
   for (const CsvRow& row : std::span(rows).subspan(table.heading_row + 1)) {
     const auto reject = [&](const std::string& fault) {
       throw std::runtime_error(fmt::format("{}:{}: {}", file_name, row.line, fault));
@@ -174,10 +177,9 @@ Roster read_entries(const Table& table, const std::string& file_name) {
     if (const std::string fault = fault_of(entry, roster.column); !fault.empty()) {
       reject(fault);
     }
-    const auto [earlier, is_new] = seen.try_emplace(lower_case(entry.name), entry, row.line);
-    if (earlier->second.first != entry) {
-      reject(
-          fmt::format("{} is on line {} too, in other letters or another group", entry.name, earlier->second.second));
+    const auto [earlier, is_new] = seen.try_emplace(lower_case(entry.name), &row);
+    if (earlier->second->cells != row.cells) {
+      reject(fmt::format("{} is on line {} too, in a row that differs", entry.name, earlier->second->line));
     }
     if (seen.size() > max_users) {
       reject(fmt::format("a roster may have at most {} users", max_users));
@@ -199,7 +201,7 @@ Roster parse_roster(std::string_view text, const std::string& file_name, const s
     throw std::runtime_error(file_name + ": a roster may have at most 8 MiB");
   }
   if (text.find('\0') != std::string_view::npos) {
-    throw std::runtime_error(file_name + " is a workbook or UTF-16 text; save it as \"CSV UTF-8\"");
+    throw std::runtime_error(file_name + " is a workbook, UTF-16 or otherwise binary; save it as \"CSV UTF-8\"");
   }
   text.remove_prefix(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
   const auto headings = column.empty() ? std::vector<std::string>(usual_headings.begin(), usual_headings.end())
