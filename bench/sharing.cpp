@@ -178,13 +178,13 @@ class Bench {
 
   void idleness() {
     std::list<Worker> workers;
-    for (int job = 0; job < 8; ++job) {
+    for (int job = 0; job < 6; ++job) {
       workers.emplace_back(client::Server{.socket = daemon_.folder() / "tandemd.sock"}, on_gpu_);
     }
     std::this_thread::sleep_for(1s);
     const Seconds before = daemon_time();
     std::this_thread::sleep_for(duration_);
-    fmt::print("daemon and workers with 8 idle jobs: {:.4f}% of one processor\n",
+    fmt::print("daemon and workers with 6 idle jobs: {:.4f}% of one processor\n",
                100 * ((daemon_time() - before) / duration_));
   }
 

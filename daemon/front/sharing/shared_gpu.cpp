@@ -79,7 +79,8 @@ void SharedGpu::observe(Use& use, Clock::time_point now) {
       use.claim, use.tenant->job->status().claim(device_, context_.device(device_).info().memory_bytes()));
   const Usage::Device& counters = use.claim.counters;
   const bool ran = use.claim.running || counters.kernels_launched != before.counters.kernels_launched;
-  if (ran || use.claim.wanted) {
+  // Work that was there at the last look may have ended only just now.
+  if (ran || use.claim.wanted || before.wanted) {
     use.last_active = use.tenant->last_active = now;
   }
   if (ran && use.grant->held() && !first_kernel_) {
@@ -234,6 +235,7 @@ void SharedGpu::share_memory(const Config& config) {
   // First the jobs that run now, by age, and then the others, the longest idle last.
   const auto runs = [](const Use* use) { return use->grant->held() && use->wants; };
   std::vector<Use*> order;
+  order.reserve(uses_.size());
   for (auto& [id, use] : uses_) {
     order.push_back(&use);
   }
@@ -296,7 +298,7 @@ Clock::time_point SharedGpu::enforce(const Config& config, Clock::time_point now
   Clock::time_point next = Clock::time_point::max();
   for (auto& [id, use] : uses_) {
     Tenant& tenant = *use.tenant;
-    if (use.wants && !use.grant->held()) {
+    if (use.wants && !use.occupies()) {
       use.waiting_since = use.waiting_since.value_or(now);
       tenant.hindrance = fmt::format("waiting for its turn on device {}", device_);
       next = std::min(next, now + contended_interval);
