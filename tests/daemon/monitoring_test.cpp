@@ -15,6 +15,15 @@ namespace {
 
 const std::filesystem::path monitoring = TANDEM_SOURCE "/deploy/monitoring";
 
+/// "prometheus" or "promtool".
+std::string tool(const std::string& name) {
+  static const Outcome unpacked = run({TANDEM_SOURCE "/cmake/debian-prefix", "prometheus"});
+  if (unpacked.status != 0) {
+    throw std::runtime_error("cannot get Debian's prometheus; `apt-get update` may help:\n" + unpacked.errors);
+  }
+  return unpacked.output.substr(0, unpacked.output.find('\n')) + "/usr/bin/" + name;
+}
+
 std::string replaced(std::string text, const std::string& from, const std::string& to) {
   for (std::size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
     text.replace(at, from.size(), to);
@@ -40,7 +49,7 @@ std::vector<std::string> dashboard_queries() {
 }
 
 void expect_promtool_to_pass(std::vector<std::string> arguments) {
-  arguments.insert(arguments.begin(), "promtool");
+  arguments.insert(arguments.begin(), tool("promtool"));
   const Outcome outcome = run(arguments);
   EXPECT_EQ(outcome.status, 0) << outcome.output << outcome.errors;
 }
@@ -56,7 +65,7 @@ TEST_F(SharedNode, IsScrapedByPrometheusAndFillsTheDashboard) {
   std::filesystem::copy(monitoring / "alerts.yml", folder.path());
   std::string config = support::read_file(monitoring / "prometheus.yml");
   config = replaced(replaced(config, "127.0.0.1:9464", daemon.metrics_address()), "15s", "1s");
-  const Process prometheus({"prometheus", "--web.listen-address=127.0.0.1:0",
+  const Process prometheus({tool("prometheus"), "--web.listen-address=127.0.0.1:0",
                             "--config.file=" + folder.write("prometheus.yml", config).string(),
                             "--storage.tsdb.path=" + (folder.path() / "data").string()});
   std::string log;
@@ -65,7 +74,7 @@ TEST_F(SharedNode, IsScrapedByPrometheusAndFillsTheDashboard) {
     return std::regex_search(log = prometheus.errors(), port, std::regex(R"("Listening on" address=(\S+)\s)"));
   })) << log;
   const auto has_data = [&](const std::string& query) {
-    const std::string output = run({"promtool", "query", "instant", "http://" + port.str(1), query}).output;
+    const std::string output = run({tool("promtool"), "query", "instant", "http://" + port.str(1), query}).output;
     return std::regex_search(output, std::regex("=> [0-9]"));
   };
 
@@ -80,7 +89,8 @@ TEST_F(SharedNode, IsScrapedByPrometheusAndFillsTheDashboard) {
   }
 
   const std::string metrics = scrape(daemon);
-  const Outcome check = run({"sh", "-c", R"(promtool check metrics <"$0")", folder.write("metrics", metrics)});
+  const Outcome check =
+      run({"sh", "-c", R"("$0" check metrics <"$1")", tool("promtool"), folder.write("metrics", metrics)});
   EXPECT_EQ(check.status, 0) << check.errors;
   // Only a daemon with a site's certificate has that one.
   const std::string rules =

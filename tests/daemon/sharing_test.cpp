@@ -1,6 +1,5 @@
 // Quotas, the queue, exclusive use, reloading and draining.
 #include <csignal>
-#include <thread>
 
 #include "support/files.hpp"
 #include "tests/daemon/caller.hpp"
@@ -225,6 +224,34 @@ TEST(Stopping, OnSigtermWaitsNoLongerThanItsConfigSays) {
   daemon.process().signal(SIGTERM);
   EXPECT_THAT(client.finish(endless), HasSubstr("the daemon was shut down"));
   EXPECT_EQ(daemon.process().wait().status, 0);
+}
+
+TEST(Progress, ShowsOnATerminalOnly) {
+  const Daemon daemon({.config = "max_jobs = 2\n" + cpu_only});
+  const Environment environment = with(daemon.local_environment(), {{"TERM", "xterm"}});
+  const std::string program = built("examples/heat_equation");
+  const auto on_terminal = [&] {
+    return Process({"script", "-qc", "exec " + program + " 2048 4000", "/dev/null"}, environment);
+  };
+  const auto shows = [](const Process& process, const char* text) {
+    return eventually([&] { return process.output().find(text) != std::string::npos; });
+  };
+  // A stopped executor makes the wait as long as need be.
+  const auto stop_executors = [&] {
+    for (const pid_t process : descendants(daemon.id())) {
+      if (program_of(process) == "tandem-executor") {
+        kill(process, SIGSTOP);
+      }
+    }
+  };
+  const Process piped({program, "2048", "4000"}, environment);
+  const Process running = on_terminal();
+  ASSERT_TRUE(eventually(
+      [&] { return job_info(daemon, 1).kernels_launched() > 0 && job_info(daemon, 2).kernels_launched() > 0; }));
+  stop_executors();
+  EXPECT_TRUE(shows(on_terminal(), "\r\x1b[Ktandem: waiting for 0:00:0"));
+  EXPECT_TRUE(shows(running, "\r\x1b[Ktandem: [")) << running.output();
+  EXPECT_EQ(piped.errors(), "");
 }
 
 TEST(Completion, OffersCommandsAndOptionsInBash) {
