@@ -89,7 +89,8 @@ std::optional<std::uint64_t> Coherence::conflict_beside(const IntervalMap<Claims
 MemoryId Coherence::home(std::uint64_t address) const { return first_holder(holders_.at(address)); }
 
 bool Coherence::try_claim(PartId part, Footprint footprint, MemoryId memory, Footprint copied) {
-  if (auto address = conflict(footprint, memory); address || (address = conflict_beside(nullptr, copied))) {
+  const std::optional<std::uint64_t> direct = conflict(footprint, memory);
+  if (const auto address = direct ? direct : conflict_beside(nullptr, copied)) {
     parked_.emplace(*address, part);
     return false;
   }

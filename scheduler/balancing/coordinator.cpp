@@ -329,6 +329,7 @@ void Coordinator::begin_in_tiles(Run& run, std::vector<Range> to_write_back) {
   if (plan.streamed || to_write_back.empty()) {
     to_write_back = habits_.awaited_results(task);
   }
+  awaited.reserve(to_write_back.size());
   for (const Range range : to_write_back) {
     awaited.emplace_back(range, last_stage_to_write(range, stages));
   }

@@ -71,7 +71,8 @@ Choice Placer::choose(const Task& task, const Traffic& traffic, std::span<const 
 
   const bool idle = crowd.kernels == 0 && std::ranges::max(prospects, {}, &Prospect::wait).wait == 0;
   const Option& best = pick(choice, crowd);
-  const Option& taken = idle && !brief ? consider_trial(best, *task.speeds) : best;
+  const Option* on_trial = idle && !brief ? consider_trial(best, *task.speeds) : nullptr;
+  const Option& taken = on_trial != nullptr ? *on_trial : best;
   if (taken.shares.empty()) {
     choice.shares.push_back({.device = first_of(taken.devices)});
   } else {
@@ -170,7 +171,7 @@ const Placer::Option& Placer::pick(Choice& choice, Crowd crowd) {
   return *taken;
 }
 
-const Placer::Option& Placer::consider_trial(const Option& best, Speeds& speeds) const {
+const Placer::Option* Placer::consider_trial(const Option& best, Speeds& speeds) const {
   const Option* rival = nullptr;
   for (const Option& option : options_) {
     const bool differs = option.devices != best.devices && (option.shares.empty() || best.shares.empty());
@@ -179,19 +180,19 @@ const Placer::Option& Placer::consider_trial(const Option& best, Speeds& speeds)
     }
   }
   if (rival == nullptr || rival->steady < best.steady) {
-    return best;
+    return nullptr;
   }
   // The data moves there and back, and waits about as long again for the credit to do so.
   const double cost = std::max(rival->steady - best.steady, best.steady / 4) + 3 * (rival->total - rival->steady);
   if (speeds.time_since_trial < speeds.patience * cost * rival->steady / best.steady) {
     speeds.time_since_trial += best.busy;
-    return best;
+    return nullptr;
   }
   speeds.time_since_trial = 0;
   speeds.patience = std::min(4 * speeds.patience, greatest_patience);
   // What made a split slow may have passed.
   speeds.split_overhead /= 2;
-  return *rival;
+  return rival;
 }
 
 std::vector<Share> Placer::random_shares(std::span<const Prospect> prospects) {

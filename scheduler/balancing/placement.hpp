@@ -76,7 +76,8 @@ class Placer {
   void add_splits(const Estimator& estimator, const Task& task, std::span<const Prospect> prospects, Crowd crowd);
   [[nodiscard]] bool lies_as(const Task& task, DeviceSet devices) const;
   const Option& pick(Choice& choice, Crowd crowd);
-  const Option& consider_trial(const Option& best, Speeds& speeds) const;
+  /// Null unless a trial is due.
+  const Option* consider_trial(const Option& best, Speeds& speeds) const;
   std::vector<Share> random_shares(std::span<const Prospect> prospects);
 
   const Forecast& forecast_;

@@ -47,14 +47,14 @@ class Balancer final : private scheduler::Machine {
   double now() override;
   bool more_to_start() override { return dependencies_.has_ready(); }
   void open(scheduler::DeviceId device) override;
-  void warm(scheduler::NodeId node, scheduler::DeviceId device) override;
+  void warm(scheduler::NodeId id, scheduler::DeviceId device) override;
   void settle(scheduler::Task& task, scheduler::DeviceSet devices) override;
   std::vector<scheduler::TaskStage> stages(scheduler::NodeId node) override;
   double urgency(scheduler::NodeId node) override;
-  void note(scheduler::NodeId node, scheduler::Fate fate, std::span<const scheduler::Share> shares,
+  void note(scheduler::NodeId id, scheduler::Fate fate, std::span<const scheduler::Share> shares,
             std::string_view reason) override;
   void run(const scheduler::Part& part) override;
-  void ended(scheduler::NodeId node, scheduler::DeviceId device, scheduler::Trouble trouble) override;
+  void ended(scheduler::NodeId id, scheduler::DeviceId device, scheduler::Trouble trouble) override;
   std::optional<std::uint64_t> allocate(scheduler::DeviceId device, std::uint64_t bytes) override;
   void release(scheduler::DeviceId device, std::uint64_t address, std::uint64_t bytes) override;
   void move(const scheduler::Move& move) override;
