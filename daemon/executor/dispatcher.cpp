@@ -7,7 +7,8 @@
 namespace tandem::daemon {
 
 Dispatcher::Dispatcher(Nodes& nodes, const scheduler::Dependencies& dependencies, scheduler::Allocations& allocations,
-                       Fleet& fleet, Monitor& monitor, Replies& replies, wire::Lanes& lanes, StatusPage& status)
+                       Fleet& fleet, HostMemory& host_memory, Monitor& monitor, Replies& replies, wire::Lanes& lanes,
+                       StatusPage& status)
     : nodes_(nodes),
       fleet_(fleet),
       monitor_(monitor),
@@ -15,7 +16,7 @@ Dispatcher::Dispatcher(Nodes& nodes, const scheduler::Dependencies& dependencies
       downloads_(lanes.downloads()),
       uploads_(lanes.uploads(), [this](scheduler::NodeId id) { monitor_.enter([&] { upload_arriving(id); }); }),
       fuser_(fleet.compiler(), monitor, allocations, fleet.eager_plans()),
-      runner_(nodes, fleet, monitor, replies, uploads_, downloads_, status) {
+      runner_(nodes, fleet, host_memory, monitor, replies, uploads_, downloads_, status) {
   if (fleet.size() > 1) {
     balancer_ = std::make_unique<Balancer>(nodes, dependencies, allocations, fleet, monitor, fuser_, runner_, status);
   }

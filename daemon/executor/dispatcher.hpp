@@ -21,7 +21,8 @@ class Balancer;
 class Dispatcher {
  public:
   Dispatcher(Nodes& nodes, const scheduler::Dependencies& dependencies, scheduler::Allocations& allocations,
-             Fleet& fleet, Monitor& monitor, Replies& replies, wire::Lanes& lanes, StatusPage& status);
+             Fleet& fleet, HostMemory& host_memory, Monitor& monitor, Replies& replies, wire::Lanes& lanes,
+             StatusPage& status);
   ~Dispatcher();
 
   /// Told of every node that is read, since an eager upload's chunks come without being asked for.

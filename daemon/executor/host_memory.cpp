@@ -57,6 +57,28 @@ bool HostMemory::map(const scheduler::Allocation& allocation, const Team& team) 
   if (allocated_bytes_ + pages.size() > limit_) {
     return false;
   }
+  if (allocation.kind == scheduler::AllocationKind::buffer && pages.size() >= huge_page_bytes && !crowded()) {
+    only_counted_.insert(pages.begin);
+  } else if (!map_pages(allocation, team)) {
+    return false;
+  }
+  allocated_.assign(pages, true);
+  allocated_bytes_ += pages.size();
+  ++allocations_;
+  trim_spare();
+  return true;
+}
+
+void HostMemory::attach(const scheduler::Allocation& allocation, const Team& team) {
+  if (!is_attached(allocation) && !map_pages(allocation, team)) {
+    throw std::system_error(errno, std::generic_category(),
+                            fmt::format("cannot map a buffer of {} bytes", allocation.range.size()));
+  }
+  only_counted_.erase(allocation.range.begin);
+}
+
+bool HostMemory::map_pages(const scheduler::Allocation& allocation, const Team& team) {
+  const Range pages = pages_of(allocation.range);
   const Range mapped = crowded() ? with_gap_before(pages) : pages;
   const bool shared = allocation.kind == scheduler::AllocationKind::shared_usm;
   const bool succeeded = shared ? map_fresh(mapped, true) : map_private(mapped);
@@ -65,12 +87,6 @@ bool HostMemory::map(const scheduler::Allocation& allocation, const Team& team) 
     std::ranges::for_each(page_homes(team, pages), prefer);
   }
   take_spare(mapped);
-  if (succeeded) {
-    allocated_.assign(pages, true);
-    allocated_bytes_ += pages.size();
-    ++allocations_;
-    trim_spare();
-  }
   return succeeded;
 }
 
@@ -108,6 +124,17 @@ bool HostMemory::map_fresh(Range pages, bool shared) {
 
 void HostMemory::unmap(const scheduler::Allocation& allocation) {
   const Range pages = pages_of(allocation.range);
+  if (only_counted_.erase(pages.begin) == 0) {
+    unmap_pages(allocation);
+  }
+  allocated_.assign(pages, false);
+  allocated_bytes_ -= pages.size();
+  --allocations_;
+  trim_spare();
+}
+
+void HostMemory::unmap_pages(const scheduler::Allocation& allocation) {
+  const Range pages = pages_of(allocation.range);
   const bool shared = allocation.kind == scheduler::AllocationKind::shared_usm;
   if (shared) {
     support::check_errno(
@@ -124,10 +151,6 @@ void HostMemory::unmap(const scheduler::Allocation& allocation) {
     spare_.assign(pages, pages.size() >= huge_page_bytes ? Spare::huge_pages : Spare::small_pages);
     spare_bytes_ += pages.size();
   }
-  allocated_.assign(pages, false);
-  allocated_bytes_ -= pages.size();
-  --allocations_;
-  trim_spare();
 }
 
 void HostMemory::take_spare(Range pages) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <set>
 
 #include "daemon/devices/cpu/team.hpp"
 #include "scheduler/allocations.hpp"
@@ -32,13 +33,20 @@ class HostMemory {
   void set_limit(std::uint64_t limit);
 
   /// False if the limit or the system does not allow it. Private pages will come from the NUMA nodes on which `team`
-  /// works on them.
+  /// works on them. A large buffer is only counted, as it may be a temporary that is never stored.
   bool map(const scheduler::Allocation& allocation, const Team& team);
+  /// Before an allocation's bytes are used. Throws if it has only been counted, and the system does not allow more.
+  void attach(const scheduler::Allocation& allocation, const Team& team);
+  [[nodiscard]] bool is_attached(const scheduler::Allocation& allocation) const {
+    return !only_counted_.contains(allocation.range.begin);
+  }
   void unmap(const scheduler::Allocation& allocation);
 
  private:
   enum class Spare : std::uint8_t { none, small_pages, huge_pages };
 
+  bool map_pages(const scheduler::Allocation& allocation, const Team& team);
+  void unmap_pages(const scheduler::Allocation& allocation);
   bool map_private(scheduler::Range pages);
   bool map_fresh(scheduler::Range pages, bool shared);
   [[nodiscard]] scheduler::Range with_gap_before(scheduler::Range pages) const;
@@ -53,6 +61,8 @@ class HostMemory {
   std::uint64_t allocated_bytes_ = 0;
   std::size_t allocations_ = 0;
   scheduler::IntervalMap<bool> allocated_;
+  /// By address.
+  std::set<std::uint64_t> only_counted_;
   scheduler::IntervalMap<Spare> spare_;
   std::uint64_t spare_bytes_ = 0;
 };

@@ -53,10 +53,11 @@ std::string describe(Node& node, const scheduler::Tile& tile) {
 
 }  // namespace
 
-Runner::Runner(Nodes& nodes, Fleet& fleet, Monitor& monitor, Replies& replies, Uploads& uploads, Downloads& downloads,
-               StatusPage& status)
+Runner::Runner(Nodes& nodes, Fleet& fleet, HostMemory& host_memory, Monitor& monitor, Replies& replies,
+               Uploads& uploads, Downloads& downloads, StatusPage& status)
     : nodes_(nodes),
       fleet_(fleet),
+      host_memory_(host_memory),
       monitor_(monitor),
       replies_(replies),
       uploads_(uploads),
@@ -64,6 +65,12 @@ Runner::Runner(Nodes& nodes, Fleet& fleet, Monitor& monitor, Replies& replies, U
       status_(status) {
   for (std::uint32_t device = 0; device < fleet.size(); ++device) {
     running_.emplace_back(status, fleet.client_index(scheduler::DeviceId{device}));
+  }
+}
+
+void Runner::attach(const scheduler::Allocation& allocation) {
+  if (!host_memory_.is_attached(allocation)) {
+    host_memory_.attach(allocation, *fleet_.pool().team());
   }
 }
 
@@ -78,8 +85,11 @@ void Runner::run(Node& node, const scheduler::Part& part) {
   operation.started = 0;
   operation.end = part.tile != nullptr ? part.tile->first_stage : 0;
 
-  // Only mapping shared USM into a GPU throws, before anything has begun.
+  // Only mapping memory throws, before anything has begun.
   try {
+    for (const scheduler::Allocation* allocation : node.allocations) {
+      attach(*allocation);
+    }
     if (!node.launches().empty()) {
       return run_launches(operation);
     }

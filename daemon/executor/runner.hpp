@@ -8,6 +8,7 @@
 
 #include "daemon/executor/chunk_lanes.hpp"
 #include "daemon/executor/fleet.hpp"
+#include "daemon/executor/host_memory.hpp"
 #include "daemon/executor/monitor.hpp"
 #include "daemon/executor/node.hpp"
 #include "daemon/executor/printout.hpp"
@@ -27,8 +28,8 @@ class Runner {
     Outcome outcome;
   };
 
-  Runner(Nodes& nodes, Fleet& fleet, Monitor& monitor, Replies& replies, Uploads& uploads, Downloads& downloads,
-         StatusPage& status);
+  Runner(Nodes& nodes, Fleet& fleet, HostMemory& host_memory, Monitor& monitor, Replies& replies, Uploads& uploads,
+         Downloads& downloads, StatusPage& status);
 
   /// It comes out of next_ran(), with the node's times and story brought up to date.
   void run(Node& node, const scheduler::Part& part);
@@ -36,6 +37,9 @@ class Runner {
 
   /// From now on, the client gets a KernelReport for all code that runs for the first time.
   void report_kernels() { reporting_kernels_ = true; }
+
+  /// Makes sure that an allocation has pages in the host's memory. Throws std::runtime_error if it cannot.
+  void attach(const scheduler::Allocation& allocation);
 
  private:
   /// Reused, and at a fixed address, so that a completion needs no allocation.
@@ -67,6 +71,7 @@ class Runner {
 
   Nodes& nodes_;
   Fleet& fleet_;
+  HostMemory& host_memory_;
   Monitor& monitor_;
   Replies& replies_;
   Uploads& uploads_;

@@ -135,6 +135,33 @@ TEST(Chain, ThatCannotBeCompiledFailsOnlyTheKernelAtFault) {
   EXPECT_EQ(rig.read(data, 20), bytes_of(Words{0, 1, 0, 1, 4}));
 }
 
+TEST(Chain, TakesNoPagesForTemporaries) {
+  constexpr std::uint64_t words = std::uint64_t{8} << 20;
+  Rig rig;
+  const std::uint64_t data = rig.allocate(4 * words);
+  const std::uint64_t smooth = rig.kernel(
+      "kernel void k(global uint* out, global const uint* in, long n) { long i = get_global_id(0); "
+      "out[i] = in[max(i - 1, 0L)] + in[min(i + 1, n - 1)]; }");
+  rig.then(Step::fill(data, 4 * words, bytes_of(Words{1})));
+  const std::uint64_t result = rig.allocate(4 * words);
+  rig.wait(rig.then(Step::launch(smooth, {result, data, words}, {words})));
+  const std::uint64_t before = rig.peak_resident_bytes();
+
+  const std::uint64_t gate = rig.then(Step::gate());
+  std::vector stages{data, rig.allocate(4 * words), rig.allocate(4 * words), result};
+  for (std::size_t stage = 1; stage < stages.size(); ++stage) {
+    rig.then(Step::launch(smooth, {stages[stage], stages[stage - 1], words}, {words}));
+  }
+  rig.then(Step::release(stages[1]));
+  rig.then(Step::release(stages[2]));
+  rig.wait(rig.submit(Step::marker()));
+  rig.close_gate(gate);
+  rig.wait(gate + 3);
+  EXPECT_EQ(rig.read(result + (4 * words) - 8, 8), bytes_of(Words{8, 8}));
+  EXPECT_GT(before, 8 * words);
+  EXPECT_LT(rig.peak_resident_bytes() - before, 4 * words);
+}
+
 TEST(Chain, DoesNotHoldUpAGateThatALaterKernelIgnores) {
   DeviceOptions options;
   options.set_eager_plans(true);

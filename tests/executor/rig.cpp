@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 
 #include "support/error.hpp"
 #include "support/message_socket.hpp"
@@ -189,6 +190,15 @@ Rig::Rig(const DeviceOptions& options, const Grant& grant) {
 Rig::~Rig() {
   end_worker(executor_);
   end_worker(compiler_);
+}
+
+std::uint64_t Rig::peak_resident_bytes() const {
+  std::ifstream status("/proc/" + std::to_string(executor_) + "/status");
+  for (std::string word; status >> word && word != "VmHWM:";) {
+  }
+  std::uint64_t kibibytes = 0;
+  status >> kibibytes;
+  return kibibytes << 10;
 }
 
 void Rig::end_compiler() { end_worker(compiler_); }

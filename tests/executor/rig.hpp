@@ -85,6 +85,8 @@ class Rig {
   /// Waits for the executor to exit.
   std::string last_words();
   void end_compiler();
+  /// Of the executor.
+  [[nodiscard]] std::uint64_t peak_resident_bytes() const;
 
   [[nodiscard]] bool ended(std::uint64_t node) const { return outcomes_.contains(node); }
   [[nodiscard]] bool opened(std::uint64_t node) const { return opened_.contains(node); }

@@ -318,6 +318,7 @@ void Balancer::move(const scheduler::Move& move) {
   Completion done = [this, move](Outcome outcome) {
     monitor_.enter([&] { moved_.push_back({move, std::move(outcome)}); });
   };
+  runner_.attach(*allocations_.touching(move.range));
   DeviceMemory& memory = *fleet_.device(move.device)->own_memory();
   void* host = reinterpret_cast<void*>(move.range.begin);
   if (move.to_device) {
