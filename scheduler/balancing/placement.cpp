@@ -7,7 +7,7 @@
 namespace tandem::scheduler {
 namespace {
 
-/// A briefer task is neither split nor given trials.
+/// A briefer task is not split, nor given trials away from the CPU.
 constexpr double least_split_time = 100e3;
 /// A split must promise to be this much faster than any one device, and new shares than those that the data follows.
 constexpr double least_gain = 1.05;
@@ -71,7 +71,9 @@ Choice Placer::choose(const Task& task, const Traffic& traffic, std::span<const 
 
   const bool idle = crowd.kernels == 0 && std::ranges::max(prospects, {}, &Prospect::wait).wait == 0;
   const Option& best = pick(choice, crowd);
-  const Option* on_trial = idle && !brief ? consider_trial(best, *task.speeds) : nullptr;
+  // One slow first run on the CPU must not leave a brief task on a GPU for good.
+  const bool is_settled = brief && best.devices == bit_of(cpu_device);
+  const Option* on_trial = idle && !is_settled ? consider_trial(best, *task.speeds) : nullptr;
   const Option& taken = on_trial != nullptr ? *on_trial : best;
   if (taken.shares.empty()) {
     choice.shares.push_back({.device = first_of(taken.devices)});
