@@ -14,8 +14,8 @@
 namespace tandem::daemon {
 namespace {
 
-/// A fault this near the stack pointer is in the stack's guard.
-constexpr std::intptr_t stack_reach = std::intptr_t{256} << 20;
+/// A fault this near the stack pointer is in the stack's guard. It is a little more than a kernel thread's whole stack.
+constexpr std::intptr_t stack_reach = std::intptr_t{257} << 20;
 
 StatusPage* status = nullptr;
 
