@@ -66,7 +66,13 @@ class OpenClRuntime : public Runtime {
       if (const auto* temporary = std::get_if<const Temporary*>(&call.arguments[index])) {
         temporaries.emplace_back(index, *temporary);
       } else {
-        std::visit([&](const auto& value) { set(index, value); }, call.arguments[index]);
+        std::visit(
+            [&]<typename Value>(const Value& value) {
+              if constexpr (!std::is_pointer_v<Value>) {
+                set(index, value);
+              }
+            },
+            call.arguments[index]);
       }
     }
     return [this, kernel, call, set, temporaries] {

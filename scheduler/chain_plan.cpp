@@ -238,8 +238,8 @@ class Layout {
     for (Segment::Tiles& tiles : tiles_) {
       tiles.overlap = 0;
     }
-    for (auto conflict = conflicts_.rbegin(); conflict != conflicts_.rend(); ++conflict) {
-      const auto& [stage, later_stage, earlier, later] = *conflict;
+    for (std::size_t index = conflicts_.size(); index-- > 0;) {
+      const auto& [stage, later_stage, earlier, later] = conflicts_[index];
       if (!writes(*earlier) || !later->reads || !in_scratch(*later)) {
         continue;
       }

@@ -23,7 +23,9 @@ void fill(google::protobuf::Message& message, FuzzedDataProvider& choices, int d
   while (const int choice = depth < 24 ? choices.ConsumeIntegralInRange(0, type.field_count()) : 0) {
     const FieldDescriptor* field = type.field(choice - 1);
     const bool many = field->is_repeated();
-    const auto put = [&](auto add, auto set, auto value) { (access.*(many ? add : set))(&message, field, value); };
+    const auto put = [&](auto add, auto set, const auto& value) {
+      (access.*(many ? add : set))(&message, field, value);
+    };
     using Access = google::protobuf::Reflection;
     switch (field->cpp_type()) {
       case FieldDescriptor::CPPTYPE_MESSAGE:

@@ -43,7 +43,7 @@ class Chainer {
 
   void start_chain(Node& first, std::span<Member> members);
   /// False if the members must still run, one by one.
-  bool dissolve(Node& chain);
+  bool dissolve(Node& first);
 
   Nodes& nodes_;
   scheduler::Dependencies& dependencies_;
