@@ -27,6 +27,12 @@ constexpr std::time_t days_kept = 90;
 /// The last second of the year 9999.
 constexpr std::time_t latest_time = 253402300799;
 
+std::vector<Credential> in_order(std::vector<Credential> credentials) {
+  std::ranges::sort(credentials, {},
+                    [](const Credential& entry) { return std::tie(entry.user, entry.created, entry.hash); });
+  return credentials;
+}
+
 bool is_hash(std::string_view text) {
   return text.size() == 64 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
@@ -147,7 +153,7 @@ std::vector<Credential> Credentials::revoke(const std::function<bool(const Crede
     }
   }
   store(std::move(table));
-  return revoked;
+  return in_order(std::move(revoked));
 }
 
 void Credentials::store(CredentialTable table) {
@@ -173,8 +179,7 @@ std::vector<Credential> Credentials::list() const {
     const std::scoped_lock lock(mutex_);
     std::ranges::transform(table_, std::back_inserter(all), &CredentialTable::value_type::second);
   }
-  std::ranges::sort(all, {}, [](const Credential& entry) { return std::tie(entry.user, entry.created, entry.hash); });
-  return all;
+  return in_order(std::move(all));
 }
 
 }  // namespace tandem::daemon
