@@ -1,4 +1,5 @@
 // The executor as commands.proto describes it, driven through its lanes.
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -435,7 +436,8 @@ TEST_F(Executor, AKernelThatLeavesItsAllocationIsNamed) {
   const auto out = allocate(4096);
   // The index rests on data, so that the launch is not refused.
   submit(Step::launch(kernel("kernel void k(global uint* out) { out[1024 + out[0]] = 1; }"), {out}, {1}));
-  EXPECT_THAT(last_words(), AllOf(HasSubstr("kernel 'k' crashed: invalid memory access"), HasSubstr("0x200000001000")));
+  EXPECT_THAT(last_words(), AllOf(HasSubstr("kernel 'k' crashed: invalid memory access"),
+                                  HasSubstr(fmt::format("{:#x}", Rig::address_base + 4096))));
 }
 
 TEST(BrokenStreams, EndTheJobWithTheReason) {

@@ -51,7 +51,8 @@ struct Step {
 /// replies only while it waits. A wait throws if the executor ends or stays silent for a minute.
 class Rig {
  public:
-  static constexpr std::uint64_t address_base = std::uint64_t{1} << 45;
+  /// ThreadSanitizer leaves a program only low addresses, where AddressSanitizer keeps its own tables.
+  static constexpr std::uint64_t address_base = std::uint64_t{1} << (__has_feature(thread_sanitizer) ? 39 : 45);
   static constexpr std::uint64_t address_bytes = std::uint64_t{1} << 36;
   static constexpr std::uint64_t memory_limit = std::uint64_t{1} << 30;
 
