@@ -16,3 +16,5 @@ include(cmake/Install.cmake)
 
 enable_testing()
 add_subdirectory(tests)
+
+include(cmake/Precompiled.cmake)
