@@ -77,6 +77,27 @@ void emit_for(Builder& builder, Value* begin, Value* end, std::int64_t step, fun
   });
 }
 
+void emit_for_active_lanes(Builder& builder, Value* mask, function_ref<void(Value*)> body) {
+  const unsigned lanes = cast<FixedVectorType>(mask->getType())->getNumElements();
+  Value* bits =
+      builder.CreateZExt(builder.CreateBitCast(mask, builder.getIntNTy(lanes)), builder.getIntNTy(alignTo(lanes, 64)));
+  emit_if(builder, builder.CreateIsNotNull(bits), [&] {
+    BasicBlock* before = builder.GetInsertBlock();
+    BasicBlock* loop = new_block(builder, "lane");
+    builder.CreateBr(loop);
+    builder.SetInsertPoint(loop);
+    PHINode* left = builder.CreatePHI(bits->getType(), 2);
+    left->addIncoming(bits, before);
+    body(builder.CreateTrunc(builder.CreateBinaryIntrinsic(Intrinsic::cttz, left, builder.getTrue()),
+                             builder.getInt64Ty()));
+    Value* rest = builder.CreateAnd(left, builder.CreateSub(left, ConstantInt::get(left->getType(), 1)));
+    left->addIncoming(rest, builder.GetInsertBlock());
+    BasicBlock* after = new_block(builder, "lane.end");
+    builder.CreateCondBr(builder.CreateIsNotNull(rest), loop, after);
+    builder.SetInsertPoint(after);
+  });
+}
+
 Value* emit_repeated_byte(Builder& builder, Value* byte, IntegerType* type) {
   return builder.CreateMul(builder.CreateZExt(byte, type),
                            builder.getInt(APInt::getSplat(type->getBitWidth(), APInt(8, 1))));

@@ -28,6 +28,9 @@ void emit_if(Builder& builder, llvm::Value* condition, llvm::function_ref<void()
 void emit_for(Builder& builder, llvm::Value* begin, llvm::Value* end, std::int64_t step,
               llvm::function_ref<void(llvm::Value*)> body);
 
+/// Calls the body with the 64-bit number of each lane that is true in a vector of booleans, in rising order.
+void emit_for_active_lanes(Builder& builder, llvm::Value* mask, llvm::function_ref<void(llvm::Value*)> body);
+
 /// An integer of `type` whose every byte is `byte`, as memset stores it.
 llvm::Value* emit_repeated_byte(Builder& builder, llvm::Value* byte, llvm::IntegerType* type);
 

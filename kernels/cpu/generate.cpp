@@ -10,6 +10,7 @@
 #include "kernels/cpu/building.hpp"
 #include "kernels/cpu/entry.hpp"
 #include "kernels/cpu/flat_ids.hpp"
+#include "kernels/cpu/masked_accesses.hpp"
 #include "kernels/cpu/min_max.hpp"
 #include "kernels/cpu/narrow.hpp"
 #include "kernels/cpu/outputs.hpp"
@@ -137,6 +138,7 @@ void optimise_entry(llvm::Function& entry, const Processor& processor, bool with
     widen_masks(entry, processor.vector_bytes);
     run_passes(module, "function(adce)", nullptr);
   }
+  roll_masked_accesses(entry, processor);
 }
 
 }  // namespace

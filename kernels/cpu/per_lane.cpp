@@ -109,23 +109,6 @@ Value* insert_lane(Builder& builder, Value* vector, Value* scalar, Value* index)
   return vector;
 }
 
-void for_each_set_bit(Builder& builder, Value* bits, function_ref<void(Value*)> body) {
-  emit_if(builder, builder.CreateIsNotNull(bits), [&] {
-    BasicBlock* before = builder.GetInsertBlock();
-    BasicBlock* loop = new_block(builder, "lane");
-    builder.CreateBr(loop);
-    builder.SetInsertPoint(loop);
-    PHINode* left = builder.CreatePHI(bits->getType(), 2);
-    left->addIncoming(bits, before);
-    body(builder.CreateBinaryIntrinsic(Intrinsic::cttz, left, builder.getTrue()));
-    Value* rest = builder.CreateAnd(left, builder.CreateSub(left, ConstantInt::get(left->getType(), 1)));
-    left->addIncoming(rest, builder.GetInsertBlock());
-    BasicBlock* after = new_block(builder, "lane.end");
-    builder.CreateCondBr(builder.CreateIsNotNull(rest), loop, after);
-    builder.SetInsertPoint(after);
-  });
-}
-
 }  // namespace
 
 bool combines_across_lanes(const Instruction& instruction, const Shapes& shapes) {
@@ -151,8 +134,7 @@ Value* emit_lane_by_lane(TileValues& values, Instruction& instruction, Place pla
     }
   };
   if (active != nullptr) {
-    Value* bits = builder.CreateBitCast(active, builder.getIntNTy(values.tile.lanes));
-    for_each_set_bit(builder, builder.CreateZExt(bits, builder.getInt64Ty()), run_lane);
+    emit_for_active_lanes(builder, active, run_lane);
   } else {
     for (unsigned index = 0; index < values.tile.lanes; ++index) {
       run_lane(builder.getInt64(index));

@@ -24,6 +24,10 @@ Processor describe_processor(const Target& target) {
   // LLVM would spell gathers out on Zen. The instruction is no slower, and far smaller under a mask.
   features.AddFeature("fast-gather");
   std::shared_ptr machine = make_target_machine("x86_64-unknown-linux-gnu", name, features.getString());
+  if (target.unvectorised()) {
+    // The less of LLVM the oracle shares with what it checks, the better.
+    machine->setOptLevel(llvm::CodeGenOptLevel::None);
+  }
   const llvm::MCSubtargetInfo& subtarget = *machine->getMCSubtargetInfo();
   const bool has_avx512 = subtarget.checkFeatures("+avx512f,+avx512bw,+avx512vl,+avx512dq");
   const bool avx512 = has_avx512 || target.plan_for_avx512();
