@@ -2,7 +2,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 find_package(OpenCL REQUIRED)
 
 # The workers look for these beside themselves.
-foreach(source graphs.cl kernels.cl pipelines.cl batch1.cl batch2.cl batch3.cl batch4.cl batch5.cl batch6.cl)
+foreach(source graphs.cl kernels.cl pipelines.cl batch1.cl batch2.cl batch3.cl batch4.cl batch5.cl batch6.cl
+               batch7.cl)
   configure_file(${source} ${source} COPYONLY)
 endforeach()
 

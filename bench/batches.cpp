@@ -152,6 +152,27 @@ std::vector<Suite> batches() {
           {s.zeros(50'000), s.random(1'000'000), s.random<int>(512 * 30, 20), s.random(512 * 30), 30}}}); }},
       {"cholesky_6x6", [](Setup& s) { return s.trial<double>(36 * 40'000,
         {{"cholesky_6x6", {40'000}, {}, {s.zeros<double>(36 * 40'000), s.random<double>(36 * 40'000)}}}); }}}},
+    {"batch7", "batch7.cl", {
+      {"biquad_channels", [](Setup& s) { return s.trial(1000 * 4801,
+        {{"biquad_channels", {1000}, {}, {s.zeros(1000 * 4801), s.random(1000 * 4801), 4801}}}); }},
+      {"encode_base64", [](Setup& s) { return s.trial<Byte>(4 * 3'000'017,
+        {{"encode_base64", {3'000'064}, {}, {s.zeros(3'000'017), s.random<Byte>(3 * 3'000'017), 3'000'017}}}); }},
+      {"count_kmers", [](Setup& s) { return s.trial<Word>(65536,
+        {{"count_kmers", {2'000'003}, {}, {s.zeros(65536), s.random<Byte>(2'000'003, 4), 2'000'003, 8}}}); }},
+      {"inside_polygon", [](Setup& s) { return s.trial<int>(200'001,
+        {{"inside_polygon", {200'001}, {}, {s.zeros(200'001), s.random(400'002), s.random(2 * 97), 97}}}); }},
+      {"column_moments", [](Setup& s) { return s.trial<double>(1500,
+        {{"column_moments", {1500}, {}, {s.zeros<double>(1500), s.random(1500 * 3001), 3001, 1500}}}); }},
+      {"page_rank", [](Setup& s) { return s.trial(300'007,
+        {{"page_rank", {300'007}, {}, {s.zeros(300'007), s.random(300'007), s.random<Word>(13 * 300'007, 300'007), 13}}}); }},
+      {"morton_codes", [](Setup& s) { return s.trial<std::uint64_t>(1'000'003,
+        {{"morton_codes", {1'000'003}, {}, {s.zeros<std::uint64_t>(1'000'003), s.random(3'000'009)}}}); }},
+      {"group_arg_max", [](Setup& s) { return s.trial<int>(2000,
+        {{"group_arg_max", {2000 * 128}, {128}, {s.zeros(2000), s.random(2000 * 3001), 3001}}}); }},
+      {"resize_bilinear", [](Setup& s) { return s.trial<Byte>(4 * 2561 * 1441,
+        {{"resize_bilinear", {2561, 1441}, {}, {s.zeros(2561 * 1441), s.random<Byte>(4 * 1920 * 1080), 1920, 1080}}}); }},
+      {"collatz_lengths", [](Setup& s) { return s.trial<Word>(200'000,
+        {{"collatz_lengths", {200'000}, {}, {s.zeros(200'000)}}}); }}}},
   };
   // clang-format on
 }

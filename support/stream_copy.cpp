@@ -1,5 +1,6 @@
 #include "support/stream_copy.hpp"
 
+#include <emmintrin.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -19,10 +20,44 @@ constexpr std::size_t least_bytes = 4 * part_bytes;
 constexpr std::size_t bytes_before_help = std::size_t{4} << 20;
 constexpr std::uint64_t pause_nanoseconds = 1'000'000;
 
+/// Walks four pages abreast, since the processor fetches ahead only within a page.
+template <Stores stores>
+void copy_pages(char* destination, const char* source, std::size_t bytes) {
+  constexpr std::size_t line = 64;
+  constexpr std::size_t page = 4096;
+  constexpr std::size_t block = 4 * page;
+  const std::size_t head = std::min(bytes, -reinterpret_cast<std::uintptr_t>(destination) % line);
+  std::memcpy(destination, source, head);
+  std::size_t done = head;
+  for (; bytes - done >= block; done += block) {
+    for (std::size_t column = 0; column < page; column += line) {
+      for (std::size_t at = done + column; at < done + block; at += page) {
+        __builtin_prefetch(source + at + 4 * line);
+        if constexpr (stores == Stores::cached) {
+          __builtin_prefetch(destination + at + 4 * line, 1);
+          std::memcpy(destination + at, source + at, line);
+        } else {
+          for (std::size_t part = at; part != at + line; part += sizeof(__m128i)) {
+            _mm_stream_si128(reinterpret_cast<__m128i*>(destination + part),
+                             _mm_loadu_si128(reinterpret_cast<const __m128i*>(source + part)));
+          }
+        }
+      }
+    }
+  }
+  _mm_sfence();
+  std::memcpy(destination + done, source + done, bytes - done);
+}
+
+void copy(void* destination, const void* source, std::size_t bytes, Stores stores) {
+  (stores == Stores::cached ? copy_pages<Stores::cached> : copy_pages<Stores::past_cache>)(
+      static_cast<char*>(destination), static_cast<const char*>(source), bytes);
+}
+
 /// It has no lock and no destructor, so a fork or an exit at any moment does no harm.
 class Team {
  public:
-  bool try_to_copy(void* destination, const void* source, std::size_t bytes, unsigned most_helpers) {
+  bool try_to_copy(void* destination, const void* source, std::size_t bytes, Stores stores, unsigned most_helpers) {
     if (in_use_.test_and_set()) {
       return false;
     }
@@ -34,6 +69,7 @@ class Team {
     destination_ = static_cast<char*>(destination);
     source_ = static_cast<const char*>(source);
     bytes_ = bytes;
+    stores_ = stores;
     unfinished_ = parts_ = (bytes + part_bytes - 1) / part_bytes;
     unclaimed_ = parts_;
     while (unfinished_ > 0) {
@@ -70,7 +106,7 @@ class Team {
       std::this_thread::yield();
     } else if (unclaimed_.compare_exchange_weak(left, left - 1)) {
       const std::size_t offset = (parts_ - left) * part_bytes;
-      std::memcpy(destination_ + offset, source_ + offset, std::min(part_bytes, bytes_ - offset));
+      copy(destination_ + offset, source_ + offset, std::min(part_bytes, bytes_ - offset), stores_);
       --unfinished_;
     }
   }
@@ -79,10 +115,11 @@ class Team {
   std::size_t streak_bytes_ = 0;
   std::atomic<std::uint64_t> last_copy_ = 0;
   std::atomic<unsigned> helpers_ = 0;
-  // These four stay as they are while any part is unfinished.
+  // These five stay as they are while any part is unfinished.
   char* destination_ = nullptr;
   const char* source_ = nullptr;
   std::size_t bytes_ = 0;
+  Stores stores_ = Stores::cached;
   std::size_t parts_ = 0;
   std::atomic<std::size_t> unclaimed_ = 0;
   std::atomic<std::size_t> unfinished_ = 0;
@@ -98,15 +135,17 @@ unsigned spare_processors() {
 
 }  // namespace
 
-void stream_copy(void* destination, const void* source, std::size_t bytes) {
+void stream_copy(void* destination, const void* source, std::size_t bytes, Stores stores) {
   static const unsigned spare = spare_processors();
-  stream_copy(destination, source, bytes, spare);
+  stream_copy(destination, source, bytes, stores, spare);
 }
 
-void stream_copy(void* destination, const void* source, std::size_t bytes, unsigned most_helpers) {
+void stream_copy(void* destination, const void* source, std::size_t bytes, Stores stores, unsigned most_helpers) {
   static constinit Team team;
-  if (most_helpers == 0 || bytes < least_bytes || !team.try_to_copy(destination, source, bytes, most_helpers)) {
+  if (bytes < least_bytes) {
     std::memcpy(destination, source, bytes);
+  } else if (most_helpers == 0 || !team.try_to_copy(destination, source, bytes, stores, most_helpers)) {
+    copy(destination, source, bytes, stores);
   }
 }
 

@@ -105,8 +105,26 @@ DeviceAddress Fleet::view(DeviceId device, const scheduler::Allocation& allocati
   return member.views[allocation.range.begin] = address;
 }
 
+void Fleet::note_transfer(DeviceId device, const scheduler::Allocation& allocation, std::uint64_t bytes) {
+  constexpr std::uint64_t least_bytes = std::uint64_t{1} << 20;
+  if (bytes < least_bytes) {
+    return;
+  }
+  // A program that asks for host memory means to copy from it.
+  const std::uint64_t crossings = allocation.kind == scheduler::AllocationKind::shared_usm ? 1 : 4;
+  const std::uint64_t enough = crossings * allocation.range.size();
+  std::uint64_t& transferred = members_[number(device)].transferred_bytes[allocation.range.begin];
+  if (std::exchange(transferred, transferred + bytes) <= enough && transferred > enough) {
+    try {
+      view(device, allocation);
+    } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): transfers work all the same.
+    }
+  }
+}
+
 void Fleet::release_views(const scheduler::Allocation& allocation) {
   for (Member& member : members_) {
+    member.transferred_bytes.erase(allocation.range.begin);
     if (member.views.erase(allocation.range.begin) > 0) {
       member.device->own_memory()->unmap_host(start_of(allocation));
     }

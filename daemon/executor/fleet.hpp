@@ -49,6 +49,9 @@ class Fleet {
 
   /// Where an open device reaches an allocation of shared USM. Throws std::runtime_error if it cannot.
   DeviceAddress view(scheduler::DeviceId device, const scheduler::Allocation& allocation);
+  /// Before bytes of an allocation cross an open device's link. Mapping it spares later transfers a copy, but costs as
+  /// much as several, so it is done once the allocation has crossed that often.
+  void note_transfer(scheduler::DeviceId device, const scheduler::Allocation& allocation, std::uint64_t bytes);
   void release_views(const scheduler::Allocation& allocation);
 
  private:
@@ -56,6 +59,7 @@ class Fleet {
     std::unique_ptr<Device> device;
     /// By the allocation's address.
     std::unordered_map<std::uint64_t, DeviceAddress> views;
+    std::unordered_map<std::uint64_t, std::uint64_t> transferred_bytes;
   };
 
   Compiler& compiler_;

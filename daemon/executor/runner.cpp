@@ -294,9 +294,11 @@ void Runner::run(Operation& operation, CopyWork& work) {
     device.copy(locate(operation, destination, to), locate(operation, source, from), bytes.size(),
                 completion(operation));
   } else if (is_shared(node, source)) {
+    fleet_.note_transfer(operation.part.device, *node.allocations[source], bytes.size());
     memory->upload(locate(operation, destination, to), reinterpret_cast<void*>(from), bytes.size(),
                    completion(operation));
   } else {
+    fleet_.note_transfer(operation.part.device, *node.allocations[destination], bytes.size());
     memory->download(reinterpret_cast<void*>(to), locate(operation, source, from), bytes.size(), completion(operation));
   }
 }

@@ -221,8 +221,13 @@ Choice Placer::follow_data(const Task& task, std::span<const Prospect> prospects
   for (const Use& use : task.footprint) {
     anchor = !use.in_place && (anchor == nullptr || use.reads) ? &use : anchor;
   }
-  const DeviceId device =
-      anchor == nullptr ? cpu_device : task.device.value_or(owner_of(coherence_.home(anchor->range.begin)));
+  DeviceId device = anchor == nullptr ? cpu_device : owner_of(coherence_.home(anchor->range.begin));
+  if (anchor != nullptr && !anchor->reads) {
+    // New content replaces the old, wherever that has ended up.
+    const auto last = last_devices_.find(task.allocations[task.allocation_index(anchor->range.begin)]->range.begin);
+    device = last != last_devices_.end() ? last->second : device;
+  }
+  device = anchor != nullptr ? task.device.value_or(device) : device;
   return {.shares = {{.device = prospects[number(device)].usable ? device : cpu_device}}};
 }
 
@@ -237,12 +242,19 @@ const std::vector<Share>* Placer::layout_of(const Task& task, std::span<const Pr
   return layout != nullptr && std::ranges::all_of(*layout, usable) ? layout : nullptr;
 }
 
+void Placer::forget(const Allocation& allocation) {
+  layouts_.erase(allocation.range.begin);
+  last_devices_.erase(allocation.range.begin);
+}
+
 void Placer::note_shares(const Task& task, std::span<const Share> shares) {
   visit_main_allocations(task, [&](std::uint64_t address) {
     if (shares.size() == 1) {
       layouts_.erase(address);
+      last_devices_[address] = shares.front().device;
       return;
     }
+    last_devices_.erase(address);
     std::vector<Share>& layout = layouts_[address];
     layout.clear();
     for (const Share& share : shares) {

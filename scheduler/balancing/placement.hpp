@@ -57,7 +57,7 @@ class Placer {
   Choice follow_data(const Task& task, std::span<const Prospect> prospects) const;
   /// Notes how a kernel's data will lie.
   void note_shares(const Task& task, std::span<const Share> shares);
-  void forget(const Allocation& allocation) { layouts_.erase(allocation.range.begin); }
+  void forget(const Allocation& allocation);
 
  private:
   enum class Split : std::uint8_t { as_data_lies, over_ready_devices, over_all_devices, count };
@@ -88,6 +88,8 @@ class Placer {
   std::vector<Account> accounts_;
   /// The shares of the last split that used an allocation, by its address.
   std::unordered_map<std::uint64_t, std::vector<Share>> layouts_;
+  /// Likewise, the device of the last kernel that used it, if that was not split.
+  std::unordered_map<std::uint64_t, DeviceId> last_devices_;
   /// Kept only for its capacity.
   std::vector<Option> options_;
 };

@@ -20,7 +20,7 @@ bool copies_exactly(std::uint64_t seed) {
   std::vector<char> destination(source.size() + 1, 'x');
   for (std::size_t offset = 0; offset < source.size();) {
     const std::size_t bytes = std::min<std::size_t>(random() % 600'000, source.size() - offset);
-    stream_copy(&destination[offset], &source[offset], bytes, 3);
+    stream_copy(&destination[offset], &source[offset], bytes, bytes % 2 == 0 ? Stores::cached : Stores::past_cache, 3);
     if (!std::equal(&source[offset], source.data() + offset + bytes, &destination[offset]) ||
         destination[offset + bytes] != 'x') {
       return false;

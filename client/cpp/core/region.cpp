@@ -65,8 +65,8 @@ void Region::gather(std::size_t offset, std::span<std::byte> packed) const {
 }
 
 void Region::scatter(std::size_t offset, std::span<const std::byte> packed) const {
-  for_each_run(*this, offset, packed, [](std::byte* run, const std::byte* part, std::size_t bytes) {
-    support::stream_copy(run, part, bytes);
+  for_each_run(*this, offset, packed, [this](std::byte* run, const std::byte* part, std::size_t count) {
+    support::stream_copy(run, part, count, support::stores_for(bytes()));
   });
 }
 

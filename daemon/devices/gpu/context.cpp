@@ -13,7 +13,7 @@ Context::~Context() {
   for (const auto& [bytes, memory] : spare_pinned_) {
     enter()->free_pinned(memory);
   }
-  for (void* host : mapped_) {
+  for (const auto& [host, bytes] : mapped_) {
     enter().unregister_host(host);
   }
   driver_.close(ordinal_);
@@ -50,14 +50,20 @@ DeviceAddress Context::map_host(void* host, std::size_t bytes) {
     throw DriverError(result, "find host memory in the GPU");
   }
   const std::lock_guard lock(mutex_);
-  mapped_.insert(host);
+  mapped_.emplace(static_cast<char*>(host), bytes);
   return address;
 }
 
 void Context::unmap_host(void* host) {
   enter().unregister_host(host);
   const std::lock_guard lock(mutex_);
-  mapped_.erase(host);
+  mapped_.erase(static_cast<char*>(host));
+}
+
+bool Context::maps(const char* host, std::size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  const auto after = mapped_.upper_bound(host);
+  return after != mapped_.begin() && host + bytes <= std::prev(after)->first + std::prev(after)->second;
 }
 
 Outcome outcome_of_exception() {

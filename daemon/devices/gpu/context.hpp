@@ -5,7 +5,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <set>
 
 #include "daemon/devices/gpu/driver.hpp"
 
@@ -30,6 +29,8 @@ class Context {
   /// As in DeviceMemory. What is still mapped at the context's end is unmapped then.
   DeviceAddress map_host(void* host, std::size_t bytes);
   void unmap_host(void* host);
+  /// Whether one mapping holds all those bytes, so that the GPU can copy them where they lie.
+  [[nodiscard]] bool maps(const char* host, std::size_t bytes);
 
  private:
   Driver& driver_;
@@ -38,7 +39,8 @@ class Context {
   std::mutex mutex_;
   /// By size, a power of two.
   std::multimap<std::size_t, char*> spare_pinned_;
-  std::set<void*> mapped_;
+  /// With their sizes.
+  std::map<char*, std::size_t, std::less<>> mapped_;
 };
 
 /// How an operation ends that met the exception being handled.

@@ -14,6 +14,8 @@ namespace {
 /// Waking a thread costs about as much as copying this.
 constexpr std::size_t smallest_chunk = std::size_t{256} << 10;
 constexpr std::size_t largest_chunk = std::size_t{2} << 20;
+/// Mapped memory needs no chunks, but a small transfer should not wait long behind them.
+constexpr std::size_t direct_chunk = std::size_t{4} << 20;
 /// Enough to fill a PCIe 5 link both ways.
 constexpr std::size_t most_threads = 12;
 
@@ -24,6 +26,8 @@ struct Staging::Transfer {
   char* host;
   DeviceAddress device;
   std::size_t bytes;
+  /// Whether the GPU reaches the host's bytes where they lie.
+  bool direct;
   std::size_t chunk_bytes;
   Completion done;
   // Guarded by the staging's mutex.
@@ -40,12 +44,14 @@ struct Staging::Chunk {
   /// Why there is no buffer.
   std::exception_ptr failure = nullptr;
 
+  [[nodiscard]] std::size_t staged_bytes() const { return buffer ? bytes : 0; }
+
   /// Throws within the stream's operation, so that a failed chunk ends on the same path as any other.
   [[nodiscard]] char* pinned() const {
     if (failure) {
       std::rethrow_exception(failure);
     }
-    return buffer.get();
+    return transfer->direct ? transfer->host + offset : buffer.get();
   }
 };
 
@@ -61,8 +67,11 @@ Staging::~Staging() {
 }
 
 void Staging::transfer(Work direction, char* host, DeviceAddress device, std::size_t bytes, Completion done) {
-  const std::size_t chunk_bytes = std::clamp(bytes / thread_count_, smallest_chunk, largest_chunk);
-  auto transfer = std::make_shared<Transfer>(Transfer{direction, host, device, bytes, chunk_bytes, std::move(done)});
+  const bool direct = context_.maps(host, bytes);
+  const std::size_t chunk_bytes =
+      direct ? direct_chunk : std::clamp(bytes / thread_count_, smallest_chunk, largest_chunk);
+  auto transfer =
+      std::make_shared<Transfer>(Transfer{direction, host, device, bytes, direct, chunk_bytes, std::move(done)});
   Direction& queue = direction_of(direction);
   {
     const std::lock_guard lock(mutex_);
@@ -93,12 +102,12 @@ void Staging::start_chunks(Direction& direction) {
 
 void Staging::start(Chunk chunk) {
   try {
-    chunk.buffer = context_.pinned(chunk.bytes);
+    chunk.buffer = chunk.transfer->direct ? nullptr : context_.pinned(chunk.bytes);
   } catch (const DriverError&) {
     chunk.failure = std::current_exception();
   }
   if (chunk.transfer->direction == Work::upload) {
-    copy_somewhere(chunk.bytes, [this, chunk] { upload(chunk); });
+    copy_somewhere(chunk.staged_bytes(), [this, chunk] { upload(chunk); });
   } else {
     download(chunk);
   }
@@ -126,9 +135,9 @@ void Staging::download(const Chunk& chunk) {
           "copy from the GPU");
   };
   streams_.submit(Work::download, enqueue, [this, chunk = chunk](Outcome outcome) mutable {
-    const std::size_t bytes = chunk.bytes;
+    const std::size_t bytes = chunk.staged_bytes();
     copy_somewhere(bytes, [this, chunk = std::move(chunk), outcome = std::move(outcome)]() mutable {
-      if (outcome.error == v1::ERROR_CODE_UNSPECIFIED) {
+      if (outcome.error == v1::ERROR_CODE_UNSPECIFIED && chunk.buffer) {
         std::memcpy(chunk.transfer->host + chunk.offset, chunk.buffer.get(), chunk.bytes);
         outcome.ended = support::monotonic_nanoseconds();
       }

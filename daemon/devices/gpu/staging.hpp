@@ -16,8 +16,9 @@ namespace tandem::daemon::gpu {
 /// Moves data between ordinary host memory and a GPU. Thread-safe.
 ///
 /// A driver copies from unpinned memory slowly and blocks meanwhile. Here a transfer is cut into chunks that pass
-/// through pinned buffers, so that several threads fill or empty some while the GPU copies others. Each direction
-/// serves large transfers in order. Small ones go first, and are copied without a change of thread.
+/// through pinned buffers, so that several threads fill or empty some while the GPU copies others. Memory that the
+/// Context maps needs no buffers. Each direction serves large transfers in order. Small ones go first, and are copied
+/// without a change of thread.
 class Staging {
  public:
   Staging(Context& context, Streams& streams);
@@ -34,7 +35,6 @@ class Staging {
   struct Direction {
     /// Transfers with chunks left to start.
     std::deque<std::shared_ptr<Transfer>> waiting;
-    /// Each has a pinned buffer.
     std::size_t chunks_in_flight = 0;
   };
 

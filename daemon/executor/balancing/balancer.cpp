@@ -318,7 +318,9 @@ void Balancer::move(const scheduler::Move& move) {
   Completion done = [this, move](Outcome outcome) {
     monitor_.enter([&] { moved_.push_back({move, std::move(outcome)}); });
   };
-  runner_.attach(*allocations_.touching(move.range));
+  const scheduler::Allocation& allocation = *allocations_.touching(move.range);
+  runner_.attach(allocation);
+  fleet_.note_transfer(move.device, allocation, move.range.size());
   DeviceMemory& memory = *fleet_.device(move.device)->own_memory();
   void* host = reinterpret_cast<void*>(move.range.begin);
   if (move.to_device) {

@@ -59,12 +59,16 @@ bool Gatherer::is_worth_chaining(Node& node) const {
       !std::holds_alternative<FillWork>(node.work)) {
     return false;
   }
-  if (fleet_.eager_plans() || (fleet_.size() > 1 && node.requested_device != cpu_device)) {
-    return true;
-  }
   std::uint64_t bytes = 0;
   for (const scheduler::Use& use : node.footprint) {
     bytes += use.range.size();
+  }
+  if (fleet_.eager_plans()) {
+    return true;
+  }
+  if (fleet_.size() > 1 && node.requested_device != cpu_device) {
+    // Left alone, a large copy over the link goes to the GPU's copy engines, which work beside its kernels.
+    return is_kernel(node) || bytes < least_bytes || std::ranges::none_of(node.footprint, &scheduler::Use::in_place);
   }
   return bytes >= least_bytes &&
          (!is_kernel(node) || (!node.failure && work_items(node.launches()) >= least_work_items));

@@ -17,7 +17,7 @@ constexpr std::array type_names{"empty",        "subgraph",   "kernel",    "memc
                                 "memfill",      "prefetch",   "memadvise", "barrier", "host_task",
                                 "async_malloc", "async_free", "while",     "if"};
 
-std::string quoted(std::string_view text) {
+std::string in_quotes(std::string_view text) {
   std::string result = "\"";
   for (const char character : text) {
     if (character == '\n') {
@@ -92,7 +92,7 @@ std::string as_dot(const GraphState& graph, bool verbose) {
     if (verbose) {
       label += details(command.steps().front());
     }
-    text += fmt::format("  n{} [label={}];\n", node->index, quoted(label));
+    text += fmt::format("  n{} [label={}];\n", node->index, in_quotes(label));
     for (const size_t predecessor : node->predecessors) {
       text += fmt::format("  n{} -> n{};\n", predecessor, node->index);
     }
