@@ -10,8 +10,9 @@ add_subdirectory(frontend)
 add_subdirectory(fusion)
 add_subdirectory(cpu)
 add_subdirectory(gpu)
+add_subdirectory(spirv)
 
 tandem_library(tandem_kernels
   SOURCES compile.cpp
   PUBLIC tandem_compile_messages
-  PRIVATE tandem_cpu_codegen tandem_frontend tandem_fusion tandem_gpu_codegen tandem_portable)
+  PRIVATE tandem_cpu_codegen tandem_frontend tandem_fusion tandem_gpu_codegen tandem_portable tandem_spirv_codegen)

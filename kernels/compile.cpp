@@ -13,6 +13,7 @@
 #include "kernels/fusion/fuse.hpp"
 #include "kernels/gpu/generate.hpp"
 #include "kernels/portable/bitcode.hpp"
+#include "kernels/spirv/generate.hpp"
 
 namespace tandem::kernels {
 namespace {
@@ -33,6 +34,8 @@ MachineCode generate_code(const CodeRequest& request) {
     case TARGET_KIND_AMDGPU:
     case TARGET_KIND_PTX:
       return generate_gpu_code(*module, request);
+    case TARGET_KIND_SPIRV:
+      return generate_spirv_code(*module, request);
     default:
       throw std::runtime_error("unknown kind of target");
   }

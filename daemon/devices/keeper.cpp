@@ -33,7 +33,7 @@ class Keeper {
         pool_(one_processor(setup)) {
     if (device_.info().driver() == "cuda") {
       sensors_ = gpu::nvidia_sensors(device_.pci_address());
-    } else if (device_.info().driver() == "hip") {
+    } else if (!is_test_device(device_)) {
       sensors_ = gpu::amd_sensors(gpu::sysfs_folder(device_.pci_address()));
     }
   }

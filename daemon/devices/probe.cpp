@@ -4,12 +4,16 @@
 #include <strings.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 #include <functional>
 #include <string>
 
 #include "daemon/devices/gpu/gpu.hpp"
+#include "daemon/devices/gpu/sensors.hpp"
+#include "daemon/devices/opencl/opencl_device.hpp"
 #include "daemon/devices/test/test_device.hpp"
+#include "daemon/worker/pci_address.hpp"
 #include "daemon/worker/status_page.hpp"
 
 namespace tandem::daemon {
@@ -60,7 +64,13 @@ void leave_out(const DeviceOptions& options, ProbeResult& result) {
                               device.info().name().find(entry) != std::string::npos);
   };
   for (const std::string& entry : options.leave_out()) {
-    if (std::none_of(devices.begin() + 1, devices.end(), std::bind_front(names, entry))) {
+    if (std::any_of(devices.begin() + 1, devices.end(), std::bind_front(names, entry))) {
+      continue;
+    }
+    // The probe was not shown a card that is named by its address.
+    if (is_pci_address(entry) && std::filesystem::exists(gpu::sysfs_folder(entry))) {
+      result.add_left_out(entry);
+    } else {
       result.add_notes(fmt::format("no GPU to leave out has '{}' as its PCI address or in its name", entry));
     }
   }
@@ -145,6 +155,7 @@ ProbeResult probe_devices(const DeviceOptions& options) {
   ProbeResult result;
   *result.add_devices() = probe_cpu(options);
   probe_gpus(options, result);
+  probe_opencl_devices(options, result);
   probe_test_devices(options, result);
   leave_out(options, result);
 
@@ -187,6 +198,9 @@ kernels::Target cpu_target(const DeviceOptions& options, const v1::Device& cpu) 
 }
 
 std::unique_ptr<Device> open_accelerator(const ProbedDevice& probed, Pool& pool, Compiler& compiler) {
+  if (probed.info().driver() == opencl_driver_name) {
+    return open_opencl_device(probed, compiler);
+  }
   return is_test_device(probed) ? open_test_device(probed, pool, compiler) : open_gpu(probed, compiler);
 }
 

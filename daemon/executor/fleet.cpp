@@ -16,7 +16,7 @@ scheduler::DeviceModel first_guess(const v1::Device& info) {
   constexpr double millisecond = 1e6;
   const double units = std::max(info.compute_units(), 1U);
   const double gigahertz = std::max(info.clock_mhz() / 1000.0, 1.0);
-  if (info.driver() == "hip" || info.driver() == "cuda") {
+  if (info.kind() == v1::DEVICE_KIND_GPU && info.driver() != "test") {
     return {// The driver, code and stacks need some of it.
             .memory_bytes = info.memory_bytes() / 16 * 15,
             .instructions_per_nanosecond = units * gigahertz * 64,

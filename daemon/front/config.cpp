@@ -43,6 +43,8 @@ constexpr std::array fixed_keys = {
     "tls.authority",
     "devices.hip_libraries",
     "devices.cuda_libraries",
+    "devices.opencl_libraries",
+    "devices.opencl_cpus",
     "devices.leave_out",
     "devices.reserved_cores",
     "devices.test_devices",
@@ -133,6 +135,8 @@ void read_devices(TableReader& reader, Config& config) {
   };
   libraries("hip_libraries", *devices.mutable_hip_libraries());
   libraries("cuda_libraries", *devices.mutable_cuda_libraries());
+  libraries("opencl_libraries", *devices.mutable_opencl_libraries());
+  devices.set_opencl_cpus(flag("opencl_cpus"));
   reader.list("leave_out", *devices.mutable_leave_out(), "PCI addresses or parts of names", is_not_empty);
   devices.set_reserved_cores(count("reserved_cores", 8192));
   reader.number("display_launch_ms", config.display_launch, 1, 60'000);
@@ -188,6 +192,7 @@ Config::Config()
     devices.add_hip_libraries(library);
   }
   devices.add_cuda_libraries("libcuda.so.1");
+  devices.add_opencl_libraries("libRusticlOpenCL.so.1");
 }
 
 Config read_config(const std::filesystem::path& file) {

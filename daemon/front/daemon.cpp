@@ -105,7 +105,8 @@ LauncherSettings launcher_settings(const Options& options, const Config& config,
                          std::back_inserter(settings.readable_files),
                          [](const fs::path& file) { return !file.empty(); });
   }
-  for (const auto* libraries : {&config.devices.hip_libraries(), &config.devices.cuda_libraries()}) {
+  for (const auto* libraries :
+       {&config.devices.hip_libraries(), &config.devices.cuda_libraries(), &config.devices.opencl_libraries()}) {
     settings.gpu_libraries.insert(settings.gpu_libraries.end(), libraries->begin(), libraries->end());
   }
   for (const LocalEntrance& entrance : entrances) {

@@ -73,6 +73,7 @@ Node::Survey Node::survey() {
   v1::NodeStatus& status = found.status;
   status.set_draining(jobs.draining());
   status.mutable_devices()->Add(found.figures.devices.begin(), found.figures.devices.end());
+  *status.mutable_notes() = context.probe.notes();
   v1::DeviceStatus& cpu = *status.mutable_devices(0);
   for (const v1::JobInfo& job : found.jobs) {
     status.set_waiting_jobs(status.waiting_jobs() + (job.state() == "waiting" ? 1 : 0));

@@ -2,11 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <optional>
 
 #include "daemon/front/jobs/status_reader.hpp"
 #include "daemon/front/log.hpp"
 #include "daemon/front/waiting.hpp"
+#include "daemon/worker/pci_address.hpp"
 #include "support/message_socket.hpp"
 
 namespace tandem::daemon {
@@ -17,7 +19,10 @@ constexpr std::size_t max_result_bytes = std::size_t{1} << 20;
 
 ProbeResult run_probe(Launcher& launcher, const DeviceOptions& options) {
   auto [control, far_control] = support::socket_pair();
-  Worker probe = launcher.start_probe(far_control.get());
+  // One card that a runtime chokes on can hide all the others.
+  std::vector<std::string> withheld;
+  std::ranges::copy_if(options.leave_out(), std::back_inserter(withheld), is_pci_address);
+  Worker probe = launcher.start_probe(far_control.get(), withheld);
   far_control = {};
   WorkerLog log("device probe", probe.output());
   ExecutorSetup setup;
@@ -58,6 +63,7 @@ ProbeResult probe_devices(Launcher& launcher, const DeviceOptions& options) {
     DeviceOptions without_gpus = options;
     without_gpus.clear_hip_libraries();
     without_gpus.clear_cuda_libraries();
+    without_gpus.clear_opencl_libraries();
     ProbeResult result = run_probe(launcher, without_gpus);
     result.add_notes(fmt::format("no GPU is offered, because with the GPU libraries {}", error.what()));
     return result;

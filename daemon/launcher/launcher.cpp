@@ -130,8 +130,9 @@ std::pair<std::string, SharedCgroup> Launcher::user_cgroup(const std::string& us
   return {name, cgroup};
 }
 
-Worker Launcher::start_probe(int socket) {
+Worker Launcher::start_probe(int socket, const std::vector<std::string>& withheld_gpus) {
   WorkerOptions options;
+  options.mutable_withheld_gpus()->Add(withheld_gpus.begin(), withheld_gpus.end());
   options.set_user(daemons_own_key);
   return start(StartWorker::KIND_EXECUTOR, options, socket);
 }

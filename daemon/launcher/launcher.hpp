@@ -54,8 +54,8 @@ class Launcher {
   /// The content of one of LauncherSettings::readable_files, which the front itself may be unable to open.
   std::string read_file(const std::filesystem::path& path);
 
-  /// An executor with no compiler, which sees every GPU. It gets `socket` as its control socket.
-  Worker start_probe(int socket);
+  /// An executor with no compiler, which sees every GPU but those withheld. It gets `socket` as its control socket.
+  Worker start_probe(int socket, const std::vector<std::string>& withheld_gpus = {});
 
  private:
   struct Spare {

@@ -133,6 +133,12 @@ std::string write_spirv(llvm::Module& module) {
     }
   }
   run_passes(module, "function(lower-expect,sroa,early-cse,simplifycfg),globaldce", nullptr);
+  std::string written = emit_spirv(module);
+  translate_to_bitcode(SpirvModule(written));
+  return written;
+}
+
+std::string emit_spirv(llvm::Module& module) {
   const auto machine = make_target_machine("spirv64v1.2-unknown-unknown", "generic", "");
   // Otherwise the back end crashes on llvm.fmuladd. It fuses nothing else.
   machine->Options.AllowFPOpFusion = llvm::FPOpFusion::Standard;
@@ -140,9 +146,7 @@ std::string write_spirv(llvm::Module& module) {
   module.setDataLayout(machine->createDataLayout());
   SpirvModule written(emit_code(module, *machine));
   mend_written_spirv(written);
-  written = checked(std::move(written));
-  translate_to_bitcode(written);
-  return bytes_of(written);
+  return bytes_of(checked(std::move(written)));
 }
 
 }  // namespace tandem::kernels

@@ -21,4 +21,7 @@ std::unique_ptr<llvm::Module> read_spirv(const v1::ProgramSource& source, llvm::
 /// Uses up IR like that of compile_opencl_c. Throws unless read_spirv takes the result.
 std::string write_spirv(llvm::Module& module);
 
+/// Uses up a module that holds only what SPIR-V 1.2 can express. Throws unless the result is valid.
+std::string emit_spirv(llvm::Module& module);
+
 }  // namespace tandem::kernels

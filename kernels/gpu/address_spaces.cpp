@@ -14,8 +14,6 @@
 namespace tandem::kernels {
 namespace {
 
-constexpr unsigned flat = 0;
-
 /// Lets neighbouring elements move in one 128-bit access.
 constexpr llvm::Align wide_access = llvm::Align::Constant<16>();
 
@@ -44,8 +42,8 @@ llvm::Type* map_pointers(llvm::Type* type, llvm::function_ref<llvm::Type*(llvm::
 }
 
 /// A type with the layout that `type` had in the portable form, although local pointers take only 32 bits on AMD GPUs.
-llvm::Type* storage_type(llvm::Type* type) {
-  return map_pointers(type, [](llvm::PointerType* pointer) {
+llvm::Type* storage_type(llvm::Type* type, unsigned flat) {
+  return map_pointers(type, [flat](llvm::PointerType* pointer) {
     return pointer->getAddressSpace() == address_space::local ? llvm::PointerType::get(pointer->getContext(), flat)
                                                               : pointer;
   });
@@ -53,7 +51,7 @@ llvm::Type* storage_type(llvm::Type* type) {
 
 class Retargeter final : public llvm::ValueMapTypeRemapper, public llvm::ValueMaterializer {
  public:
-  explicit Retargeter(Vendor vendor) : vendor_(vendor) {}
+  explicit Retargeter(Vendor vendor) : vendor_(vendor), flat_(vendor == Vendor::opencl ? address_space::generic : 0) {}
 
   llvm::Function& run(llvm::Function& kernel) {
     llvm::Module& module = *kernel.getParent();
@@ -93,10 +91,10 @@ class Retargeter final : public llvm::ValueMapTypeRemapper, public llvm::ValueMa
 
  private:
   llvm::Type* remapType(llvm::Type* type) override {
-    return map_pointers(type, [](llvm::PointerType* pointer) {
+    return map_pointers(type, [this](llvm::PointerType* pointer) {
       const unsigned space = pointer->getAddressSpace();
       const bool kept = space == address_space::global || space == address_space::local;
-      return kept ? pointer : llvm::PointerType::get(pointer->getContext(), flat);
+      return kept ? pointer : llvm::PointerType::get(pointer->getContext(), flat_);
     });
   }
 
@@ -109,7 +107,7 @@ class Retargeter final : public llvm::ValueMapTypeRemapper, public llvm::ValueMa
     if (auto* null = llvm::dyn_cast<llvm::ConstantPointerNull>(value);
         null != nullptr && vendor_ == Vendor::amd && null->getType()->getAddressSpace() == address_space::local) {
       return llvm::ConstantExpr::getAddrSpaceCast(
-          llvm::ConstantPointerNull::get(llvm::PointerType::get(null->getContext(), flat)), null->getType());
+          llvm::ConstantPointerNull::get(llvm::PointerType::get(null->getContext(), flat_)), null->getType());
     }
     return nullptr;
   }
@@ -119,10 +117,13 @@ class Retargeter final : public llvm::ValueMapTypeRemapper, public llvm::ValueMa
   llvm::GlobalVariable* declare_copy(llvm::GlobalVariable& original) {
     const bool local = original.getAddressSpace() == address_space::local;
     llvm::Type* type = remapType(original.getValueType());
-    auto* copy = new llvm::GlobalVariable(*original.getParent(), local ? storage_type(type) : type,
-                                          original.isConstant(), llvm::GlobalValue::InternalLinkage, nullptr,
-                                          "variable", nullptr, llvm::GlobalValue::NotThreadLocal,
-                                          local ? address_space::local : address_space::global);
+    // Few OpenCL drivers have variables in global memory.
+    const unsigned unchanging = vendor_ == Vendor::opencl ? address_space::constant : address_space::global;
+    const unsigned space = original.isConstant() ? unchanging : address_space::global;
+    auto* copy =
+        new llvm::GlobalVariable(*original.getParent(), local ? storage_type(type, flat_) : type, original.isConstant(),
+                                 llvm::GlobalValue::InternalLinkage, nullptr, "variable", nullptr,
+                                 llvm::GlobalValue::NotThreadLocal, local ? address_space::local : space);
     copy->setAlignment(std::max(original.getPointerAlignment(original.getDataLayout()), wide_access));
     values_[&original] = llvm::ConstantExpr::getPointerBitCastOrAddrSpaceCast(copy, remapType(original.getType()));
     return copy;
@@ -136,22 +137,21 @@ class Retargeter final : public llvm::ValueMapTypeRemapper, public llvm::ValueMa
         cast->eraseFromParent();
       }
     } else if (auto* step = llvm::dyn_cast<llvm::GetElementPtrInst>(&instruction)) {
-      step->setSourceElementType(storage_type(step->getSourceElementType()));
-      step->setResultElementType(storage_type(step->getResultElementType()));
+      step->setSourceElementType(storage_type(step->getSourceElementType(), flat_));
+      step->setResultElementType(storage_type(step->getResultElementType(), flat_));
     } else if (auto* variable = llvm::dyn_cast<llvm::AllocaInst>(&instruction)) {
-      variable->setAllocatedType(storage_type(variable->getAllocatedType()));
-      if (vendor_ == Vendor::amd) {
-        move_to_scratch(*variable);
+      variable->setAllocatedType(storage_type(variable->getAllocatedType(), flat_));
+      if (vendor_ != Vendor::nvidia) {
+        move(*variable, vendor_ == Vendor::amd ? llvm::AMDGPUAS::PRIVATE_ADDRESS : address_space::private_memory);
       }
     } else if (auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction)) {
       redeclare_intrinsic(*call);
     }
   }
 
-  static void move_to_scratch(llvm::AllocaInst& variable) {
+  static void move(llvm::AllocaInst& variable, unsigned space) {
     llvm::IRBuilder<> builder(&variable);
-    llvm::AllocaInst* moved =
-        builder.CreateAlloca(variable.getAllocatedType(), llvm::AMDGPUAS::PRIVATE_ADDRESS, variable.getArraySize());
+    llvm::AllocaInst* moved = builder.CreateAlloca(variable.getAllocatedType(), space, variable.getArraySize());
     moved->setAlignment(variable.getAlign());
     variable.replaceAllUsesWith(builder.CreateAddrSpaceCast(moved, variable.getType()));
     variable.eraseFromParent();
@@ -170,6 +170,7 @@ class Retargeter final : public llvm::ValueMapTypeRemapper, public llvm::ValueMa
   }
 
   Vendor vendor_;
+  unsigned flat_;
   llvm::ValueToValueMapTy values_;
 };
 

@@ -73,14 +73,29 @@ class EntryBuilder {
 
  private:
   [[nodiscard]] bool amd() const { return vendor_ == Vendor::amd; }
+  [[nodiscard]] bool opencl() const { return vendor_ == Vendor::opencl; }
+
+  llvm::Value* call_opencl(const char* mangled_name, llvm::Type* result, unsigned argument) {
+    auto* function = llvm::cast<llvm::Function>(
+        module_.getOrInsertFunction(mangled_name, result, builder_.getInt32Ty()).getCallee());
+    function->setCallingConv(llvm::CallingConv::SPIR_FUNC);
+    function->setDoesNotThrow();
+    result->isVoidTy() ? function->setConvergent() : function->setDoesNotAccessMemory();
+    llvm::CallInst* call = builder_.CreateCall(function, builder_.getInt32(argument));
+    call->setCallingConv(llvm::CallingConv::SPIR_FUNC);
+    return call;
+  }
 
   void declare() {
     llvm::Type* parameter = builder_.getPtrTy(amd() ? unsigned{llvm::AMDGPUAS::CONSTANT_ADDRESS} : 0U);
     entry_ = llvm::Function::Create(llvm::FunctionType::get(builder_.getVoidTy(), {parameter, parameter}, false),
                                     llvm::GlobalValue::ExternalLinkage, entry_name, module_);
-    entry_->setCallingConv(amd() ? llvm::CallingConv::AMDGPU_KERNEL : llvm::CallingConv::PTX_Kernel);
     entry_->setConvergent();
     entry_->setDoesNotThrow();
+    if (opencl()) {
+      return;
+    }
+    entry_->setCallingConv(amd() ? llvm::CallingConv::AMDGPU_KERNEL : llvm::CallingConv::PTX_Kernel);
     pass_by_value(0, body_.getParamDereferenceableBytes(0));
     pass_by_value(1, sizeof(GpuSlice));
     if (amd()) {
@@ -109,7 +124,7 @@ class EntryBuilder {
     const std::uint32_t threads = fixed_block_ ? std::accumulate(fixed.begin(), fixed.end(), 1U, std::multiplies())
                                   : observes_groups_ ? max_gpu_group_size
                                                      : max_free_block_size;
-    if (!amd()) {
+    if (vendor_ == Vendor::nvidia) {
       if (fixed_block_) {
         entry_->addFnAttr("nvvm.reqntid", fmt::to_string(fmt::join(fixed, ",")));
       } else {
@@ -154,8 +169,13 @@ class EntryBuilder {
   /// Sets the thread's ids in one dimension, and returns whether it has a work-item there.
   llvm::Value* locate(unsigned dimension) {
     const HardwareIds& hardware = amd() ? amd_ids : nvidia_ids;
-    llvm::Value* thread = builder_.CreateZExt(builder_.CreateIntrinsic(hardware.thread[dimension], {}), id_type_);
-    llvm::Value* block = builder_.CreateZExt(builder_.CreateIntrinsic(hardware.block[dimension], {}), id_type_);
+    const auto read = [&](const char* in_opencl, intrinsic::ID otherwise) {
+      return builder_.CreateZExtOrTrunc(
+          opencl() ? call_opencl(in_opencl, builder_.getInt64Ty(), dimension) : builder_.CreateIntrinsic(otherwise, {}),
+          id_type_);
+    };
+    llvm::Value* thread = read("_Z12get_local_idj", hardware.thread[dimension]);
+    llvm::Value* block = read("_Z12get_group_idj", hardware.block[dimension]);
     llvm::Value* begin = slice_field(offsetof(GpuSlice, begin), dimension);
     const auto first_of = [&](llvm::Value* index) { return builder_.CreateNUWMul(index, block_size(dimension)); };
     if (observes_groups_) {
@@ -227,7 +247,7 @@ class EntryBuilder {
   llvm::Value* launch_local_memory() {
     if (local_memory_ == nullptr) {
       local_memory_ = new llvm::GlobalVariable(module_, llvm::ArrayType::get(builder_.getInt8Ty(), 0), false,
-                                               llvm::GlobalValue::ExternalLinkage, nullptr, "launch_local_memory",
+                                               llvm::GlobalValue::ExternalLinkage, nullptr, launch_local_memory_name,
                                                nullptr, llvm::GlobalValue::NotThreadLocal, address_space::local);
       local_memory_->setAlignment(llvm::Align(block_alignment));
     }
@@ -235,6 +255,10 @@ class EntryBuilder {
   }
 
   void barrier() {
+    if (constexpr unsigned local_and_global_memory = 3; opencl()) {
+      call_opencl("_Z7barrierj", builder_.getVoidTy(), local_and_global_memory);
+      return;
+    }
     if (!amd()) {
       builder_.CreateIntrinsic(intrinsic::nvvm_barrier_cta_sync_aligned_all, {builder_.getInt32(0)});
       return;

@@ -146,17 +146,18 @@ std::string describe(const CodeRequest& request, const AddressTranslation& trans
 
 }  // namespace
 
+void check_argument_bytes(const llvm::Function& kernel) {
+  if (const std::uint64_t bytes = kernel.getParamDereferenceableBytes(0); bytes > max_gpu_argument_bytes) {
+    throw std::runtime_error(
+        fmt::format("the kernel's arguments take {} bytes, and a GPU allows {}", bytes, max_gpu_argument_bytes));
+  }
+}
+
 MachineCode generate_gpu_code(llvm::Module& module, const CodeRequest& request) {
   const Vendor vendor = request.target().kind() == TARGET_KIND_AMDGPU ? Vendor::amd : Vendor::nvidia;
   const std::unique_ptr<llvm::TargetMachine> machine = machine_for(request.target());
   llvm::Function* kernel = module.getFunction(entry_name);
-  if (kernel == nullptr) {
-    throw std::runtime_error("the module holds no kernel");
-  }
-  if (const std::uint64_t bytes = kernel->getParamDereferenceableBytes(0); bytes > max_gpu_argument_bytes) {
-    throw std::runtime_error(
-        fmt::format("the kernel's arguments take {} bytes, and a GPU allows {}", bytes, max_gpu_argument_bytes));
-  }
+  check_argument_bytes(*kernel);
   // Specialising may remove the very calls that show it.
   const bool groups = observes_groups(*kernel) || request.has_tuned();
 

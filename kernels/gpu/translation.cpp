@@ -92,7 +92,8 @@ llvm::Function* define_search(llvm::Module& module) {
 
 class Translator {
  public:
-  explicit Translator(llvm::Function& kernel) : kernel_(kernel), builder_(kernel.getContext()) {
+  Translator(llvm::Function& kernel, llvm::Function* search)
+      : kernel_(kernel), builder_(kernel.getContext()), search_(search) {
     layout_.set_offset(llvm::alignTo(kernel.getParamDereferenceableBytes(0), sizeof(std::uint64_t)));
     for (const ArgumentLoad& argument : argument_loads(kernel)) {
       argument_offsets_[argument.load] = argument.offset;
@@ -185,8 +186,8 @@ class Translator {
   }
 
   llvm::Value* look_up(llvm::Value* pointer, llvm::BasicBlock::iterator place) {
-    if (search_ == nullptr) {
-      search_ = define_search(*kernel_.getParent());
+    if (table_ == nullptr) {
+      search_ = search_ != nullptr ? search_ : define_search(*kernel_.getParent());
       table_ =
           load_argument(builder_.getPtrTy(address_space::global), layout_.offset() + offsetof(TableReference, address));
       entries_ = load_argument(builder_.getInt64Ty(), layout_.offset() + offsetof(TableReference, entries));
@@ -199,7 +200,7 @@ class Translator {
 
   /// Splitting blocks has to wait until every phi is complete.
   void inline_searches() {
-    if (search_ == nullptr) {
+    if (search_ == nullptr || search_->isDeclaration()) {
       return;
     }
     while (!search_->use_empty()) {
@@ -230,13 +231,15 @@ class Translator {
   std::map<std::uint64_t, llvm::Value*> argument_addresses_;
   llvm::DenseMap<llvm::Value*, llvm::Value*> translated_;
   llvm::SmallVector<llvm::PHINode*> unfinished_phis_;
-  llvm::Function* search_ = nullptr;
+  llvm::Function* search_;
   llvm::Value* table_ = nullptr;
   llvm::Value* entries_ = nullptr;
 };
 
 }  // namespace
 
-AddressTranslation translate_addresses(llvm::Function& kernel) { return Translator(kernel).run(); }
+AddressTranslation translate_addresses(llvm::Function& kernel, llvm::Function* search) {
+  return Translator(kernel, search).run();
+}
 
 }  // namespace tandem::kernels

@@ -17,6 +17,9 @@ class AddressTranslation;
 
 /// Takes and leaves a kernel in portable form, with a longer argument block: the result says what arguments.hpp must
 /// append to it. Run it after `specialise` and before optimising, and return the result in MachineCode.translation.
-AddressTranslation translate_addresses(llvm::Function& kernel);
+///
+/// If given, `search` is called in place of searching the table: `i64 (ptr table, i64 entries, i64 address)` gives an
+/// address's displacement, or 0.
+AddressTranslation translate_addresses(llvm::Function& kernel, llvm::Function* search = nullptr);
 
 }  // namespace tandem::kernels

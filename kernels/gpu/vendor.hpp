@@ -4,7 +4,8 @@
 
 namespace tandem::kernels {
 
-enum class Vendor : std::uint8_t { amd, nvidia };
+/// `opencl` is any GPU behind an OpenCL driver.
+enum class Vendor : std::uint8_t { amd, nvidia, opencl };
 
 /// The scope that the portable form calls "workgroup".
 constexpr const char* group_scope(Vendor vendor) { return vendor == Vendor::amd ? "workgroup" : "block"; }

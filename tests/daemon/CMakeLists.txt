@@ -12,3 +12,5 @@ foreach(test front_test daemon_test)
 endforeach()
 
 tandem_test(fair_share_test SOURCES fair_share_test.cpp LIBRARIES tandem_fair_share)
+
+tandem_test(doctor_test SOURCES doctor_test.cpp LIBRARIES tandem_card_advice tandem_test_harness NEEDS tandem tandemd)

@@ -15,9 +15,10 @@ set_target_properties(nvml_stand_in PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJEC
 
 tandem_library(tandem_gpu_test_kernels SOURCES kernels.cpp PUBLIC tandem_kernels)
 
+find_library(COMGR_LIBRARY amd_comgr REQUIRED)
 tandem_test(gpu_codegen_test
-  SOURCES codegen_test.cpp
-  LIBRARIES tandem_code_object tandem_gpu_test_kernels tandem_support
+  SOURCES codegen_test.cpp comgr.cpp
+  LIBRARIES ${COMGR_LIBRARY} tandem_code_object tandem_gpu_test_kernels tandem_support
   NEEDS sycl_conformance)
 target_compile_definitions(gpu_codegen_test PRIVATE
   SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"
@@ -28,8 +29,14 @@ tandem_test(gpu_tiling_test
   LIBRARIES tandem_gpu_codegen tandem_kernels tandem_support ${CMAKE_DL_LIBS})
 
 tandem_test(gpu_device_test
-  SOURCES contest_test.cpp grid_test.cpp hip_test.cpp keeper_test.cpp kernel_test.cpp memory_test.cpp rig.cpp
-          sensors_test.cpp
-  LIBRARIES tandem_devices tandem_gpu_device tandem_gpu_test_kernels tandem_support tandem_test_device
-            tandem_translated_arguments
-  NEEDS hip_stand_in_5 hip_stand_in_6 hip_stand_in_7 nvml_stand_in)
+  SOURCES contest_test.cpp grid_test.cpp hip_headers_test.cpp hip_test.cpp keeper_test.cpp kernel_test.cpp
+          memory_test.cpp opencl_test.cpp rig.cpp ../cpu/cpu_kernel.cpp ../cpu/random_kernel.cpp sensors_test.cpp
+  LIBRARIES tandem_devices tandem_gpu_device tandem_gpu_test_kernels tandem_opencl_device tandem_support
+            tandem_test_device tandem_translated_arguments
+  NEEDS hip_stand_in_5 hip_stand_in_6 hip_stand_in_7 nvml_stand_in tandem_opencl)
+
+if(NOT TANDEM_SANITIZE)
+  add_test(NAME gpu_device_test_pocl
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with-pocl $<TARGET_FILE:gpu_device_test> --gtest_filter=Opencl.*:*/opencl*)
+  set_tests_properties(gpu_device_test_pocl PROPERTIES TIMEOUT 600)
+endif()

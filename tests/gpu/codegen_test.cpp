@@ -8,6 +8,7 @@
 #include "kernels/gpu/arguments.hpp"
 #include "support/files.hpp"
 #include "tests/gpu/code_object.hpp"
+#include "tests/gpu/comgr.hpp"
 #include "tests/gpu/kernels.hpp"
 
 namespace tandem::test {
@@ -24,6 +25,9 @@ using testing::ThrowsMessage;
 kernels::Target target_named(const std::string& architecture, unsigned code_object_version = 4) {
   kernels::Target target;
   target.set_kind(architecture.starts_with("sm_") ? kernels::TARGET_KIND_PTX : kernels::TARGET_KIND_AMDGPU);
+  if (architecture == "spirv64") {
+    target.set_kind(kernels::TARGET_KIND_SPIRV);
+  }
   target.set_architecture(architecture);
   target.set_translate_addresses(true);
   target.set_amd_code_object_version(code_object_version);
@@ -63,6 +67,15 @@ CodeObject expect_loadable(const Kernel& kernel, const kernels::Target& target,
   EXPECT_THAT(object.parameter_bytes, ElementsAre(block_bytes, sizeof(kernels::GpuSlice)));
   EXPECT_THAT(object.hidden_parameters, Not(testing::Contains("hidden_hostcall_buffer")));
   EXPECT_FALSE(object.dynamic_stack);
+  if (const std::optional<CodeObject> seen = read_with_comgr(code.binary(), target.architecture())) {
+    const auto facts = [](const CodeObject& each) {
+      return std::tie(each.target, each.kernel, each.parameter_bytes, each.max_group_size, each.local_bytes,
+                      each.scratch_bytes, each.wave_size);
+    };
+    EXPECT_EQ(facts(*seen), facts(object));
+  } else {
+    EXPECT_THAT(target.architecture(), testing::AnyOf("gfx942", "gfx1100", "gfx1201"));
+  }
   return object;
 }
 
@@ -70,6 +83,19 @@ const std::vector<Kernel>& workloads() {
   static const std::vector<Kernel> all =
       kernels_of(v1::PROGRAM_FORMAT_OPENCL_C, support::read_file(SOURCE_FOLDER "/bench/kernels.cl") +
                                                   support::read_file(SOURCE_FOLDER "/bench/pipelines.cl"));
+  return all;
+}
+
+const std::vector<Kernel>& conformance_kernels() {
+  static const std::vector<Kernel> all = [] {
+    std::vector<Kernel> found;
+    for (const auto& file : std::filesystem::directory_iterator(CONFORMANCE_FOLDER)) {
+      if (file.path().extension() == ".bc") {
+        std::ranges::copy(kernels_of(v1::PROGRAM_FORMAT_SYCL, support::read_file(file)), std::back_inserter(found));
+      }
+    }
+    return found;
+  }();
   return all;
 }
 
@@ -88,6 +114,13 @@ TEST_P(EveryTarget, TakesTheWorkloadsWithoutScratchOrHiddenArguments) {
     const CodeObject object = expect_loadable(kernel, target_, usual_promises());
     EXPECT_EQ(object.scratch_bytes, 0U) << kernel->facts().display_name();
     EXPECT_THAT(object.hidden_parameters, IsEmpty()) << kernel->facts().display_name();
+  }
+}
+
+TEST_P(EveryTarget, TakesTheConformanceKernels) {
+  ASSERT_GE(conformance_kernels().size(), 100U);
+  for (const Kernel& kernel : conformance_kernels()) {
+    expect_loadable(kernel, target_, usual_promises());
   }
 }
 
@@ -193,29 +226,19 @@ TEST_P(EveryTarget, WipesAllRegistersOfAKind) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, EveryTarget,
-                         testing::Values(std::pair("gfx701", 4), std::pair("gfx802", 4), std::pair("gfx906", 4),
-                                         std::pair("gfx90a", 5), std::pair("gfx942", 5), std::pair("gfx1010", 4),
-                                         std::pair("gfx1030", 5), std::pair("gfx1100", 5), std::pair("gfx1201", 5),
-                                         std::pair("sm_70", 0), std::pair("sm_90", 0)),
+                         testing::Values(std::pair("gfx701", 4), std::pair("gfx802", 4), std::pair("gfx803", 4),
+                                         std::pair("gfx906", 4), std::pair("gfx90a", 5), std::pair("gfx942", 5),
+                                         std::pair("gfx1010", 4), std::pair("gfx1030", 5), std::pair("gfx1100", 5),
+                                         std::pair("gfx1201", 5), std::pair("sm_70", 0), std::pair("sm_90", 0)),
                          [](const auto& info) { return info.param.first; });
 
-/// Every kernel is compiled to PTX and for one AMD GPU, and the GPUs take turns.
-TEST(ConformanceKernels, CompileForGpus) {
-  const std::vector<kernels::Target> amd{
-      target_named("gfx701"),     target_named("gfx802"),     target_named("gfx906"),
-      target_named("gfx90a", 5),  target_named("gfx942", 5),  target_named("gfx1010"),
-      target_named("gfx1030", 5), target_named("gfx1100", 5), target_named("gfx1201", 5)};
-  std::size_t count = 0;
-  for (const auto& file : std::filesystem::directory_iterator(CONFORMANCE_FOLDER)) {
-    if (file.path().extension() != ".bc") {
-      continue;
-    }
-    for (const Kernel& kernel : kernels_of(v1::PROGRAM_FORMAT_SYCL, support::read_file(file))) {
-      expect_loadable(kernel, amd[count++ % amd.size()], usual_promises());
-      expect_loadable(kernel, target_named("sm_90"), usual_promises());
+TEST(Spirv, TakesTheConformanceKernelsAndWorkloads) {
+  for (const std::vector<Kernel>* corpus : {&conformance_kernels(), &workloads()}) {
+    for (const Kernel& kernel : *corpus) {
+      // The back end validates what it writes.
+      EXPECT_NO_THROW(generate(kernel, target_named("spirv64"), usual_promises())) << kernel->facts().display_name();
     }
   }
-  EXPECT_GT(count, amd.size());
 }
 
 TEST(Ptx, RoundsCorrectlyFusesAndKeepsDenormals) {

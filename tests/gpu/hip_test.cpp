@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 #include <thread>
 
@@ -276,6 +277,22 @@ TEST_P(Hip, CompletesEachOperationOnceWhicheverThreadSeesItEnd) {
     attended += daemon::attend_to_gpus(resume) ? 1 : 0;
     std::ranges::for_each(pending, &Pending::expect_success);
   }
+}
+
+TEST_P(Hip, CopiesMappedHostMemoryWhereItLies) {
+  std::vector<int> host(3 << 20, 7);
+  const std::size_t bytes = host.size() / 2 * sizeof(int);
+  const daemon::Mapping half = rig_->allocate(bytes);
+  rig_->memory().map_host(host.data(), 2 * bytes);
+  const std::size_t buffers = control_.calls("hipHostMalloc");
+  std::iota(host.begin(), host.begin() + std::ssize(host) / 2, 0);
+  rig_->write(half.device_address, host.data(), bytes);
+  Pending back;
+  rig_->memory().download(&host[host.size() / 2], half.device_address, bytes, back.completion());
+  back.expect_success();
+  rig_->memory().unmap_host(host.data());
+  EXPECT_TRUE(std::equal(host.begin() + std::ssize(host) / 2, host.end(), host.begin()));
+  EXPECT_EQ(control_.calls("hipHostMalloc"), buffers);
 }
 
 TEST_P(Hip, MakesNoCallsWhenIdle) {

@@ -5,6 +5,7 @@
 
 #include "daemon/devices/cpu/topology.hpp"
 #include "daemon/devices/gpu/gpu.hpp"
+#include "daemon/devices/opencl/opencl_device.hpp"
 #include "daemon/devices/probe.hpp"
 #include "daemon/devices/test/test_device.hpp"
 #include "kernels/compile.hpp"
@@ -31,6 +32,11 @@ daemon::ProbeResult probe_hip(const std::vector<std::string>& libraries) {
   return result;
 }
 
+std::string opencl_library() {
+  const char* named = std::getenv("TANDEM_OPENCL_LIBRARY");
+  return named != nullptr ? named : "libRusticlOpenCL.so.1";
+}
+
 std::vector<daemon::ProbedDevice> devices_that_run_kernels() {
   daemon::DeviceOptions options;
   options.set_test_devices(1);
@@ -38,9 +44,12 @@ std::vector<daemon::ProbedDevice> devices_that_run_kernels() {
     options.add_hip_libraries(library);
   }
   options.add_cuda_libraries("libcuda.so.1");
+  options.add_opencl_libraries(opencl_library());
+  options.set_opencl_cpus(true);
   daemon::ProbeResult result;
   daemon::probe_test_devices(options, result);
   daemon::probe_gpus(options, result);
+  daemon::probe_opencl_devices(options, result);
   return {result.devices().begin(), result.devices().end()};
 }
 

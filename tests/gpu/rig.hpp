@@ -22,7 +22,10 @@ StandInControl& control_of(const std::string& library);
 
 daemon::ProbeResult probe_hip(const std::vector<std::string>& libraries);
 
-/// A test device, and whatever real GPUs this machine has.
+/// The driver that TANDEM_OPENCL_LIBRARY names, or else Rusticl.
+std::string opencl_library();
+
+/// A test device, the devices of that driver, and whatever real GPUs this machine has.
 std::vector<daemon::ProbedDevice> devices_that_run_kernels();
 
 /// An operation's outcome, to wait for.

@@ -6,6 +6,7 @@
 #include "client/cpp/cli/commands.hpp"
 #include "client/cpp/cli/compile.hpp"
 #include "client/cpp/cli/completion.hpp"
+#include "client/cpp/cli/doctor/doctor.hpp"
 #include "client/cpp/cli/node.hpp"
 #include "client/cpp/cli/users.hpp"
 #include "support/error.hpp"
@@ -32,6 +33,7 @@ struct Values {
   std::string shell;
   cli::ProfileTerms terms;
   cli::Compilation compilation;
+  cli::DoctorOptions doctor;
 };
 
 /// Else CLI11 would read 010 as octal and wrap -1 around, and so name another job or device.
@@ -138,6 +140,14 @@ void define_compile_command(CLI::App& app, cli::Compilation& compilation) {
   compile->add_option("--options", compilation.options, "Other OpenCL build options, as in --options=-cl-std=CL3.0");
 }
 
+void define_doctor_command(CLI::App& app, cli::DoctorOptions& options) {
+  CLI::App& doctor = *app.add_subcommand("doctor", "Say what this machine's AMD cards or the connection lack");
+  doctor.callback([&] { cli::doctor(options); });
+  doctor.add_flag("--self-test", options.self_test, "Also check every device's results");
+  doctor.add_option("--root", options.root, "Look at the /sys, /dev, /usr and /opt under this folder")
+      ->check(CLI::ExistingDirectory);
+}
+
 /// The commands and options that may follow `words`, of which the last is the one being typed.
 std::vector<std::string> completions(const CLI::App& app, const std::vector<std::string>& words) {
   const CLI::App* command = &app;
@@ -170,6 +180,7 @@ int main(int argc, char** argv) {
   Values values;
   define_job_commands(app, values);
   define_compile_command(app, values.compilation);
+  define_doctor_command(app, values.doctor);
   define_user_commands(app, values);
   define_node_commands(app, values);
   app.add_subcommand("completion", "Print a shell's completion script")

@@ -58,6 +58,8 @@ const char* meaning(int status) {
   }
 }
 
+}  // namespace
+
 void* open_library(const std::string& library) {
   // The vendor's runtime brings an LLVM of its own, whose symbols must meet no other's.
   void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -71,8 +73,6 @@ void* open_library(const std::string& library) {
   }
   throw std::runtime_error(reason);
 }
-
-}  // namespace
 
 std::string explain(int status) { return fmt::format("{} (driver error {})", meaning(status), status); }
 

@@ -118,6 +118,18 @@ inline void check(int result, std::string_view action) {
 /// The status in words, with its number.
 std::string explain(int status);
 
+/// The vendor's numbers for device attributes.
+struct Attributes {
+  int compute_units;
+  int clock_khz;
+  int cache_bytes;
+  int local_memory_bytes;
+  int max_group_size;
+  /// Followed by y and z.
+  int max_group_extent_x;
+  int lanes;
+};
+
 /// A vendor's library, initialised. Thread-safe. It is never unloaded, since its threads would outlive it.
 class Driver {
  public:
@@ -162,18 +174,6 @@ class Driver {
   void unregister_host(void* host);
 
  protected:
-  /// The vendor's numbers for device attributes.
-  struct Attributes {
-    int compute_units;
-    int clock_khz;
-    int cache_bytes;
-    int local_memory_bytes;
-    int max_group_size;
-    /// Followed by y and z.
-    int max_group_extent_x;
-    int lanes;
-  };
-
   Driver(void* library, bool hip, const Attributes& attributes);
 
   /// Null if the library has no such function.
@@ -208,6 +208,9 @@ class LibraryAbsent : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
+
+/// A handle from dlopen. Throws LibraryAbsent if there is no such file.
+void* open_library(const std::string& library);
 
 /// Each takes a handle from dlopen.
 std::unique_ptr<Driver> bind_hip(void* library);

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstring>
 
-#include "daemon/devices/gpu/driver.hpp"
+#include "daemon/devices/gpu/hip_abi.hpp"
 
 namespace tandem::daemon::gpu {
 namespace {
@@ -12,21 +12,9 @@ namespace {
 constexpr int major_unit = 10'000'000;
 constexpr int minor_unit = 100'000;
 
-/// Where hipDeviceProp_t has gcnArchName. The plain function fills the old layout in every version.
-constexpr std::size_t old_architecture_offset = 396;
-constexpr std::size_t r0600_architecture_offset = 1160;
-
 class Hip final : public Driver {
  public:
-  explicit Hip(void* library)
-      : Driver(library, true,
-               {.compute_units = 63,
-                .clock_khz = 5,
-                .cache_bytes = 19,
-                .local_memory_bytes = 74,
-                .max_group_size = 56,
-                .max_group_extent_x = 26,
-                .lanes = 87}) {
+  explicit Hip(void* library) : Driver(library, true, hip::attributes) {
     if (const int major = version_ / major_unit; major < 5 || major > 7) {
       throw std::runtime_error(fmt::format("this is HIP {}, and Tandem knows HIP 5, 6 and 7", major));
     }
@@ -35,7 +23,7 @@ class Hip final : public Driver {
     find(get_properties_, "hipGetDevicePropertiesR0600");
     if (get_properties_ == nullptr) {
       require(get_properties_, "hipGetDeviceProperties");
-      architecture_offset_ = old_architecture_offset;
+      architecture_offset_ = hip::old_architecture_offset;
     }
   }
 
@@ -56,15 +44,7 @@ class Hip final : public Driver {
 
   [[nodiscard]] KernelNode kernel_node(FunctionHandle function, const GridShape& shape,
                                        void** parameters) const override {
-    // hipKernelNodeParams.
-    const struct {
-      std::array<unsigned, 3> block;
-      void** extra;
-      FunctionHandle function;
-      std::array<unsigned, 3> blocks;
-      void** parameters;
-      unsigned local_bytes;
-    } fields{shape.block, nullptr, function, shape.blocks, parameters, shape.local_bytes};
+    const hip::KernelNodeParameters fields{shape.block, nullptr, function, shape.blocks, parameters, shape.local_bytes};
     static_assert(sizeof fields == sizeof(KernelNode));
     KernelNode node{};
     std::memcpy(node.data(), &fields, sizeof fields);
@@ -107,7 +87,7 @@ class Hip final : public Driver {
   int (*set_device_)(int) = nullptr;
   int (*set_device_flags_)(unsigned) = nullptr;
   int (*get_properties_)(void*, int) = nullptr;
-  std::size_t architecture_offset_ = r0600_architecture_offset;
+  std::size_t architecture_offset_ = hip::r0600_architecture_offset;
 };
 
 }  // namespace

@@ -20,7 +20,10 @@ constexpr int most_doublings = 5;
 }  // namespace
 
 Keeper::Keeper(const JobContext& context, std::size_t device, std::function<void(bool)> on_change)
-    : context_(context), device_(device), on_change_(std::move(on_change)), thread_([this] { run(); }) {}
+    : context_(context), device_(device), on_change_(std::move(on_change)) {
+  state_.untested = context.device(device).info().driver() != "test";
+  thread_ = std::thread([this] { run(); });
+}
 
 Keeper::~Keeper() {
   {
@@ -35,6 +38,14 @@ Keeper::~Keeper() {
 Keeper::State Keeper::state() const {
   const Lock lock(mutex_);
   return state_;
+}
+
+void Keeper::admit() {
+  const Lock lock(mutex_);
+  if (state_.untested && tests_begun_ == 0) {
+    next_test_ = Clock::now();
+    changed_.notify_all();
+  }
 }
 
 void Keeper::scrub(bool memory_freed) {
@@ -157,6 +168,9 @@ void Keeper::run_test(Lock& lock) {
     state_.failures += failure.empty() ? 0 : 1;
     Audit::record(failure.empty() ? "allow" : "deny", "device_service", "tandemd",
                   fmt::format("device={} reason={:?}", device_, failure.empty() ? "it passed its self-test" : failure));
+  }
+  if (std::exchange(state_.untested, false)) {
+    retirement_ = last_test_;
   }
   if (failure.empty()) {
     state_.failure.clear();

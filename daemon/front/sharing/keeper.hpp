@@ -23,6 +23,8 @@ class Keeper {
     // Why it is out of service; both are empty while it is not.
     std::string failure;
     std::string disabled;
+    /// Until a GPU has been through its first self-test, nobody gets a turn on it.
+    bool untested = false;
     bool scrubbing = false;
     std::uint64_t scrubs = 0;
     std::uint64_t failures = 0;
@@ -36,6 +38,8 @@ class Keeper {
   [[nodiscard]] State state() const;
 
   // These do not wait.
+  /// Starts the first self-test, if that is still due.
+  void admit();
   void scrub(bool memory_freed);
   /// Asks for a self-test, but at most one in a few seconds.
   void suspect();

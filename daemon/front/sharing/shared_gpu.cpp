@@ -62,6 +62,8 @@ Clock::time_point SharedGpu::update(const Config& config) {
   }
   if (!state.outage().empty()) {
     take_out_of_service(state);
+  } else if (state.untested) {
+    keeper_.admit();
   } else if (config.one_user_per_gpu) {
     take_turns(config, now, state.scrubbing);
   } else {
@@ -340,6 +342,7 @@ v1::DeviceStatus SharedGpu::status() const {
   const Keeper::State state = keeper_.state();
   v1::DeviceStatus status;
   status.set_out_of_service(state.outage());
+  status.set_pci_address(context_.device(device_).pci_address());
   status.set_busy_seconds(busy_seconds_);
   status.set_memory_bytes(capacity(*context_.config.get()));
   status.set_scrubs(state.scrubs);

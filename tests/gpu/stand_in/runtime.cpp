@@ -70,7 +70,10 @@ char* Runtime::device_bytes(std::uint64_t address, std::size_t bytes) {
 void Runtime::expect_pinned(const void* host, std::size_t bytes) const {
   const auto* first = static_cast<const char*>(host);
   const auto after = pinned.upper_bound(first);
-  expect(after != pinned.begin() && first + bytes <= std::prev(after)->first + std::prev(after)->second.size(),
+  const auto next = registered.upper_bound(host);
+  expect((after != pinned.begin() && first + bytes <= std::prev(after)->first + std::prev(after)->second.size()) ||
+             (next != registered.begin() &&
+              first + bytes <= static_cast<const char*>(std::prev(next)->first) + std::prev(next)->second),
          "the host memory is not pinned, so the copy would block");
 }
 

@@ -1,0 +1,163 @@
+#include "kernels/spirv/legalise.hpp"
+
+#include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/CodeGen/AtomicExpandUtils.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/ReplaceConstant.h>
+#include <llvm/Transforms/Utils/LowerMemIntrinsics.h>
+
+#include <stdexcept>
+
+#include "kernels/emit.hpp"
+#include "kernels/portable/form.hpp"
+#include "kernels/spirv/integers.hpp"
+
+namespace tandem::kernels {
+namespace {
+
+using namespace llvm;
+
+template <typename Kind>
+SmallVector<Kind*> all_in(Function& kernel) {
+  SmallVector<Kind*> found;
+  for (Instruction& instruction : instructions(kernel)) {
+    if (auto* match = dyn_cast<Kind>(&instruction)) {
+      found.push_back(match);
+    }
+  }
+  return found;
+}
+
+void replace(Instruction& instruction, Value* value) {
+  instruction.replaceAllUsesWith(value);
+  instruction.eraseFromParent();
+}
+
+void expand_block_operations(Function& kernel) {
+  const TargetTransformInfo target(kernel.getDataLayout());
+  for (MemIntrinsic* call : all_in<MemIntrinsic>(kernel)) {
+    if (auto* copy = dyn_cast<MemCpyInst>(call)) {
+      expandMemCpyAsLoop(copy, target);
+    } else if (auto* fill = dyn_cast<MemSetInst>(call)) {
+      expandMemSetAsLoop(fill);
+    } else if (!expandMemMoveAsLoop(cast<MemMoveInst>(call), target)) {
+      continue;
+    }
+    call->eraseFromParent();
+  }
+}
+
+/// Between a scalar and a vector, by shifts.
+void expand_bit_cast(BitCastInst& cast) {
+  auto* from = dyn_cast<FixedVectorType>(cast.getSrcTy());
+  auto* to = dyn_cast<FixedVectorType>(cast.getDestTy());
+  if (from == nullptr && to == nullptr) {
+    return;
+  }
+  IRBuilder<> builder(&cast);
+  Type* whole = builder.getIntNTy(cast.getType()->getPrimitiveSizeInBits());
+  Value* bits = from != nullptr ? Constant::getNullValue(whole) : builder.CreateBitCast(cast.getOperand(0), whole);
+  for (unsigned lane = 0; from != nullptr && lane < from->getNumElements(); ++lane) {
+    const unsigned width = from->getScalarSizeInBits();
+    Value* element = builder.CreateFreeze(builder.CreateExtractElement(cast.getOperand(0), lane));
+    element = builder.CreateZExt(builder.CreateBitCast(element, builder.getIntNTy(width)), whole);
+    bits = builder.CreateOr(bits, builder.CreateShl(element, std::uint64_t{lane} * width));
+  }
+  Value* result = to != nullptr ? PoisonValue::get(to) : builder.CreateBitCast(bits, cast.getType());
+  for (unsigned lane = 0; to != nullptr && lane < to->getNumElements(); ++lane) {
+    const unsigned width = to->getScalarSizeInBits();
+    Value* element =
+        builder.CreateTrunc(builder.CreateLShr(bits, std::uint64_t{lane} * width), builder.getIntNTy(width));
+    result = builder.CreateInsertElement(result, builder.CreateBitCast(element, to->getElementType()), lane);
+  }
+  replace(cast, result);
+}
+
+void emit_swap(IRBuilderBase& builder, Value* address, Value* expected, Value* desired, Align alignment,
+               AtomicOrdering order, SyncScope::ID scope, Value*& succeeded, Value*& found, Instruction* /*original*/) {
+  Type* bits = builder.getIntNTy(desired->getType()->getPrimitiveSizeInBits());
+  Value* pair =
+      builder.CreateAtomicCmpXchg(address, builder.CreateBitCast(expected, bits), builder.CreateBitCast(desired, bits),
+                                  alignment, order, AtomicCmpXchgInst::getStrongestFailureOrdering(order), scope);
+  succeeded = builder.CreateExtractValue(pair, 1);
+  found = builder.CreateBitCast(builder.CreateExtractValue(pair, 0), desired->getType());
+}
+
+/// The back end makes plain accesses of atomic loads and stores.
+template <typename Access>
+void fence_accesses(Function& kernel) {
+  for (Access* access : all_in<Access>(kernel)) {
+    if (isStrongerThanMonotonic(access->getOrdering())) {
+      for (Instruction* place : {static_cast<Instruction*>(access), access->getNextNode()}) {
+        IRBuilder<>(place).CreateFence(AtomicOrdering::AcquireRelease, access->getSyncScopeID());
+      }
+    }
+    access->setVolatile(access->isVolatile() || access->isAtomic());
+    access->setAtomic(AtomicOrdering::NotAtomic);
+  }
+}
+
+void simplify_atomics(Function& kernel) {
+  for (Instruction& instruction : instructions(kernel)) {
+    // No driver promises more of a buffer.
+    if (getAtomicSyncScopeID(&instruction) == SyncScope::System) {
+      setAtomicSyncScopeID(&instruction, kernel.getContext().getOrInsertSyncScopeID("device"));
+    }
+  }
+  for (AtomicRMWInst* update : all_in<AtomicRMWInst>(kernel)) {
+    if (update->getOperation() == AtomicRMWInst::Nand || update->getOperation() > AtomicRMWInst::UMin) {
+      expandAtomicRMWToCmpXchg(update, emit_swap);
+    }
+  }
+  fence_accesses<LoadInst>(kernel);
+  fence_accesses<StoreInst>(kernel);
+}
+
+void drop_hints(Function& kernel) {
+  for (Instruction& instruction : make_early_inc_range(instructions(kernel))) {
+    instruction.dropPoisonGeneratingAnnotations();
+    instruction.dropUnknownNonDebugMetadata();
+    if (const auto* call = dyn_cast<IntrinsicInst>(&instruction);
+        call != nullptr && call->getType()->isVoidTy() &&
+        (call->isAssumeLikeIntrinsic() || call->getIntrinsicID() == Intrinsic::prefetch)) {
+      instruction.eraseFromParent();
+    } else if (isa<FreezeInst>(instruction)) {
+      Value* value = instruction.getOperand(0);
+      replace(instruction, isa<UndefValue>(value) ? Constant::getNullValue(value->getType()) : value);
+    }
+  }
+}
+
+void check_constant_pointers(Function& kernel) {
+  for (const AddrSpaceCastInst* cast : all_in<AddrSpaceCastInst>(kernel)) {
+    if (cast->getSrcAddressSpace() == address_space::constant) {
+      throw std::runtime_error("through an OpenCL driver, a pointer into a constant table cannot mix with others");
+    }
+  }
+}
+
+}  // namespace
+
+void legalise(Function& kernel) {
+  Module& module = *kernel.getParent();
+  SmallVector<Constant*> variables(make_pointer_range(module.globals()));
+  convertUsersOfConstantsToInstructions(variables, &kernel);
+  expand_block_operations(kernel);
+  simplify_atomics(kernel);
+  run_passes(module, "function(expand-reductions,lower-switch,scalarizer<load-store>)", nullptr);
+  for (BitCastInst* cast : all_in<BitCastInst>(kernel)) {
+    expand_bit_cast(*cast);
+  }
+  run_passes(module, "function(scalarizer<load-store>,instsimplify,adce)", nullptr);
+  drop_hints(kernel);
+  expand_integer_intrinsics(kernel);
+  run_passes(module, "function(instsimplify,adce)", nullptr);
+  widen_odd_integers(kernel);
+  run_passes(module, "function(adce),globaldce", nullptr);
+  check_constant_pointers(kernel);
+}
+
+}  // namespace tandem::kernels
