@@ -16,7 +16,9 @@ namespace tandem::scheduler {
 /// The steps of recorded graphs are numbered from here, above all the client's nodes.
 inline constexpr NodeId first_step{std::uint64_t{1} << 63};
 
-enum class AllocationKind : std::uint8_t { buffer, device_usm, shared_usm };
+/// Shared USM lives only in the host's memory. Mirrored USM moves between memories as device USM does, but the client
+/// has a copy, so its content is never dead.
+enum class AllocationKind : std::uint8_t { buffer, device_usm, shared_usm, mirrored_usm };
 
 struct Allocation {
   Range range;

@@ -126,6 +126,7 @@ void Engine::carry_out(v1::Command& command) {
       return replayer_.release(command.release_graph().graph());
     case v1::Command::kCancelLoops:
       return replayer_.cancel_loops(command.cancel_loops().graph());
+    case v1::Command::kClientChanges:
     case v1::Command::COMMAND_NOT_SET:
       broken_stream("a command is of no kind that this server knows");
   }

@@ -269,6 +269,8 @@ bool Ledger::apply(v1::Reply& reply) {
         trace_->take(reply.trace_record());
       }
       break;
+    case v1::Reply::kChangesWanted:
+    case v1::Reply::kServerChanges:
     case v1::Reply::REPLY_NOT_SET:
       break;
   }
