@@ -19,6 +19,10 @@ add_compile_definitions(TANDEM_VERSION="${PROJECT_VERSION}")
 add_link_options(-Wl,--as-needed -Wl,--build-id)
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/proto)
 
+# For sources that use .incbin. ccache notices that only if it has to preprocess, and would otherwise serve an object
+# that holds a file's old content.
+set(TANDEM_EMBEDDING_OPTIONS -Xpreprocessor -DTANDEM_EMBEDS_FILES)
+
 set(TANDEM_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 if(TANDEM_SANITIZE)
   add_compile_options(-fsanitize=${TANDEM_SANITIZE} -fno-sanitize-recover=all -g1)

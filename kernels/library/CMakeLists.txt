@@ -34,4 +34,5 @@ add_custom_command(
 tandem_library(tandem_device_library SOURCES embedded.cpp library.cpp PUBLIC tandem_library_name PRIVATE tandem_portable)
 set_source_files_properties(embedded.cpp PROPERTIES
   OBJECT_DEPENDS "${archive};${OPENCL_BASE_HEADER}"
+  COMPILE_OPTIONS "${TANDEM_EMBEDDING_OPTIONS}"
   COMPILE_DEFINITIONS "TANDEM_LIBRARY_ARCHIVE=\"${archive}\";TANDEM_OPENCL_BASE_HEADER=\"${OPENCL_BASE_HEADER}\"")
