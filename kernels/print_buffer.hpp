@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include "wire/limits.hpp"
 
@@ -16,9 +17,15 @@ namespace tandem::kernels {
 /// that PrintCall's values.
 struct PrintBuffer {
   static constexpr std::size_t capacity = wire::print_buffer_bytes / sizeof(std::uint64_t);
+  /// Set in `wanted_words` after the record of a failed assertion, which leaves no room for further records.
+  static constexpr std::uint64_t assertion_failed = std::uint64_t{1} << 63;
 
   std::uint64_t wanted_words;
   std::array<std::uint64_t, capacity> words;
 };
+
+/// The format of a failed assertion's record. Its first character only tells it from a program's own.
+inline constexpr std::string_view assertion_format =
+    "\033%s:%u: the assertion '%s' failed in the work-item (%lu, %lu, %lu)";
 
 }  // namespace tandem::kernels

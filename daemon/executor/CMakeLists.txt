@@ -26,6 +26,7 @@ add_executable(tandem-executor
   main.cpp
   node.cpp
   print_format.cpp
+  print_streams.cpp
   printout.cpp
   programs.cpp
   recorded/definition.cpp

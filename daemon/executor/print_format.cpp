@@ -15,8 +15,6 @@ namespace {
 
 using kernels::PrintedValue;
 
-constexpr int widest_field = 4096;
-
 /// %[flags][width][.precision][vN][length]letter
 struct Conversion {
   std::string flags;
@@ -92,10 +90,6 @@ void append_padded(const Conversion& conversion, std::string_view field, std::st
   text.append(to_the_left ? field : padding).append(to_the_left ? padding : field);
 }
 
-std::string_view string_at(const std::string& strings, std::uint64_t offset) {
-  return offset < strings.size() ? &strings[offset] : "(not a constant string)";
-}
-
 bool fits(const Conversion& conversion, const PrintedValue& value) {
   const std::string_view letters = value.kind() == PrintedValue::KIND_REAL     ? "aAeEfFgG"
                                    : value.kind() == PrintedValue::KIND_STRING ? "pxXs"
@@ -123,6 +117,10 @@ void append_element(const Conversion& conversion, const PrintedValue& value, std
 }
 
 }  // namespace
+
+std::string_view string_at(const std::string& strings, std::uint64_t offset) {
+  return offset < strings.size() ? &strings[offset] : "(not a constant string)";
+}
 
 void format_call(const kernels::PrintCall& call, std::span<const std::uint64_t> words, const std::string& strings,
                  std::string& text) {

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "daemon/executor/print_format.hpp"
+#include "daemon/executor/print_streams.hpp"
 #include "kernels/print_buffer.hpp"
 
 namespace tandem::daemon {
@@ -45,13 +46,16 @@ void Printout::fetch(Outcome launched, Completion done) {
 }
 
 // The kernel may have written anything to its buffer, so nothing there is trusted.
-std::string Printout::text() const {
+Printout::Printed Printout::printed() const {
   const kernels::KernelFacts& facts = kernel_->facts();
   const auto& recorded = *reinterpret_cast<const PrintBuffer*>(buffer());
-  auto words = std::span(recorded.words).first(std::min(recorded.wanted_words, PrintBuffer::capacity));
+  const std::uint64_t wanted_words = recorded.wanted_words & ~PrintBuffer::assertion_failed;
+  auto words = std::span(recorded.words).first(std::min(wanted_words, PrintBuffer::capacity));
   std::string text;
+  std::string assertion;
+  PrintStreams streams;
   while (!words.empty() && std::cmp_less(words.front() - 1, facts.print_calls_size()) &&
-         text.size() < most_text_bytes) {
+         text.size() + streams.waiting_bytes() < most_text_bytes) {
     const kernels::PrintCall& call = facts.print_calls(static_cast<int>(words.front() - 1));
     std::size_t length = 1;
     for (const kernels::PrintedValue& value : call.values()) {
@@ -60,14 +64,25 @@ std::string Printout::text() const {
     if (length > words.size()) {
       break;
     }
-    format_call(call, words.subspan(1, length - 1), facts.print_strings(), text);
+    const std::string_view format = length > 1 ? string_at(facts.print_strings(), words[1]) : "";
+    if (format == stream_format && length == 4) {
+      streams.take(words[2], words[3], text);
+    } else if (format != kernels::assertion_format || assertion.empty()) {
+      format_call(call, words.subspan(1, length - 1), facts.print_strings(),
+                  format == kernels::assertion_format ? assertion : text);
+    }
     words = words.subspan(length);
   }
-  if (!words.empty() || recorded.wanted_words > PrintBuffer::capacity) {
+  streams.finish(text);
+  if (wanted_words != recorded.wanted_words) {
+    return {text, fmt::format("kernel '{}': {}", facts.display_name(),
+                              assertion.empty() ? "an assertion failed" : assertion.substr(1))};
+  }
+  if (!words.empty() || wanted_words > PrintBuffer::capacity) {
     text += fmt::format("\ntandem: kernel '{}' printed more than one launch may, and the rest was dropped\n",
                         facts.display_name());
   }
-  return text;
+  return {text, {}};
 }
 
 }  // namespace tandem::daemon

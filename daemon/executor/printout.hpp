@@ -23,8 +23,15 @@ class Printout {
 
   /// Brings the buffer to the host if the launch succeeded, and passes its outcome on unless that fails.
   void fetch(Outcome launched, Completion done);
-  /// Once fetched. If some output did not fit, a last line says so.
-  [[nodiscard]] std::string text() const;
+
+  struct Printed {
+    /// If some output did not fit, a last line says so.
+    std::string text;
+    /// Describes the first assertion that failed, if any did.
+    std::string failure;
+  };
+  /// Once fetched.
+  [[nodiscard]] Printed printed() const;
 
  private:
   [[nodiscard]] std::byte* buffer() const;

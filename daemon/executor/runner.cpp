@@ -246,7 +246,15 @@ bool Runner::launches_ran(Operation& operation) {
     return true;
   }
   if (printout) {
-    replies_.printed(node.id, printout->text());
+    const Printout::Printed printed = printout->printed();
+    replies_.printed(node.id, printed.text);
+    if (!printed.failure.empty()) {
+      // The kernel has run, and the device is not at fault.
+      operation.started = operation.started != 0 ? operation.started : outcome.started;
+      operation.outcome.error = v1::ERROR_CODE_INVALID_ARGUMENT;
+      operation.outcome.message = printed.failure;
+      return true;
+    }
   }
   if (auto* kernel = std::get_if<KernelWork>(&node.work)) {
     kernel->combining = kernel->combine != nullptr && operation.part.tile == nullptr;

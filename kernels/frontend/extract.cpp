@@ -64,6 +64,7 @@ void make_one_function(llvm::Function& kernel) {
     namesake->setName(fmt::format("{}.own", entry_name));
   }
   kernel.setName(entry_name);
+  print_assertions(kernel);
   trap_on_fatal_calls(kernel);
   remove_hints(kernel);
 }

@@ -18,6 +18,9 @@ namespace {
 
 constexpr llvm::Align word_alignment = llvm::Align::Of<std::uint64_t>();
 
+/// Marks the call to printf that reports an assertion.
+constexpr const char* assertion_attribute = "tandem-assertion";
+
 bool is_string(const llvm::GlobalVariable& variable) {
   const llvm::Type* type = variable.getValueType();
   while (type->isArrayTy()) {
@@ -46,9 +49,7 @@ class Lowering {
     for (llvm::Value* argument : call.args()) {
       add_value(*argument, *described.add_values(), record);
     }
-    llvm::Value* start =
-        builder_.CreateAtomicRMW(llvm::AtomicRMWInst::Add, buffer_, builder_.getInt64(record.size()), word_alignment,
-                                 llvm::AtomicOrdering::Monotonic, call.getContext().getOrInsertSyncScopeID("device"));
+    llvm::Value* start = update_wanted_words(llvm::AtomicRMWInst::Add, record.size());
     llvm::Value* fits = builder_.CreateICmpULE(builder_.CreateAdd(start, builder_.getInt64(record.size())),
                                                builder_.getInt64(PrintBuffer::capacity));
     if (!call.use_empty()) {
@@ -61,10 +62,20 @@ class Lowering {
       builder_.CreateAlignedStore(word, builder_.CreateConstInBoundsGEP1_64(word->getType(), place, index),
                                   word_alignment);
     }
+    if (call.hasFnAttr(assertion_attribute)) {
+      builder_.SetInsertPoint(&call);
+      update_wanted_words(llvm::AtomicRMWInst::Or, PrintBuffer::assertion_failed);
+    }
     call.eraseFromParent();
   }
 
  private:
+  llvm::Value* update_wanted_words(llvm::AtomicRMWInst::BinOp operation, std::uint64_t operand) {
+    return builder_.CreateAtomicRMW(operation, buffer_, builder_.getInt64(operand), word_alignment,
+                                    llvm::AtomicOrdering::Monotonic,
+                                    kernel_.getContext().getOrInsertSyncScopeID("device"));
+  }
+
   void add_value(llvm::Value& value, PrintedValue& described, std::vector<llvm::Value*>& record) {
     llvm::Type* type = value.getType();
     const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(type);
@@ -145,6 +156,29 @@ class Lowering {
 };
 
 }  // namespace
+
+void print_assertions(llvm::Function& kernel) {
+  llvm::Module& module = *kernel.getParent();
+  for (llvm::CallInst* failure : calls_to(kernel, "__assert_fail")) {
+    llvm::Instruction* end = failure->getNextNode();
+    if (failure->arg_size() != 4 || !failure->use_empty() || !llvm::isa<llvm::UnreachableInst>(end)) {
+      continue;
+    }
+    llvm::IRBuilder<> builder(failure);
+    // glibc's arguments are the expression, the file, the line and the function.
+    std::vector<llvm::Value*> values{builder.CreateGlobalString(assertion_format, "", address_space::constant),
+                                     failure->getArgOperand(1), failure->getArgOperand(2), failure->getArgOperand(0)};
+    for (const unsigned dimension : {2, 1, 0}) {
+      values.push_back(builder.CreateCall(&declare_builtin(module, Builtin::global_id), builder.getInt32(dimension)));
+    }
+    auto* type = llvm::FunctionType::get(builder.getInt32Ty(), {}, /*isVarArg=*/true);
+    builder.CreateCall(module.getOrInsertFunction(printf_name, type), values)
+        ->addFnAttr(llvm::Attribute::get(kernel.getContext(), assertion_attribute));
+    builder.CreateRetVoid();
+    failure->eraseFromParent();
+    end->eraseFromParent();
+  }
+}
 
 void lower_printf(llvm::Function& kernel, KernelFacts& facts) {
   const std::vector<llvm::CallInst*> calls = calls_to(kernel, printf_name);

@@ -39,6 +39,7 @@ constexpr Exact pi = std::numbers::pi_v<Exact>;
   CASE(sycl::pow(x, y), std::pow(x, y), 16)                                 \
   CASE(sycl::powr(x, y), std::pow(x, y), 16)                                \
   CASE(sycl::pown(-x, 3), -x * x * x, 16)                                   \
+  CASE(sycl::rootn(-x, 5), -std::pow(x, 0.2L), 16)                          \
   CASE(sycl::hypot(x, y), std::hypot(x, y), 4)                              \
   CASE(sycl::fmod(8 * x, y), std::fmod(8 * x, y), 0)                        \
   CASE(sycl::fma(x, y, x), x* y + x, 0.501)                                 \
@@ -196,6 +197,116 @@ TEST_P(OnDevice, VecsAndMarraysWorkElementByElement) {
   EXPECT_EQ(results[0],
             (std::array{Four{3, 4, 8, 9}, Four{9, 1, 13, 34}, Four{2, 4, -1, -2}, Four{0, 0, -1, -1}, Four{0, 1, 2, 2},
                         Four{126, 127, 127, 128}, Four{1, 2, -3, -4}, Four{3, 1, 0, 0}, Four{1, 0, 1, 0}}));
+}
+
+TEST(Swizzles, AreViewsThatNestAndAssign) {
+  sycl::int4 v(1, 2, 3, 4);
+  const auto reversed = v.wzyx();
+  reversed.lo().yx() = sycl::int2(30, 40);
+  ++v.xy();
+  v.x() = 7;
+  EXPECT_EQ(reversed.w(), 7);
+  v.wzyx() = v;
+  reversed.swizzle<0>() *= reversed.swizzle<1>();
+  EXPECT_EQ((std::array{v[0], v[1], v[2], v[3]}), (std::array{40, 30, 3, 21}));
+  EXPECT_EQ(static_cast<int>(v.swizzle<0>() > v.swizzle<1>()), -1);
+  EXPECT_EQ(sycl::dot(v.xxy().convert<float>(), sycl::float4(1, 2, 3, 4).xyz()), 210);
+  const auto bytes = ~sycl::vec<std::byte, 2>(std::byte{1}, std::byte{3}) ^ std::byte{0xf0};
+  EXPECT_EQ((bytes.as<sycl::vec<std::uint16_t, 1>>()[0]), 0x0c0e);
+}
+
+static_assert(std::is_same_v<decltype(sycl::half() * 2), sycl::half> &&
+              std::is_same_v<decltype(sycl::half() * 2.0), double>);
+static_assert(sycl::known_identity_v<sycl::maximum<>, sycl::half> == -std::numeric_limits<float>::infinity());
+static_assert(std::is_same_v<decltype(sycl::isless(sycl::half2(), sycl::half2())), sycl::short2>);
+
+template <typename To, typename From>
+std::array<To, 4> in_every_mode(From value) {
+  using enum sycl::rounding_mode;
+  const sycl::vec<From, 1> one(value);
+  return {one.template convert<To, rte>()[0], one.template convert<To, rtz>()[0], one.template convert<To, rtp>()[0],
+          one.template convert<To, rtn>()[0]};
+}
+
+/// Rounds to `digits` bits and no finer than 2^`least`, in the same order, with no limit on the exponent.
+std::array<Exact, 4> rounded(Exact value, int digits, int least) {
+  const Exact unit = std::ldexp(1.0L, std::max(value == 0 ? 0 : std::ilogb(value) + 1 - digits, least));
+  const Exact units = value / unit;
+  return {std::rint(units) * unit, std::trunc(units) * unit, std::ceil(units) * unit, std::floor(units) * unit};
+}
+
+TEST_P(Maths, ConversionsRoundAsAsked) {
+  constexpr size_t count = 2000;
+  std::mt19937_64 engine(3);
+  // Few bits are set, so that ties and near ties are common.
+  const auto whole = tabulate(count, [&](size_t) {
+    const auto bit = [&] { return std::int64_t{1} << engine() % 63; };
+    return static_cast<std::int64_t>((engine() >> 52 << engine() % 51) ^ bit()) * (engine() % 2 == 0 ? 1 : -1);
+  });
+  const auto real = tabulate(count, [&](size_t i) {
+    return std::ldexp(static_cast<double>(whole[i]), static_cast<int>(i % 42) - 27 - std::ilogb(whole[i] | 1));
+  });
+  const auto convert = [](std::int64_t n, double x) {
+    const auto widen = [](const auto& four) {
+      return std::array{four[0] * 1.0F, four[1] * 1.0F, four[2] * 1.0F, four[3] * 1.0F};
+    };
+    return std::array{in_every_mode<float>(n), in_every_mode<float>(x), widen(in_every_mode<sycl::half>(x)),
+                      widen(in_every_mode<short>(x / 2))};
+  };
+  const auto results =
+      compute(count, [=, n = upload(whole), x = upload(real)](size_t i) { return convert(n[i], x[i]); });
+  for (size_t i = 0; i < count; ++i) {
+    const std::array exact{rounded(whole[i], 24, 0), rounded(real[i], 24, -149), rounded(real[i], 11, -24),
+                           rounded(real[i] / 2, 64, 0)};
+    ASSERT_EQ(results[i], convert(whole[i], real[i]));
+    for (size_t row = 0; row < exact.size(); ++row) {
+      ASSERT_TRUE(std::ranges::equal(results[i][row], exact[row])) << row << ' ' << whole[i] << ' ' << real[i];
+    }
+  }
+}
+
+TEST_P(Maths, EveryHalfConvertsAndComputesAsTheCompilersOwnTypeDoes) {
+  constexpr size_t count = 1 << 16;
+  const auto evaluate = [](auto x, auto y) {
+    using Half = decltype(x);
+    return std::array<float, 4>{x, Half(x * y), Half(x + y), Half(static_cast<float>(x) * 1.0009F)};
+  };
+  const auto operand = [](size_t i) { return static_cast<std::uint16_t>(i * 40503); };
+  const auto results = compute(count, [=](size_t i) {
+    return evaluate(sycl::bit_cast<sycl::half>(static_cast<std::uint16_t>(i)), sycl::bit_cast<sycl::half>(operand(i)));
+  });
+  for (size_t i = 0; i < count; ++i) {
+    const auto expected =
+        evaluate(std::bit_cast<_Float16>(static_cast<std::uint16_t>(i)), std::bit_cast<_Float16>(operand(i)));
+    ASSERT_TRUE(std::ranges::equal(results[i], expected, [](float a, float b) {
+      return std::isnan(a) ? std::isnan(b) : a == b && std::signbit(a) == std::signbit(b);
+    })) << i;
+  }
+}
+
+TEST_P(Maths, TakesHalvesAndGivesQuotientsAndSigns) {
+  const auto evaluate = [](sycl::half one) {
+    sycl::int2 quotients;
+    int sign = 0;
+    sycl::half whole;
+    const sycl::half2 remainders = sycl::remquo(sycl::half2(100, -7) * one, sycl::half2(3, 2), &quotients);
+    return std::array<float, 12>{remainders.y(),
+                                 static_cast<float>(quotients.x() * 10 + quotients.y()),
+                                 sycl::round(1000 * sycl::lgamma_r(-0.5F * one, &sign)) * static_cast<float>(sign),
+                                 sycl::nextafter(one, -one),
+                                 sycl::nextafter(one - 1, -one),
+                                 sycl::fract(-sycl::ldexp(one, -20), &whole) + static_cast<float>(whole),
+                                 sycl::fma(one * 683, one * 3, sycl::ldexp(one, -24)),
+                                 sycl::length(sycl::half2(3000, 4000) * one),
+                                 sycl::exp(one),
+                                 static_cast<float>(sycl::isnormal(sycl::ldexp(one, -15))),
+                                 static_cast<float>(sycl::isnan(sycl::nan(std::uint16_t{5}))),
+                                 sycl::step(0.5F, sycl::float2(0, one)).y()};
+  };
+  const std::array<float, 12> expected{1, 326, -1266, 1 - 0x1p-11F, -0x1p-24F, -0x1p-11F, 2050, 5000, 2.71875F,
+                                       0, 1,   1};
+  EXPECT_EQ(evaluate(1), expected);
+  EXPECT_EQ(compute(1, [=, one = sycl::half(1)](size_t) { return evaluate(one); })[0], expected);
 }
 
 }  // namespace

@@ -96,7 +96,7 @@ TEST_F(Driver, TheLinkerFindsSyclExternalFunctions) {
     template <typename T> struct Printer { virtual void print() { std::cout << own() << this; print(); } };
     template struct Printer<int>;
     struct Keyed { virtual void run(); };
-    void Keyed::run() { static int calls; std::cout << ++calls; })");
+    void Keyed::run() { static int calls; std::cout << ++calls; throw std::runtime_error("host"); })");
   write("four.cpp", "#include \"shared.hpp\"\nint four_times(int value) { return twice(twice(value)); }");
   write("main.cpp", "#include \"shared.hpp\"\nint main() { std::cout << on_device([] { return four_times(5); }); }");
   output_of("$CXX -fsycl -fPIC -DVALUE=0 -c twice.cpp four.cpp main.cpp");
@@ -143,12 +143,62 @@ TEST_F(Driver, ErrorsAreReportedOnceAndLeaveNoObject) {
   EXPECT_FALSE(exists("both.o") || exists("device.o") || exists("global.o"));
 
   EXPECT_THAT(errors_of("$CXX -DVALUE=1 -c global.cpp"), HasSubstr("tandem-c++ -fsycl"));
-  write("wide.cpp", "#include <sycl/sycl.hpp>\n[[sycl::reqd_sub_group_size(8)]] void f();");
-  EXPECT_THAT(errors_of("$CXX -fsycl -c wide.cpp"), HasSubstr("reqd_sub_group_size is not supported"));
   EXPECT_THAT(errors_of("$CXX -fsycl -c absent.cpp"), HasSubstr("absent.cpp"));
   EXPECT_THAT(errors_of("$CXX -fsycl -c both.cpp device.cpp -o one.o"), HasSubstr("multiple output files"));
   EXPECT_THAT(errors_of("$CXX -fsycl -c -emit-llvm both.cpp"), HasSubstr("-emit-llvm cannot be used with -fsycl"));
   EXPECT_THAT(errors_of("$CXX both.cpp -o"), HasSubstr("'-o' is missing"));
+}
+
+TEST_F(Driver, WhatAKernelCannotDoIsAnErrorAtTheUsersLine) {
+  write("bad.cpp", R"(#include <sycl/detail/kernel_entry.hpp>
+    int counter; struct Base { virtual int get(); };
+    int rabbits(int n) { return n < 2 ? n : rabbits(n - 1) + rabbits(n - 2); }
+    struct Kernel { int* out; Base* base; int (*pointer)();
+      void operator()() const { BODY; } };
+    void launch() { sycl::detail::kernel_entry<Kernel>(); })");
+  for (const auto& [body, message] : std::initializer_list<std::pair<std::string, std::string>>{
+           {"rabbits(*out)", "bad.cpp:3: error: a kernel cannot recurse, as 'rabbits(int)' does\nbad.cpp:5: note"},
+           {"base->get()", "bad.cpp:5: error: a kernel cannot call a virtual function"},
+           {"pointer()", "through a function pointer"},
+           {"throw 1", "bad.cpp:5: error: a kernel cannot throw"},
+           {"*out = *new int", "bad.cpp:5: error: a kernel cannot allocate"},
+           {"++counter", "bad.cpp:5: error: a kernel cannot use the static or global variable 'counter'"}}) {
+    EXPECT_THAT(errors_of("$CXX -fsycl -c bad.cpp '-DBODY=" + body + "'"), HasSubstr(message));
+  }
+}
+
+TEST_F(Driver, KernelAttributesAreCheckedAtSubmission) {
+  write("main.cpp", R"(#include <sycl/sycl.hpp>
+    #define TWICE 2
+    template <int Rows> struct Functor {
+      int* out;
+      [[sycl::reqd_work_group_size(Rows, 4), sycl::work_group_size_hint(1, 1)]] void operator()(sycl::nd_item<2>) const {}
+      void operator() [[sycl::reqd_work_group_size(Rows)]] (sycl::group<1> group) const { *out = group.get_local_range(0); }
+    };
+    int main() {
+      sycl::queue queue;
+      int* out = sycl::malloc_shared<int>(1, queue);
+      const auto attempt = [&](auto shape, auto kernel) {
+        try { queue.parallel_for(shape, kernel).wait(); std::cout << "ran, "; }
+        catch (const sycl::exception& error) { std::cout << error.code().message() << ", "; }
+      };
+      const sycl::nd_range<2> shape({4, 8}, {2, 4});
+      const int one = 1;
+      attempt(shape, Functor<2>{});
+      attempt(shape, Functor<4>{});
+      attempt(shape, Functor<4096>{});
+      attempt(shape, [=](auto) noexcept [[sycl::reqd_sub_group_size(one)]] [[sycl::vec_type_hint(int)]] -> void { *out = one; });
+      attempt(shape, [](auto) [[sycl::reqd_sub_group_size(8)]] {});
+      attempt(3, [=](auto) [[sycl::device_has(sycl::aspect::fp16, sycl::aspect::fp64)]] { *out += std::optional(2).value(); });
+      attempt(3, [](auto) [[sycl::device_has(sycl::aspect::custom)]] {});
+      queue.submit([&](sycl::handler& group) { group.parallel_for_work_group(sycl::range(1), Functor<7>{out}); }).wait();
+      #pragma unroll TWICE
+      for (int i = 0; i < 1; ++i) std::cout << *out << R"x([[sycl::device_has(1)]])x";
+    })");
+  write("forced.hpp", "struct DefinedOnce {};");
+  EXPECT_EQ(output_of("$CXX -fsycl -Wall -Werror -include forced.hpp main.cpp && ./a.out"),
+            "ran, invalid nd_range, kernel not supported, ran, kernel not supported, ran, kernel not supported, "
+            "7[[sycl::device_has(1)]]");
 }
 
 TEST_F(Driver, WorksAsCMakesCompiler) {
@@ -194,15 +244,14 @@ TEST_F(Driver, OpenClKernelsNeedOnlyGccAndTheLibrary) {
 
 TEST_F(Driver, AKernelThatCannotBeCompiledGoesByItsOwnName) {
   write("main.cpp", R"(#include <sycl/sycl.hpp>
-    int count(int n) { return n < 2 ? n : count(n - 1) + count(n - 2); }
     int main() {
       sycl::queue queue;
       int* value = sycl::malloc_device<int>(1, queue);
-      queue.parallel_for<class Rabbits>(1, [=](size_t i) { value[i] = count(value[i]); });
+      queue.parallel_for<class Rabbits>(1, [=](size_t i) { value[i] = std::rand(); });
       queue.wait();
     })");
   EXPECT_THAT(shell("$CXX -fsycl main.cpp && ./a.out").errors,
-              HasSubstr("kernel 'Rabbits': 'count(int)' is recursive"));
+              HasSubstr("kernel 'Rabbits': 'rand' is used by a kernel"));
 }
 
 TEST_F(Driver, KernelsMayBeShippedAsSpirv) {

@@ -230,5 +230,64 @@ TEST_P(OnDevice, AHistogramCountsInLocalMemoryFirst) {
   EXPECT_EQ(download(histogram, bins), tabulate(bins, [&](int bin) -> int { return std::ranges::count(input, bin); }));
 }
 
+TEST_P(OnDevice, AHierarchicalKernelSharesItsGroupsVariables) {
+  constexpr size_t groups = 6;
+  constexpr size_t size = 20;
+  const Integers input = random_integers(groups * size, 0, 99);
+  const int* const values = upload(input);
+  int* const sums = zeros<int>(groups);
+  int* const results = zeros<int>(groups * size);
+  queue.submit([&](sycl::handler& handler) {
+    handler.parallel_for_work_group(sycl::range(2, 3), sycl::range(4, 5), [=](sycl::group<2> group) {
+      const size_t first = group.get_group_linear_id() * size;
+      int shared[size];
+      sycl::private_memory<int, 2> own(group);
+      group.parallel_for_work_item([&](sycl::h_item<2> item) {
+        shared[item.get_local().get_linear_id()] = values[first + item.get_local().get_linear_id()];
+        own(item) = 1000 * item.get_global_id(1);
+      });
+      for (const int value : shared) {
+        sums[group.get_group_linear_id()] += value;
+      }
+      // Twice the rows, so each work-item takes two turns.
+      group.parallel_for_work_item(sycl::range(8, 5), [&](sycl::h_item<2> item) {
+        const size_t place = item.get_physical_local().get_linear_id();
+        results[first + place] += item.get_logical_local_id(0) < 4 ? own(item) : shared[size - 1 - place];
+      });
+    });
+  });
+  EXPECT_EQ(download(sums, groups),
+            tabulate(groups, [&](size_t i) { return std::reduce(&input[i * size], &input[i * size] + size); }));
+  EXPECT_EQ(download(results, groups * size), tabulate(groups * size, [&](size_t i) -> int {
+              return 1000 * (i / size % 3 * 5 + i % 5) + input[i / size * size + size - 1 - i % size];
+            }));
+}
+
+TEST_P(OnDevice, GroupsCopyBetweenGlobalAndLocalMemory) {
+  const Integers input = random_integers(200, 0, 99);
+  int* const values = upload(input);
+  int* const results = zeros<int>(201);
+  const auto run = [&](const auto& launch) {
+    queue.submit([&](sycl::handler& handler) {
+      const sycl::local_accessor<int> tile(50, handler);
+      launch(handler, [=](sycl::group<1> group, int* out) {
+        const auto local = tile.get_multi_ptr<sycl::access::decorated::yes>();
+        using Global = sycl::decorated_global_ptr<int>;
+        group.async_work_group_copy(local, Global(values + 100 * group[0]), 50, 2).wait();
+        group.wait_for(group.async_work_group_copy(Global(out + 50 * group[0]), local, 50));
+        sycl::atomic_fetch_add(sycl::atomic<int>(sycl::global_ptr<int>(results + 200)), tile[49]);
+      });
+    });
+  };
+  run([&](sycl::handler& handler, const auto& copy) {
+    handler.parallel_for(sycl::nd_range<1>(32, 16), [=](sycl::nd_item<1> item) { copy(item.get_group(), results); });
+  });
+  run([&](sycl::handler& handler, const auto& copy) {
+    handler.parallel_for_work_group(sycl::range(2), [=](sycl::group<1> group) { copy(group, results + 100); });
+  });
+  EXPECT_EQ(download(results, 201),
+            tabulate(201, [&](size_t i) { return i < 200 ? input[i % 100 * 2] : 17 * (input[98] + input[198]); }));
+}
+
 }  // namespace
 }  // namespace tandem::test

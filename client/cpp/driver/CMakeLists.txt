@@ -1,6 +1,6 @@
 find_library(CLANG_CPP_LIBRARY clang-cpp PATHS ${LLVM_LIBRARY_DIR} NO_DEFAULT_PATH REQUIRED)
 
-add_executable(tandem-c++ command_line.cpp image.cpp main.cpp)
+add_executable(tandem-c++ attributes.cpp command_line.cpp image.cpp main.cpp restrictions.cpp)
 target_compile_definitions(tandem-c++ PRIVATE TANDEM_CLANG="${LLVM_TOOLS_BINARY_DIR}/clang++")
 target_link_libraries(tandem-c++ PRIVATE tandem_support tandem_llvm ${CLANG_CPP_LIBRARY})
 

@@ -1,8 +1,7 @@
 #include "client/cpp/driver/image.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <llvm/ADT/SetVector.h>
-#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Bitcode/BitcodeWriter.h>
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/Constants.h>
@@ -15,12 +14,12 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "client/cpp/driver/attributes.hpp"
+#include "client/cpp/driver/restrictions.hpp"
 #include "support/files.hpp"
 
 namespace tandem::driver {
 namespace {
-
-constexpr unsigned local_address_space = 3;
 
 std::string in_quotes(llvm::StringRef text) {
   std::string result = "\"";
@@ -37,21 +36,45 @@ std::string image_symbol(const llvm::Function& function) {
 }
 
 /// The SYCL_EXTERNAL functions that the module defines for other files to call.
-std::vector<llvm::Function*> exported_functions(llvm::Module& module) {
+std::vector<llvm::Function*> exported_functions(const std::vector<Annotation>& annotations) {
   std::vector<llvm::Function*> exported;
-  if (const llvm::GlobalVariable* annotations = module.getNamedGlobal("llvm.global.annotations")) {
-    for (llvm::Value* entry : annotations->getInitializer()->operands()) {
-      const auto* fields = llvm::cast<llvm::Constant>(entry);
-      auto* function = llvm::dyn_cast<llvm::Function>(fields->getOperand(0)->stripPointerCasts());
-      llvm::StringRef text;
-      if (function != nullptr && !function->isDeclaration() && !function->isDiscardableIfUnused() &&
-          llvm::getConstantStringInfo(fields->getOperand(1), text) && text == "sycl_external" &&
-          !llvm::is_contained(exported, function)) {
-        exported.push_back(function);
-      }
+  for (const auto& [function, text, values] : annotations) {
+    if (text == "sycl_external" && !function->isDeclaration() && !function->isDiscardableIfUnused() &&
+        !llvm::is_contained(exported, function)) {
+      exported.push_back(function);
     }
   }
   return exported;
+}
+
+struct DemandTable {
+  std::string rows;
+  std::string names;
+  size_t count = 0;
+};
+
+/// Checks each kernel, and gives the assembly of the image's `demands`.
+DemandTable check_kernels(const llvm::Module& module, const std::vector<Annotation>& annotations) {
+  DemandTable table;
+  for (const llvm::Function& kernel : module) {
+    if (kernel.getCallingConv() != llvm::CallingConv::SPIR_KERNEL) {
+      continue;
+    }
+    const std::set<const llvm::Function*> callees = checked_callees(kernel);
+    KernelDemands demands;
+    for (const Annotation& annotation : annotations) {
+      if (callees.contains(annotation.function)) {
+        demands.add(annotation);
+      }
+    }
+    if (demands != KernelDemands{}) {
+      const std::string label = fmt::format(".Ltandem_demander{}", table.count++);
+      table.names += fmt::format("{}: .asciz {}\n", label, in_quotes(kernel.getName()));
+      table.rows += fmt::format(".quad {}, {}, {}, {}\n", label, fmt::join(demands.group_size, ", "),
+                                demands.sub_group_size, demands.aspects);
+    }
+  }
+  return table;
 }
 
 /// Keeps what kernels and exported functions reach.
@@ -78,17 +101,6 @@ void strip(llvm::Module& module, const std::vector<llvm::Function*>& exported) {
     }
   }
   module.setSourceFileName("");
-}
-
-void check_variables(const llvm::Module& module) {
-  for (const llvm::GlobalVariable& variable : module.globals()) {
-    if (!variable.isConstant() && variable.getAddressSpace() != local_address_space) {
-      throw std::runtime_error(
-          fmt::format("a kernel uses the static or global variable '{}', which is not a compile-time constant; copy "
-                      "it to a local variable and capture that",
-                      llvm::demangle(variable.getName())));
-    }
-  }
 }
 
 /// The server supplies C's functions, and names any of the standard library's that it cannot.
@@ -121,9 +133,14 @@ std::string image_assembly(const std::filesystem::path& bitcode) {
   if (!module) {
     throw std::runtime_error("cannot read the device code: " + problem.getMessage().str());
   }
-  const std::vector<llvm::Function*> exported = exported_functions(*module);
+  drop_library_throws(*module);
+  const std::vector<Annotation> annotations = annotations_of(*module);
+  const std::vector<llvm::Function*> exported = exported_functions(annotations);
+  for (const llvm::Function* function : exported) {
+    checked_callees(*function);
+  }
+  const DemandTable demands = check_kernels(*module, annotations);
   strip(*module, exported);
-  check_variables(*module);
   const std::string with_lines = include_as(*module, bitcode.native() + ".lines");
   llvm::StripDebugInfo(*module);
   const std::string plain = include_as(*module, bitcode);
@@ -150,17 +167,20 @@ std::string image_assembly(const std::filesystem::path& bitcode) {
 .Ltandem_lines:
 {with_lines}
 .Ltandem_lines_end:
-.popsection
+{demanders}.popsection
 .pushsection .data.tandem_image, "aw"
 .balign 8
 {exports}__tandem_image:
 .quad .Ltandem_bitcode, .Ltandem_bitcode_end - .Ltandem_bitcode, .Ltandem_imports, {count}, 0
 .quad .Ltandem_lines, .Ltandem_lines_end - .Ltandem_lines
-.Ltandem_imports:
+.quad .Ltandem_demands, {demand_count}
+.Ltandem_demands:
+{demands}.Ltandem_imports:
 {imports}.popsection
 )",
                      fmt::arg("plain", plain), fmt::arg("with_lines", with_lines), fmt::arg("exports", exports),
-                     fmt::arg("count", import_count), fmt::arg("imports", imports));
+                     fmt::arg("count", import_count), fmt::arg("imports", imports), fmt::arg("demands", demands.rows),
+                     fmt::arg("demanders", demands.names), fmt::arg("demand_count", demands.count));
 }
 
 }  // namespace tandem::driver

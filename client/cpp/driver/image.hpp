@@ -5,9 +5,9 @@
 
 namespace tandem::driver {
 
-/// Strips the device pass's bitcode, in place, to what kernels and SYCL_EXTERNAL functions reach, and returns assembly
-/// that defines `__tandem_image` for it (see sycl/detail/kernel_entry.hpp). Throws if that code uses a variable that
-/// exists only on the host. The image holds the code twice: with line tables for checked jobs, and without, so that
+/// Replaces the device pass's IR by the bitcode of what kernels and SYCL_EXTERNAL functions reach, and returns assembly
+/// that defines `__tandem_image` for it (see sycl/detail/kernel_entry.hpp). Throws if that code does what a kernel
+/// cannot. The image holds the code twice: with line tables for checked jobs, and without, so that
 /// moving a line changes no key in the server's cache.
 ///
 /// Each SYCL_EXTERNAL function gives the image a further, global name, by which the images that call the function refer

@@ -9,7 +9,9 @@
 #include <array>
 #include <cstdlib>
 #include <optional>
+#include <utility>
 
+#include "client/cpp/driver/attributes.hpp"
 #include "client/cpp/driver/command_line.hpp"
 #include "client/cpp/driver/image.hpp"
 #include "support/descriptor.hpp"
@@ -27,6 +29,17 @@ using support::Descriptor;
 constexpr int image_descriptor = 3;
 
 void append(Words& words, const Words& more) { words.insert(words.end(), more.begin(), more.end()); }
+
+/// Makes each `-include FILE`, also one given through -Xclang, include nothing.
+Words without_forced_includes(Words words) {
+  bool names_file = false;
+  for (std::string& word : words) {
+    if (word != "-Xclang" && std::exchange(names_file, word == "-include")) {
+      word = "/dev/null";
+    }
+  }
+  return words;
+}
 
 class ScratchFolder {
  public:
@@ -145,17 +158,17 @@ class Driver {
                                 : fs::path(line_.output);
   }
 
-  [[nodiscard]] Words device_pass(const fs::path& source, const fs::path& bitcode) const {
+  [[nodiscard]] Words device_pass(const Words& job) const {
     Words words = arguments_for({Role::both_passes});
     if (std::ranges::count(words, "-ffp-contract=off") == 0) {
       words.emplace_back("-ffp-contract=on");
     }
     // The server optimises, so this is the code of -O2 before any pass has run. The host pass gives the warnings.
     append(words, {"-fsycl", "-fsycl-device-only", "-O2", "-Xclang", "-disable-llvm-passes", "-fno-math-errno",
-                   "-U_FORTIFY_SOURCE", "-U_GLIBCXX_ASSERTIONS", "-w", "-emit-llvm", "-c", "-x", "c++", source, "-o",
-                   bitcode});
+                   "-U_FORTIFY_SOURCE", "-U_GLIBCXX_ASSERTIONS", "-w"});
     // For the image's second copy. These go straight to the compiler, as the driver has no such option for devices.
     append(words, {"-Xclang", "-debug-info-kind=line-tables-only", "-gno-column-info", "-fdebug-compilation-dir=."});
+    append(words, job);
     return words;
   }
 
@@ -177,11 +190,41 @@ class Driver {
     return words;
   }
 
-  /// Waits for the device pass, and returns the assembly of its image. Throws why there is none.
-  std::string make_image(const Clang& device, const fs::path& bitcode, const fs::path& log) {
-    if (!device.succeeds()) {
-      throw std::runtime_error("the device pass failed:\n" + support::read_file(log));
+  /// Runs the device pass, and returns its errors if it fails.
+  std::optional<std::string> try_device_pass(const Words& words) {
+    const fs::path log = scratch_.new_file("log");
+    const Descriptor errors(check_errno(open(log.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600), log));
+    if (Clang(scratch_, words, errors.get(), STDERR_FILENO).succeeds()) {
+      return std::nullopt;
     }
+    return support::read_file(log);
+  }
+
+  /// Writes the IR as text: clang's bitcode cannot be read back if any function throws a class with a destructor, and
+  /// it emits virtual functions that no kernel calls.
+  void compile_for_devices(const fs::path& source, const fs::path& bitcode) {
+    auto errors = try_device_pass(device_pass({"-emit-llvm", "-S", "-x", "c++", source, "-o", bitcode}));
+    if (errors && errors->find(rewriting_macro) != std::string::npos) {
+      const fs::path expanded = scratch_.new_file("ii");
+      // The macros are kept for pragmas, whose arguments are not expanded yet.
+      errors = try_device_pass(
+          device_pass({fmt::format("-D{}", rewriting_macro), "-E", "-dD", "-x", "c++", source, "-o", expanded}));
+      if (!errors) {
+        support::replace_file(expanded, rewrite_attributes(support::read_file(expanded)), 0600, false);
+        // clang has no device pass for a source that it is told is preprocessed.
+        errors = try_device_pass(
+            without_forced_includes(device_pass({"-emit-llvm", "-S", "-x", "c++", expanded, "-o", bitcode})));
+      }
+    }
+    if (errors) {
+      throw std::runtime_error("the device pass failed:\n" + *errors);
+    }
+  }
+
+  /// Returns the assembly of the source's image. Throws why there is none.
+  std::string make_image(const fs::path& source) {
+    const fs::path bitcode = scratch_.new_file("bc");
+    compile_for_devices(source, bitcode);
     const fs::path assembly = scratch_.new_file("s");
     support::replace_file(assembly, image_assembly(bitcode), 0600, false);
     if (!line_.device_code_file.empty()) {
@@ -195,20 +238,16 @@ class Driver {
       source = scratch_.new_file("cpp");
       support::replace_file(source, support::read_file("/dev/stdin"), 0600, false);
     }
-    const fs::path bitcode = scratch_.new_file("bc");
-    const fs::path log = scratch_.new_file("log");
-    const Descriptor errors(check_errno(open(log.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600), log));
     std::array<int, 2> ends{};
     check_errno(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");
     const Descriptor reader(ends[0]);
     std::optional<Descriptor> writer(ends[1]);
 
-    const Clang device(scratch_, device_pass(source, bitcode), errors.get(), STDERR_FILENO);
     const Clang host(scratch_, host_pass(source, object), reader.get(), image_descriptor);
     std::string assembly = ".pushsection .data\n__tandem_image:\n.popsection\n";
     std::string device_error;
     try {
-      assembly = make_image(device, bitcode, log);
+      assembly = make_image(source);
     } catch (const std::exception& error) {
       device_error = error.what();
     }

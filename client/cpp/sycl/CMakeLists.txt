@@ -1,5 +1,5 @@
 add_library(tandem_sycl SHARED
-  buffer.cpp command_group.cpp device.cpp handler.cpp host_builtins.cpp pipe.cpp queue.cpp runtime.cpp
+  buffer.cpp command_group.cpp device.cpp handler.cpp host_builtins.cpp kernel_demands.cpp pipe.cpp queue.cpp runtime.cpp
   source_kernel.cpp usm.cpp
   graph/api.cpp graph/buffer_history.cpp graph/capture.cpp graph/executable.cpp graph/frame_stream.cpp
   graph/modifiable.cpp graph/parts.cpp graph/print.cpp graph/step.cpp)

@@ -80,6 +80,7 @@ bool device::has(aspect wanted) const {
       return self.fp64();
     case aspect::atomic64:
       return self.atomic64();
+    case aspect::fp16:
     case aspect::queue_profiling:
     case aspect::usm_device_allocations:
     case aspect::ext_oneapi_limited_graph:

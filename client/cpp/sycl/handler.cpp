@@ -5,6 +5,7 @@
 
 #include "client/cpp/sycl/command_group.hpp"
 #include "client/cpp/sycl/graph/modifiable.hpp"
+#include "client/cpp/sycl/kernel_demands.hpp"
 
 namespace sycl {
 namespace detail {
@@ -78,7 +79,22 @@ size_t reserve_local_memory(handler& group, const Extent& extent, size_t element
 void launch(handler& group, const Closure& closure, const LaunchShape& shape) {
   CommandGroup& commands = group.commands();
   commands.check_no_action();
+  check_demands(*closure.entry, commands.owner->state()->target, shape);
   commands.check_shape(shape);
+  commands.action = CommandGroup::RunKernel{record(commands, commands.bytes, closure, shape)};
+}
+
+void launch_work_groups(handler& group, const Closure& closure, const LaunchShape& groups, const Extent& group_size) {
+  CommandGroup& commands = group.commands();
+  commands.check_no_action();
+  LaunchShape shape = groups;
+  shape.has_groups = true;
+  shape.group = group_size;
+  check_demands(*closure.entry, commands.owner->state()->target, shape);
+  commands.check_shape(shape);
+  // Unless each needs local memory of its own, the server may run groups side by side, as it does work-items.
+  shape.has_groups = commands.local_bytes > 0;
+  shape.group = {};
   commands.action = CommandGroup::RunKernel{record(commands, commands.bytes, closure, shape)};
 }
 
@@ -95,6 +111,7 @@ ReductionPlan plan_reductions(handler& group, const LaunchShape& shape, const Re
   }
 
   ReductionPlan plan;
+  plan.asked = shape;
   if (shape.has_groups) {
     plan.shape = shape;
     plan.groups = shape.global.size() == 0 ? 0 : shape.global.size() / shape.group.size();
@@ -125,6 +142,7 @@ ReductionPlan plan_reductions(handler& group, const LaunchShape& shape, const Re
 
 void launch_reductions(handler& group, const ReductionPlan& plan, const Closure& first, const Closure& combine) {
   CommandGroup& commands = group.commands();
+  check_demands(*first.entry, commands.owner->state()->target, plan.asked);
   CommandGroup::RunKernel kernel{record(commands, commands.bytes, first, plan.shape),
                                  record(commands, commands.combine_bytes, combine, plan.combine_shape)};
   kernel.combine->local_bytes = plan.combine_local_bytes;

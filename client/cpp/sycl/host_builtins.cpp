@@ -1,9 +1,10 @@
 // The device library's functions, for host code.
+#include <atomic>
 #include <cmath>
 #include <limits>
 #include <numbers>
 #include <sycl/builtins/maths.hpp>
-#include <sycl/exception.hpp>
+#include <sycl/stream.hpp>
 
 namespace {
 
@@ -37,7 +38,29 @@ Wide wide_powr(Wide x, Wide y) {
   return is_undefined ? std::numeric_limits<Wide>::quiet_NaN() : std::pow(std::abs(x), y);
 }
 
+Wide wide_rootn(Wide x, int degree) {
+  const bool is_odd = degree % 2 != 0;
+  if (degree == 0 || (x < 0 && !is_odd)) {
+    return std::numeric_limits<Wide>::quiet_NaN();
+  }
+  return std::copysign(std::pow(std::abs(x), 1 / static_cast<Wide>(degree)), is_odd ? x : 1);
+}
+
+/// C gives three bits of the quotient, and devices give seven.
+Wide wide_remquo(Wide x, Wide y, int& quotient) {
+  constexpr int modulus = 128;
+  const Wide reduced = std::fmod(x, modulus * y);
+  const Wide remainder = std::remainder(x, y);
+  quotient = std::isnan(remainder) ? 0 : static_cast<int>(std::lround((reduced - remainder) / y)) % modulus;
+  return remainder;
+}
+
 }  // namespace
+
+std::uint64_t sycl::detail::new_stream_number() {
+  static std::atomic<std::uint64_t> count;
+  return count++;
+}
 
 extern "C" {
 
@@ -61,6 +84,15 @@ TANDEM_OPENCL_UNARY(TANDEM_DEFINE)
   float __tandem_cl_##name##_f32(float x, float y) { return wide_##name(x, y); } \
   double __tandem_cl_##name##_f64(double x, double y) { return wide_##name(x, y); }
 TANDEM_OPENCL_BINARY(TANDEM_DEFINE)
+#undef TANDEM_DEFINE
+
+#define TANDEM_DEFINE(Real, suffix)                                                        \
+  Real __tandem_cl_pown_##suffix(Real x, int degree) { return std::pow(Wide{x}, degree); } \
+  Real __tandem_cl_rootn_##suffix(Real x, int degree) { return wide_rootn(x, degree); }    \
+  Real __tandem_cl_lgamma_r_##suffix(Real x, int* sign) { return lgammal_r(x, sign); }     \
+  Real __tandem_cl_remquo_##suffix(Real x, Real y, int* quotient) { return wide_remquo(x, y, *quotient); }
+TANDEM_DEFINE(float, f32)
+TANDEM_DEFINE(double, f64)
 #undef TANDEM_DEFINE
 
 #define TANDEM_DEFINE(name) \

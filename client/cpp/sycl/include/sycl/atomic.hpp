@@ -1,10 +1,11 @@
-// atomic_ref and atomic_fence.
+// atomic_ref, atomic_fence and the deprecated atomic.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <sycl/access.hpp>
-#include <sycl/detail/elementwise.hpp>
+#include <sycl/bit_cast.hpp>
+#include <sycl/multi_ptr.hpp>
 
 // Calls one of the compiler's atomic operations. Devices know three scopes, and the host one.
 #ifdef __SYCL_DEVICE_ONLY__
@@ -36,11 +37,6 @@ constexpr memory_order read_order(memory_order order) {
 
 }  // namespace detail
 
-template <typename To, typename From>
-constexpr To bit_cast(const From& from) noexcept {
-  return __builtin_bit_cast(To, from);
-}
-
 inline void atomic_fence(memory_order order, memory_scope scope) {
   TANDEM_ATOMIC(thread_fence, scope, detail::builtin_order(order));
 }
@@ -70,13 +66,14 @@ class atomic_ref {
   bool is_lock_free() const noexcept { return true; }
 
   void store(T operand, memory_order order = default_write_order, memory_scope scope = DefaultScope) const noexcept {
-    TANDEM_ATOMIC(store_n, scope, bits(), bit_cast<Bits>(operand), detail::builtin_order(order));
+    TANDEM_ATOMIC(store_n, scope, bits(), sycl::bit_cast<Bits>(operand), detail::builtin_order(order));
   }
   T load(memory_order order = default_read_order, memory_scope scope = DefaultScope) const noexcept {
-    return bit_cast<T>(TANDEM_ATOMIC(load_n, scope, bits(), detail::builtin_order(order)));
+    return sycl::bit_cast<T>(TANDEM_ATOMIC(load_n, scope, bits(), detail::builtin_order(order)));
   }
   T exchange(T operand, memory_order order = DefaultOrder, memory_scope scope = DefaultScope) const noexcept {
-    return bit_cast<T>(TANDEM_ATOMIC(exchange_n, scope, bits(), bit_cast<Bits>(operand), detail::builtin_order(order)));
+    return sycl::bit_cast<T>(
+        TANDEM_ATOMIC(exchange_n, scope, bits(), sycl::bit_cast<Bits>(operand), detail::builtin_order(order)));
   }
   T operator=(T desired) const noexcept {
     store(desired);
@@ -86,10 +83,10 @@ class atomic_ref {
 
   bool compare_exchange_strong(T& expected, T desired, memory_order success, memory_order failure,
                                memory_scope scope = DefaultScope) const noexcept {
-    auto seen = bit_cast<Bits>(expected);
-    const bool exchanged = TANDEM_ATOMIC(compare_exchange_n, scope, bits(), &seen, bit_cast<Bits>(desired), false,
+    auto seen = sycl::bit_cast<Bits>(expected);
+    const bool exchanged = TANDEM_ATOMIC(compare_exchange_n, scope, bits(), &seen, sycl::bit_cast<Bits>(desired), false,
                                          detail::builtin_order(success), detail::builtin_order(failure));
-    expected = bit_cast<T>(seen);
+    expected = sycl::bit_cast<T>(seen);
     return exchanged;
   }
   bool compare_exchange_strong(T& expected, T desired, memory_order order = DefaultOrder,
@@ -105,7 +102,7 @@ class atomic_ref {
               memory_scope scope = DefaultScope) const noexcept {
     if constexpr (std::is_pointer_v<T>) {
       const Bits bytes = operand * sizeof(std::remove_pointer_t<T>);
-      return bit_cast<T>(TANDEM_ATOMIC(fetch_add, scope, bits(), bytes, detail::builtin_order(order)));
+      return sycl::bit_cast<T>(TANDEM_ATOMIC(fetch_add, scope, bits(), bytes, detail::builtin_order(order)));
     } else if constexpr (std::is_integral_v<T> || has_every_operation) {
       return TANDEM_ATOMIC(fetch_add, scope, object_, operand, detail::builtin_order(order));
     } else {
@@ -171,6 +168,61 @@ class atomic_ref {
 
   T* object_;
 };
+
+/// Deprecated.
+template <typename T, access::address_space Space = access::address_space::global_space>
+class atomic {
+ public:
+  template <typename U, access::decorated Decorated>
+  atomic(multi_ptr<U, Space, Decorated> pointer) : object_(reinterpret_cast<T*>(&*pointer)) {}
+
+  void store(T operand, memory_order order = memory_order::relaxed) const { reference().store(operand, order); }
+  T load(memory_order order = memory_order::relaxed) const { return reference().load(order); }
+  bool compare_exchange_strong(T& expected, T desired, memory_order success = memory_order::relaxed,
+                               memory_order failure = memory_order::relaxed) const {
+    return reference().compare_exchange_strong(expected, desired, success, failure);
+  }
+
+#define TANDEM_UPDATES(X) \
+  X(exchange) X(fetch_add) X(fetch_sub) X(fetch_and) X(fetch_or) X(fetch_xor) X(fetch_min) X(fetch_max)
+#define TANDEM_DEFINE(name) \
+  T name(T operand, memory_order order = memory_order::relaxed) const { return reference().name(operand, order); }
+  TANDEM_UPDATES(TANDEM_DEFINE)
+#undef TANDEM_DEFINE
+
+ private:
+  auto reference() const {
+    constexpr auto scope =
+        Space == access::address_space::local_space ? memory_scope::work_group : memory_scope::device;
+    return atomic_ref<T, memory_order::relaxed, scope, Space>(*object_);
+  }
+
+  T* object_;
+};
+
+template <typename T, access::address_space Space>
+void atomic_store(atomic<T, Space> object, T operand, memory_order order = memory_order::relaxed) {
+  object.store(operand, order);
+}
+template <typename T, access::address_space Space>
+T atomic_load(atomic<T, Space> object, memory_order order = memory_order::relaxed) {
+  return object.load(order);
+}
+template <typename T, access::address_space Space>
+bool atomic_compare_exchange_strong(atomic<T, Space> object, T& expected, T desired,
+                                    memory_order success = memory_order::relaxed,
+                                    memory_order failure = memory_order::relaxed) {
+  return object.compare_exchange_strong(expected, desired, success, failure);
+}
+
+#define TANDEM_DEFINE(name)                                                                         \
+  template <typename T, access::address_space Space>                                                \
+  T atomic_##name(atomic<T, Space> object, T operand, memory_order order = memory_order::relaxed) { \
+    return object.name(operand, order);                                                             \
+  }
+TANDEM_UPDATES(TANDEM_DEFINE)
+#undef TANDEM_DEFINE
+#undef TANDEM_UPDATES
 
 }  // namespace sycl
 

@@ -3,7 +3,7 @@
 
 #include <functional>
 #include <limits>
-#include <type_traits>
+#include <sycl/detail/shape.hpp>
 
 namespace sycl {
 
@@ -15,9 +15,24 @@ using std::logical_or;
 using std::multiplies;
 using std::plus;
 
+namespace detail {
+
+template <typename T, typename Function>
+constexpr T each_pair(const T& a, const T& b, const Function& function) {
+  if constexpr (is_array<T>) {
+    return build<Shape<T>>([&](std::size_t i) { return function(a[i], b[i]); });
+  } else {
+    return function(a, b);
+  }
+}
+
+}  // namespace detail
+
 template <typename T = void>
 struct minimum {
-  constexpr T operator()(const T& a, const T& b) const { return b < a ? b : a; }
+  constexpr T operator()(const T& a, const T& b) const {
+    return detail::each_pair(a, b, [](const auto& x, const auto& y) { return y < x ? y : x; });
+  }
 };
 template <>
 struct minimum<void> {
@@ -29,7 +44,9 @@ struct minimum<void> {
 
 template <typename T = void>
 struct maximum {
-  constexpr T operator()(const T& a, const T& b) const { return a < b ? b : a; }
+  constexpr T operator()(const T& a, const T& b) const {
+    return detail::each_pair(a, b, [](const auto& x, const auto& y) { return x < y ? y : x; });
+  }
 };
 template <>
 struct maximum<void> {
@@ -44,23 +61,27 @@ namespace detail {
 template <template <typename> class Family, typename Operation, typename T>
 inline constexpr bool is_operation = std::is_same_v<Operation, Family<T>> || std::is_same_v<Operation, Family<void>>;
 
-/// Returns void if none is known.
-template <typename Operation, typename T>
+/// For an operation on T, whose elements are of type Element. Returns void if none is known.
+template <typename Operation, typename T, typename Element = T>
 constexpr auto identity_of() {
-  using Limits = std::numeric_limits<T>;
-  if constexpr (!std::is_arithmetic_v<T>) {
+  using Limits = std::numeric_limits<Element>;
+  constexpr bool is_integer = std::is_integral_v<Element>;
+  constexpr bool is_bool = std::is_same_v<T, bool>;
+  if constexpr (is_array<Element>) {
+    return identity_of<Operation, T, typename Shape<Element>::Element>();
+  } else if constexpr (!is_number<Element>) {
     return;
-  } else if constexpr (is_operation<plus, Operation, T> || is_operation<bit_or, Operation, T> ||
-                       is_operation<bit_xor, Operation, T> || is_operation<logical_or, Operation, T>) {
-    return T{0};
-  } else if constexpr (is_operation<multiplies, Operation, T> || is_operation<logical_and, Operation, T>) {
-    return T{1};
-  } else if constexpr (is_operation<bit_and, Operation, T>) {
-    return static_cast<T>(-1);
+  } else if constexpr (is_operation<plus, Operation, T> || (is_bool && is_operation<logical_or, Operation, T>) ||
+                       (is_integer && (is_operation<bit_or, Operation, T> || is_operation<bit_xor, Operation, T>))) {
+    return T(Element{0});
+  } else if constexpr (is_operation<multiplies, Operation, T> || (is_bool && is_operation<logical_and, Operation, T>)) {
+    return T(Element{1});
+  } else if constexpr (is_integer && is_operation<bit_and, Operation, T>) {
+    return T(static_cast<Element>(-1));
   } else if constexpr (is_operation<minimum, Operation, T>) {
-    return Limits::has_infinity ? Limits::infinity() : Limits::max();
+    return T(Limits::has_infinity ? Limits::infinity() : Limits::max());
   } else if constexpr (is_operation<maximum, Operation, T>) {
-    return static_cast<T>(Limits::has_infinity ? -Limits::infinity() : Limits::lowest());
+    return T(Limits::has_infinity ? static_cast<Element>(-Limits::infinity()) : Limits::lowest());
   }
 }
 

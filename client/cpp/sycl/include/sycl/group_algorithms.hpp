@@ -41,10 +41,10 @@ void fold_group(T* scratch, size_t index, size_t size, const T& value, const Ope
   }
 }
 
-/// Reads the scratch memory, and frees it for the next algorithm.
+/// Reads scratch memory, and frees it for the next algorithm.
 template <typename T>
-T take_scratch(size_t index) {
-  const T value = group_scratch<T>()[index];
+T take_scratch(const T* scratch) {
+  const T value = *scratch;
   __tandem_barrier();
   return value;
 }
@@ -55,9 +55,12 @@ T exchange(Group group, const T& value, size_t source) {
   if constexpr (is_alone<Group>) {
     return value;
   } else {
-    group_scratch<T>()[group.get_local_linear_id()] = value;
+    T* const slot = group_scratch<T, 1>();
+    if (group.get_local_linear_id() == source) {
+      *slot = value;
+    }
     __tandem_barrier();
-    return take_scratch<T>(source);
+    return take_scratch(slot);
   }
 }
 
@@ -97,7 +100,7 @@ T reduce_over_group(Group group, T value, Operation operation) {
   } else {
     detail::fold_group(detail::group_scratch<T>(), group.get_local_linear_id(), group.get_local_linear_range(), value,
                        operation);
-    return detail::take_scratch<T>(0);
+    return detail::take_scratch(detail::group_scratch<T>());
   }
 }
 template <typename Group, typename V, typename T, typename Operation, detail::IfGroup<Group> = 0>

@@ -98,6 +98,21 @@ class handler {
     detail::launch(*this, detail::Closure(detail::OffsetKernel<Name, Function, Dimensions>{function}), shape);
   }
 
+  template <typename Name = detail::Unnamed, typename Function, int Dimensions>
+  void parallel_for_work_group(range<Dimensions> groups, range<Dimensions> group_size, const Function& function) {
+    detail::check_copyable<Function>();
+    const detail::HierarchicalKernel<Name, Function, Dimensions> kernel{function, group_size};
+    detail::launch_work_groups(*this, detail::Closure(kernel), groups, group_size);
+  }
+  template <typename Name = detail::Unnamed, typename Function, int Dimensions>
+  void parallel_for_work_group(range<Dimensions> groups, const Function& function) {
+    const detail::Extent size =
+        detail::default_group_size(detail::kernel_entry<detail::HierarchicalKernel<Name, Function, Dimensions>>());
+    parallel_for_work_group<Name>(
+        groups, detail::generate<range<Dimensions>, Dimensions>([&](size_t i) { return size[Dimensions - 1 - i]; }),
+        function);
+  }
+
   template <typename Task>
   void host_task(Task task) {
     if constexpr (std::is_copy_constructible_v<Task>) {

@@ -10,11 +10,13 @@ using std::size_t;
 
 template <int Dimensions = 1, bool WithOffset = true>
 class item;
+template <int Dimensions>
+class id;
 
 namespace detail {
 
 template <typename Derived, int Dimensions>
-class IndexArray : ElementwiseOperators<Derived, size_t, Dimensions, Derived, 1, true> {
+class IndexArray : IndexOperators<Derived, Dimensions, std::is_same_v<Derived, id<1>>> {
   static_assert(Dimensions >= 1 && Dimensions <= 3, "SYCL has 1, 2 or 3 dimensions");
 
  public:
@@ -40,16 +42,6 @@ class IndexArray : ElementwiseOperators<Derived, size_t, Dimensions, Derived, 1,
     return equal;
   }
   friend constexpr bool operator!=(const Derived& a, const Derived& b) { return !(a == b); }
-
-  // id<1> uses the built-in operators instead, so that `i < n && data[i] > 0` stops at the first test.
-  template <typename Other, Requires<(Dimensions > 1) && std::is_same_v<Other, Derived>> = 0>
-  friend constexpr Derived operator&&(const Derived& a, const Other& b) {
-    return generate<Derived, Dimensions>([&](size_t i) { return a[i] && b[i]; });
-  }
-  template <typename Other, Requires<(Dimensions > 1) && std::is_same_v<Other, Derived>> = 0>
-  friend constexpr Derived operator||(const Derived& a, const Other& b) {
-    return generate<Derived, Dimensions>([&](size_t i) { return a[i] || b[i]; });
-  }
 
  private:
   size_t values_[Dimensions] = {};

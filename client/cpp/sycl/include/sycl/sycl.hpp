@@ -32,4 +32,5 @@
 #include <sycl/kernel_bundle.hpp>
 #include <sycl/queue.hpp>
 #include <sycl/reduction.hpp>
+#include <sycl/stream.hpp>
 #include <sycl/usm.hpp>

@@ -1,13 +1,10 @@
 // vec and its swizzles. A vec is a plain array: kernels are vectorised across work-items, not within them.
 #pragma once
 
-#include <sycl/atomic.hpp>
+#include <sycl/detail/conversion.hpp>
 #include <sycl/marray.hpp>
-#include <sycl/multi_ptr.hpp>
 
 namespace sycl {
-
-enum class rounding_mode { automatic, rte, rtz, rtp, rtn };
 
 struct elem {
   static constexpr int x = 0, y = 1, z = 2, w = 3;
@@ -18,149 +15,77 @@ struct elem {
 
 namespace detail {
 
-/// The signed integer of T's size, in which comparisons of vecs answer.
-template <typename T>
-using MaskElement = std::conditional_t<
-    sizeof(T) == 1, std::int8_t,
-    std::conditional_t<sizeof(T) == 2, std::int16_t, std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>>>;
-
 constexpr int stored_elements(int count) { return count == 3 ? 4 : count; }
 
-template <typename To, rounding_mode Mode, typename From>
-To convert_element(From value) {
-  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
-    constexpr bool single = std::is_same_v<From, float>;
-    if constexpr (Mode == rounding_mode::rte) {
-      value = single ? __builtin_rintf(value) : __builtin_rint(value);
-    } else if constexpr (Mode == rounding_mode::rtp) {
-      value = single ? __builtin_ceilf(value) : __builtin_ceil(value);
-    } else if constexpr (Mode == rounding_mode::rtn) {
-      value = single ? __builtin_floorf(value) : __builtin_floor(value);
-    }
-  } else if constexpr (std::is_floating_point_v<To>) {
-    static_assert(Mode == rounding_mode::automatic || Mode == rounding_mode::rte || sizeof(From) < sizeof(To) ||
-                      std::is_same_v<From, To>,
-                  "conversions to floating point support only rounding to the nearest");
-  }
-  return static_cast<To>(value);
-}
-
-/// A copy of some elements of a vec, which is therefore all that a vec is, and which assigns to the originals.
-/// It is handed out as a const temporary, so that nothing can change the copy alone by mistake.
-template <typename T, int... Index>
-class Swizzle : public vec<T, sizeof...(Index)> {
-  using Value = vec<T, sizeof...(Index)>;
-
- public:
-  explicit Swizzle(T* source) : Value(source[Index]...), source_(source) {}
-  Swizzle(const Swizzle&) = default;
-
-  // NOLINTBEGIN(misc-unconventional-assign-operator,bugprone-macro-parentheses,bugprone-unhandled-self-assignment)
-  Value operator=(const Value& value) const&& {
-    std::size_t next = 0;
-    ((source_[Index] = value[next++]), ...);
-    return value;
-  }
-  Value operator=(const T& value) const&& { return std::move(*this) = Value(value); }
-  Value operator=(const Swizzle& other) const&& { return std::move(*this) = static_cast<const Value&>(other); }
-
-#define TANDEM_ASSIGNMENT(op, assign)                                      \
-  template <typename Operand>                                              \
-  Value operator assign(const Operand& operand) const&& {                  \
-    return std::move(*this) = static_cast<const Value&>(*this) op operand; \
-  }
-  // NOLINTEND(misc-unconventional-assign-operator,bugprone-macro-parentheses,bugprone-unhandled-self-assignment)
-  TANDEM_ASSIGNMENT(+, +=)
-  TANDEM_ASSIGNMENT(-, -=)
-  TANDEM_ASSIGNMENT(*, *=)
-  TANDEM_ASSIGNMENT(/, /=)
-  TANDEM_ASSIGNMENT(%, %=)
-  TANDEM_ASSIGNMENT(&, &=)
-  TANDEM_ASSIGNMENT(|, |=)
-  TANDEM_ASSIGNMENT(^, ^=)
-  TANDEM_ASSIGNMENT(<<, <<=)
-  TANDEM_ASSIGNMENT(>>, >>=)
-#undef TANDEM_ASSIGNMENT
-
- private:
-  T* source_;
-};
-
-}  // namespace detail
-
-template <typename T, int Count>
-class alignas(sizeof(T) * detail::stored_elements(Count) < 64 ? sizeof(T) * detail::stored_elements(Count) : 64) vec
-    : detail::VectorOperators<vec<T, Count>, T, Count, vec<detail::MaskElement<T>, Count>, -1> {
+/// What a vec and a swizzle share. `Self` gives `operator[]`, and `pick` to make a swizzle.
+template <typename Self, typename T, int Count>
+class VecInterface : arrays::Operand<Self> {  // NOLINT(bugprone-crtp-constructor-accessibility)
   static_assert(Count == 1 || Count == 2 || Count == 3 || Count == 4 || Count == 8 || Count == 16,
                 "a vec has 1, 2, 3, 4, 8 or 16 elements");
-  static constexpr int stored = detail::stored_elements(Count);
-  using Half = std::make_integer_sequence<int, stored / 2>;
+  static constexpr int half_count = stored_elements(Count) / 2;
 
-  template <int First, int Step, typename Self, int... Index>
-  static decltype(auto) every(Self& self, std::integer_sequence<int, Index...> /*indices*/) {
-    return pick<(First + Step * Index)...>(self);
-  }
-  template <int... Index>
-  static const detail::Swizzle<T, Index...> pick(vec& self) {
-    return detail::Swizzle<T, Index...>(self.elements_);
-  }
-  template <int... Index>
-  static const vec<T, sizeof...(Index)> pick(const vec& self) {
-    return vec<T, sizeof...(Index)>(self.elements_[Index]...);
+  constexpr Self& self() { return static_cast<Self&>(*this); }
+  constexpr const Self& self() const { return static_cast<const Self&>(*this); }
+
+  template <int First, int Step, typename Whole, int... Index>
+  static constexpr auto every(Whole& whole, std::integer_sequence<int, Index...> /*indices*/) {
+    return whole.template pick<(First + Step * Index)...>();
   }
 
  public:
   using element_type = T;
   using value_type = T;
 
-  constexpr vec() = default;
-  constexpr explicit vec(const T& value) { *this = value; }
-  template <typename... Parts, detail::IfParts<T, Count, Parts...> = 0>
-  constexpr vec(const Parts&... parts) {
-    detail::concatenate(elements_, parts...);
-  }
-
-  constexpr vec& operator=(const T& value) {
-    detail::for_each_index<Count>([&](std::size_t i) { elements_[i] = value; });
-    return *this;
-  }
-  constexpr operator std::conditional_t<Count == 1, T, detail::NoConversion>() const { return elements_[0]; }
-
   static constexpr std::size_t size() noexcept { return Count; }
-  static constexpr std::size_t byte_size() noexcept { return sizeof(T) * stored; }
+  static constexpr std::size_t byte_size() noexcept { return sizeof(T) * stored_elements(Count); }
   static constexpr std::size_t get_count() { return size(); }
   static constexpr std::size_t get_size() { return byte_size(); }
-  constexpr T& operator[](int index) { return elements_[index]; }
-  constexpr const T& operator[](int index) const { return elements_[index]; }
+
+  constexpr operator std::conditional_t<Count == 1, T, NoConversion>() const { return self()[0]; }
+  template <typename Number, Requires<Count == 1 && is_number<Number> && !std::is_same_v<Number, T>> = 0>
+  constexpr explicit operator Number() const {
+    return static_cast<Number>(self()[0]);
+  }
 
   template <typename To, rounding_mode Mode = rounding_mode::automatic>
   vec<To, Count> convert() const {
-    return detail::generate<vec<To, Count>, Count>(
-        [&](std::size_t i) { return detail::convert_element<To, Mode>(elements_[i]); });
+    return generate<vec<To, Count>, Count>([&](std::size_t i) { return convert_element<To, Mode>(self()[i]); });
   }
   template <typename Other>
   Other as() const {
-    return bit_cast<Other>(*this);
+    return sycl::bit_cast<Other>(vec<T, Count>(self()));
   }
 
   /// The offset counts whole vecs. The pointer is a multi_ptr or an ordinary one.
-  void load(std::size_t offset, const T* source) {
-    detail::for_each_index<Count>([&](std::size_t i) { elements_[i] = source[offset * Count + i]; });
+  template <typename Pointer>
+  void store(std::size_t offset, const Pointer& destination) const {
+    for_each_index<Count>([&](std::size_t i) { (&*destination)[offset * Count + i] = self()[i]; });
   }
-  void store(std::size_t offset, T* destination) const {
-    detail::for_each_index<Count>([&](std::size_t i) { destination[offset * Count + i] = elements_[i]; });
+
+  template <int... Index>
+  constexpr auto swizzle() & {
+    static_assert(((Index >= 0 && Index < Count) && ...), "the vec is too short");
+    return self().template pick<Index...>();
+  }
+  template <int... Index>
+  constexpr auto swizzle() const& {
+    static_assert(((Index >= 0 && Index < Count) && ...), "the vec is too short");
+    return self().template pick<Index...>();
   }
 
   // NOLINTBEGIN(bugprone-macro-parentheses)
 #define TANDEM_ELEMENT(name, index)                       \
-  constexpr T& name() {                                   \
+  constexpr auto& name() {                                \
     static_assert(index < Count, "the vec is too short"); \
-    return elements_[index];                              \
+    return self()[index];                                 \
   }                                                       \
-  constexpr const T& name() const { return const_cast<vec&>(*this).name(); }
-#define TANDEM_SWIZZLE(name, ...)               \
-  decltype(auto) name() { return __VA_ARGS__; } \
-  decltype(auto) name() const { return __VA_ARGS__; }
+  constexpr auto& name() const {                          \
+    static_assert(index < Count, "the vec is too short"); \
+    return self()[index];                                 \
+  }
+#define TANDEM_SWIZZLE(name, ...)                 \
+  constexpr auto name() & { return __VA_ARGS__; } \
+  constexpr auto name() const& { return __VA_ARGS__; }
   // NOLINTEND(bugprone-macro-parentheses)
 
   // clang-format off
@@ -171,10 +96,10 @@ class alignas(sizeof(T) * detail::stored_elements(Count) < 64 ? sizeof(T) * deta
   TANDEM_ELEMENT(s8, 8) TANDEM_ELEMENT(s9, 9) TANDEM_ELEMENT(sA, 10) TANDEM_ELEMENT(sB, 11)
   TANDEM_ELEMENT(sC, 12) TANDEM_ELEMENT(sD, 13) TANDEM_ELEMENT(sE, 14) TANDEM_ELEMENT(sF, 15)
 
-  TANDEM_SWIZZLE(lo, every<0, 1>(*this, Half{}))
-  TANDEM_SWIZZLE(hi, every<stored / 2, 1>(*this, Half{}))
-  TANDEM_SWIZZLE(even, every<0, 2>(*this, Half{}))
-  TANDEM_SWIZZLE(odd, every<1, 2>(*this, Half{}))
+  TANDEM_SWIZZLE(lo, every<0, 1>(self(), std::make_integer_sequence<int, half_count>{}))
+  TANDEM_SWIZZLE(hi, every<half_count, 1>(self(), std::make_integer_sequence<int, half_count>{}))
+  TANDEM_SWIZZLE(even, every<0, 2>(self(), std::make_integer_sequence<int, half_count>{}))
+  TANDEM_SWIZZLE(odd, every<1, 2>(self(), std::make_integer_sequence<int, half_count>{}))
 
 #ifdef SYCL_SIMPLE_SWIZZLES
   // Every word of two to four letters from one alphabet. A macro cannot call itself, so each length has its own.
@@ -200,24 +125,120 @@ class alignas(sizeof(T) * detail::stored_elements(Count) < 64 ? sizeof(T) * deta
 #endif
 #undef TANDEM_SWIZZLE
 #undef TANDEM_ELEMENT
-
-  template <int... Index>
-  decltype(auto) swizzle() {
-    static_assert(((Index >= 0 && Index < Count) && ...), "the vec is too short");
-    return pick<Index...>(*this);
-  }
   // clang-format on
-  template <int... Index>
-  decltype(auto) swizzle() const {
-    static_assert(((Index >= 0 && Index < Count) && ...), "the vec is too short");
-    return pick<Index...>(*this);
+};
+
+template <typename T, int Count, typename Pointer>
+vec<T, Count> load_vec(std::size_t offset, const Pointer& source) {
+  return generate<vec<T, Count>, Count>([&](std::size_t i) { return (&*source)[offset * Count + i]; });
+}
+
+/// A view of some elements of a vec. Like a reference, it writes to them even if it is const itself.
+template <typename T, int... Index>
+class Swizzle : public VecInterface<Swizzle<T, Index...>, T, sizeof...(Index)> {
+  static constexpr int count = sizeof...(Index);
+  using Value = vec<T, count>;
+
+  /// The positions are packed in a number, as a table would keep the vec in memory for longer. The padding of three
+  /// elements is at 0.
+  static constexpr int position(int index) {
+    constexpr std::uint64_t packed = [] {
+      std::uint64_t all = 0;
+      int shift = -4;
+      ((all |= std::uint64_t{Index} << (shift += 4)), ...);
+      return all;
+    }();
+    return static_cast<int>((packed >> (4 * index)) & 15);
+  }
+
+ public:
+  constexpr Swizzle(Internal /*tag*/, T* source) : source_(source) {}
+  Swizzle(const Swizzle&) = default;
+
+  constexpr T& operator[](int index) const { return source_[position(index)]; }
+
+  // NOLINTBEGIN(misc-unconventional-assign-operator,bugprone-unhandled-self-assignment)
+  constexpr const Swizzle& operator=(const Swizzle& other) const { return assign(other); }
+  constexpr const Swizzle& operator=(const Value& value) const { return assign(value); }
+  template <typename Other, Requires<std::is_assignable_v<Value&, const Other&>> = 0>
+  constexpr const Swizzle& operator=(const Other& other) const {
+    return assign(Value() = other);
+  }
+  // NOLINTEND(misc-unconventional-assign-operator,bugprone-unhandled-self-assignment)
+
+  template <typename Pointer>
+  void load(std::size_t offset, const Pointer& source) const {
+    assign(load_vec<T, count>(offset, source));
   }
 
  private:
-  T elements_[stored] = {};
+  friend VecInterface<Swizzle, T, count>;
+
+  template <int... Inner>
+  constexpr Swizzle<T, position(Inner)...> pick() const {
+    return {Internal{}, source_};
+  }
+
+  /// Takes a copy, since the value may be the vec that is written to.
+  constexpr const Swizzle& assign(Value value) const {
+    static_assert(__builtin_popcount(((1U << Index) | ...)) == count, "a swizzle that repeats an element is read-only");
+    for_each_index<count>([&](std::size_t i) { (*this)[i] = value[i]; });
+    return *this;
+  }
+
+  T* source_;
 };
 
-template <typename T, typename... Rest, detail::Requires<std::is_arithmetic_v<T>> = 0>
+}  // namespace detail
+
+template <typename T, int Count>
+class alignas(sizeof(T) * detail::stored_elements(Count) < 64 ? sizeof(T) * detail::stored_elements(Count) : 64) vec
+    : public detail::VecInterface<vec<T, Count>, T, Count> {
+ public:
+  constexpr vec() = default;
+  template <int Several = Count, detail::Requires<(Several > 1)> = 0>
+  constexpr explicit vec(const T& value) {
+    *this = value;
+  }
+  template <typename... Parts, detail::IfParts<T, Count, Parts...> = 0>
+  constexpr vec(const Parts&... parts) {
+    detail::concatenate(elements_, parts...);
+  }
+
+  template <typename Number, detail::Requires<std::is_convertible_v<const Number&, T>> = 0>
+  constexpr vec& operator=(const Number& number) {
+    const auto value = static_cast<T>(detail::element(number, 0));
+    detail::for_each_index<Count>([&](std::size_t i) { elements_[i] = value; });
+    return *this;
+  }
+
+  constexpr T& operator[](int index) { return elements_[index]; }
+  constexpr const T& operator[](int index) const { return elements_[index]; }
+
+  template <typename Pointer>
+  void load(std::size_t offset, const Pointer& source) {
+    *this = detail::load_vec<T, Count>(offset, source);
+  }
+
+ private:
+  friend detail::VecInterface<vec, T, Count>;
+
+  template <int... Index>
+  constexpr detail::Swizzle<T, Index...> pick() {
+    return {detail::Internal{}, elements_};
+  }
+  /// A constant or temporary vec gives a copy, which cannot dangle.
+  template <int... Index>
+  constexpr vec<T, sizeof...(Index)> pick() const {
+    return {elements_[Index]...};
+  }
+
+  T elements_[detail::stored_elements(Count)] = {};
+};
+
+template <typename T, typename... Rest, detail::Requires<!detail::is_array<T>> = 0>
 vec(T, Rest...) -> vec<T, 1 + sizeof...(Rest)>;
+template <typename T, int... Index>
+vec(detail::Swizzle<T, Index...>) -> vec<T, sizeof...(Index)>;
 
 }  // namespace sycl

@@ -1,4 +1,4 @@
-// The maths functions, for float and double.
+// The maths functions, for half, float and double.
 #pragma once
 
 #include <sycl/builtins/generic.hpp>
@@ -20,6 +20,14 @@ TANDEM_OPENCL_UNARY(TANDEM_DECLARE)
   TANDEM_PURE_BUILTIN double __tandem_cl_##name##_f64(double x, double y);
 TANDEM_OPENCL_BINARY(TANDEM_DECLARE)
 #undef TANDEM_DECLARE
+#define TANDEM_DECLARE(Real, suffix)                                       \
+  TANDEM_PURE_BUILTIN Real __tandem_cl_pown_##suffix(Real x, int degree);  \
+  TANDEM_PURE_BUILTIN Real __tandem_cl_rootn_##suffix(Real x, int degree); \
+  SYCL_EXTERNAL Real __tandem_cl_lgamma_r_##suffix(Real x, int* sign);     \
+  SYCL_EXTERNAL Real __tandem_cl_remquo_##suffix(Real x, Real y, int* quotient);
+TANDEM_DECLARE(float, f32)
+TANDEM_DECLARE(double, f64)
+#undef TANDEM_DECLARE
 #define TANDEM_DECLARE(name) TANDEM_PURE_BUILTIN float __tandem_cl_native_##name##_f32(float x);
 TANDEM_NATIVE_UNARY(TANDEM_DECLARE)
 #undef TANDEM_DECLARE
@@ -39,6 +47,101 @@ namespace sycl {
 #define TANDEM_C(name, ...) TANDEM_BY_PRECISION(__builtin_##name##f, __builtin_##name, __VA_ARGS__)
 #define TANDEM_OPENCL(name, ...) TANDEM_BY_PRECISION(__tandem_cl_##name##_f32, __tandem_cl_##name##_f64, __VA_ARGS__)
 
+namespace detail {
+
+// E is the type of the caller's elements, and T the one computed in.
+
+template <typename E, typename T>
+T next_after(T x, T y) {
+  if constexpr (std::is_same_v<E, half>) {
+    if (!(x < y || x > y)) {
+      return x == y ? y : x + y;
+    }
+    const int step = (x < y) == (x > 0) ? 1 : -1;
+    return half_of_bits(x == 0 ? (y < 0 ? 0x8001 : 1) : encode_half(x) + step);
+  } else {
+    return TANDEM_C(nextafter, x, y);
+  }
+}
+
+template <typename E, typename T>
+T fused_multiply_add(T x, T y, T z) {
+  if constexpr (std::is_same_v<E, half>) {
+    // In float, the sum could round to a tie between two halves.
+    return half(static_cast<double>(x * y) + z);
+  } else {
+    return TANDEM_C(fma, x, y, z);
+  }
+}
+
+template <typename Bits>
+auto quiet_nan(Bits code) {
+  using Real = std::conditional_t<sizeof(Bits) == 2, half, std::conditional_t<sizeof(Bits) == 4, float, double>>;
+  constexpr Bits payload = (Bits{1} << (std::numeric_limits<Real>::digits - 2)) - 1;
+  return bit_cast<Real>(static_cast<Bits>(bit_cast<Bits>(std::numeric_limits<Real>::quiet_NaN()) | (code & payload)));
+}
+
+template <typename X>
+using IfNanCode = Requires<std::is_unsigned_v<ElementType<X>> && (sizeof(ElementType<X>) > 1)>;
+
+template <typename T>
+T split_exponent(int& exponent, T x) {
+  return TANDEM_C(frexp, x, &exponent);
+}
+
+template <typename T>
+T log_gamma_and_sign(int& sign, T x) {
+  return TANDEM_OPENCL(lgamma_r, x, &sign);
+}
+
+template <typename T>
+T remainder_and_quotient(int& quotient, T x, T y) {
+  return TANDEM_OPENCL(remquo, x, y, &quotient);
+}
+
+template <typename E, typename T>
+T split_integer(E& whole, T x) {
+  const T truncated = TANDEM_C(trunc, x);
+  whole = truncated;
+  return TANDEM_C(copysign, __builtin_isinf(x) ? T{0} : x - truncated, x);
+}
+
+template <typename E, typename T>
+T split_floor(E& whole, T x) {
+  constexpr T below_one = 1 - T{std::numeric_limits<E>::epsilon()} / 2;
+  const T floor = TANDEM_C(floor, x);
+  whole = floor;
+  if (x == 0 || __builtin_isinf(x)) {
+    return TANDEM_C(copysign, T{0}, x);
+  }
+  return __builtin_isnan(x) ? x : TANDEM_C(fmin, x - floor, below_one);
+}
+
+template <typename E, typename T>
+T sine_and_cosine(E& cosine, T x) {
+  cosine = TANDEM_C(cos, x);
+  return TANDEM_C(sin, x);
+}
+
+/// Like map, but `function` also writes an element of `second`, which it takes first.
+template <typename Function, typename Second, typename... Arguments>
+auto map_with_second(const Function& function, Second& second, const Arguments&... arguments) {
+  using E = ElementType<Arguments...>;
+  // The second result may overwrite an argument.
+  Plain<Shape<Second>> written;
+  const auto result = build<ResultShape<Arguments...>>([&](std::size_t i) {
+    if constexpr (is_array<Second>) {
+      return narrowed<E>(function(written[i], widened<E>(arguments, i)...));
+    } else {
+      return narrowed<E>(function(written, widened<E>(arguments, i)...));
+    }
+  });
+  second = written;
+  return result;
+}
+
+}  // namespace detail
+
 // clang-format off
 #define TANDEM_DEFINE(name) TANDEM_UNARY(IfReals, name, TANDEM_C(name, x))
 TANDEM_DEFINE(acos) TANDEM_DEFINE(acosh) TANDEM_DEFINE(asin) TANDEM_DEFINE(asinh) TANDEM_DEFINE(atan)
@@ -51,104 +154,58 @@ TANDEM_DEFINE(sqrt) TANDEM_DEFINE(tan) TANDEM_DEFINE(tanh) TANDEM_DEFINE(tgamma)
 
 #define TANDEM_DEFINE(name) TANDEM_BINARY(IfReals, name, TANDEM_C(name, x, y))
 TANDEM_DEFINE(atan2) TANDEM_DEFINE(copysign) TANDEM_DEFINE(fdim) TANDEM_DEFINE(fmax) TANDEM_DEFINE(fmin)
-TANDEM_DEFINE(fmod) TANDEM_DEFINE(hypot) TANDEM_DEFINE(nextafter) TANDEM_DEFINE(pow) TANDEM_DEFINE(remainder)
+TANDEM_DEFINE(fmod) TANDEM_DEFINE(hypot) TANDEM_DEFINE(pow) TANDEM_DEFINE(remainder)
 #undef TANDEM_DEFINE
-// clang-format on
 
 #define TANDEM_DEFINE(name) TANDEM_UNARY(IfReals, name, TANDEM_OPENCL(name, x))
-                                    TANDEM_OPENCL_UNARY(TANDEM_DEFINE)
+TANDEM_OPENCL_UNARY(TANDEM_DEFINE)
 #undef TANDEM_DEFINE
 #define TANDEM_DEFINE(name) TANDEM_BINARY(IfReals, name, TANDEM_OPENCL(name, x, y))
-                                        TANDEM_OPENCL_BINARY(TANDEM_DEFINE)
+TANDEM_OPENCL_BINARY(TANDEM_DEFINE)
 #undef TANDEM_DEFINE
 
-                                            TANDEM_TERNARY(IfReals, fma, TANDEM_C(fma, x, y, z))
-                                                TANDEM_TERNARY(IfReals, mad, (x * y) + z)
-                                                    TANDEM_BINARY(IfReals, maxmag,
-                                                                  sycl::fabs(x) > sycl::fabs(y)   ? x
-                                                                  : sycl::fabs(y) > sycl::fabs(x) ? y
-                                                                                                  : sycl::fmax(x, y))
-                                                        TANDEM_BINARY(IfReals, minmag,
-                                                                      sycl::fabs(x) < sycl::fabs(y) ? x
-                                                                      : sycl::fabs(y) < sycl::fabs(x)
-                                                                          ? y
-                                                                          : sycl::fmin(x, y))
+TANDEM_UNARY(IfNanCode, nan, detail::quiet_nan(x))
+TANDEM_BINARY(IfReals, nextafter, detail::next_after<detail::ElementType<X, Y>>(x, y))
+TANDEM_TERNARY(IfReals, fma, detail::fused_multiply_add<detail::ElementType<X, Y, Z>>(x, y, z))
+TANDEM_TERNARY(IfReals, mad, (x * y) + z)
+TANDEM_BINARY(IfReals, maxmag, sycl::fabs(x) > sycl::fabs(y) ? x : sycl::fabs(y) > sycl::fabs(x) ? y : sycl::fmax(x, y))
+TANDEM_BINARY(IfReals, minmag, sycl::fabs(x) < sycl::fabs(y) ? x : sycl::fabs(y) < sycl::fabs(x) ? y : sycl::fmin(x, y))
 
-                                                            namespace detail {
-
-  template <typename T>
-  T scale(T x, int exponent) {
-    return TANDEM_C(ldexp, x, exponent);
+#define TANDEM_WITH_INTEGER(name, CALL)                                                          \
+  template <typename X, typename N, detail::IfReals<X> = 0, detail::IfIntegers<N> = 0>           \
+  auto name(const X& x, const N& n) {                                                            \
+    using E = detail::ElementType<X>;                                                            \
+    using T = detail::Widened<E>;                                                                \
+    return detail::build<detail::ResultShape<X>>(                                                \
+        [&](std::size_t i) -> E { return CALL(name, detail::widened<E>(x, i), detail::widened<int>(n, i)); }); \
   }
-
-  /// An odd power or root keeps the sign of a negative number; the rest comes from the magnitude.
-  template <typename T>
-  T with_sign_if_odd(T magnitude, T x, int degree) {
-    return degree % 2 != 0 ? sycl::copysign(magnitude, x) : magnitude;
-  }
-
-  template <typename T>
-  T integer_power(T x, int degree) {
-    return with_sign_if_odd(sycl::pow(sycl::fabs(x), static_cast<T>(degree)), x, degree);
-  }
-
-  template <typename T>
-  T split_exponent(T x, int& exponent) {
-    return TANDEM_C(frexp, x, &exponent);
-  }
-
-  template <typename T>
-  T split_integer(T x, T & whole) {
-    whole = sycl::trunc(x);
-    return sycl::copysign(__builtin_isinf(x) ? T{0} : x - whole, x);
-  }
-
-  template <typename T>
-  T split_floor(T x, T & whole) {
-    constexpr T below_one = std::is_same_v<T, float> ? 0x1.fffffep-1 : 0x1.fffffffffffffp-1;
-    whole = sycl::floor(x);
-    if (x == 0 || __builtin_isinf(x)) {
-      return sycl::copysign(T{0}, x);
-    }
-    return __builtin_isnan(x) ? x : sycl::fmin(x - whole, below_one);
-  }
-
-  template <typename T>
-  T sine_and_cosine(T x, T & cosine) {
-    cosine = sycl::cos(x);
-    return sycl::sin(x);
-  }
-
-}  // namespace detail
-
-#define TANDEM_WITH_INTEGER(name, function)                                                             \
-  template <typename X, typename N, detail::IfReals<X> = 0, detail::IfIntegers<N> = 0>                  \
-  auto name(const X& x, const N& n) {                                                                   \
-    return detail::build<detail::ResultShape<X>>(                                                       \
-        [&](std::size_t i) { return detail::function(detail::element(x, i), detail::element(n, i)); }); \
-  }
-TANDEM_WITH_INTEGER(ldexp, scale)
-TANDEM_WITH_INTEGER(pown, integer_power)
+TANDEM_WITH_INTEGER(ldexp, TANDEM_C)
+TANDEM_WITH_INTEGER(pown, TANDEM_OPENCL)
+TANDEM_WITH_INTEGER(rootn, TANDEM_OPENCL)
 #undef TANDEM_WITH_INTEGER
 
-// The second result goes through a multi_ptr or an ordinary pointer.
-#define TANDEM_WITH_SECOND_RESULT(name, function)                                \
-  template <typename X, typename Pointer, detail::IfReals<X> = 0>                \
-  auto name(const X& x, Pointer second) {                                        \
-    return detail::build<detail::ResultShape<X>>([&, value = x](std::size_t i) { \
-      if constexpr (detail::is_array<X>) {                                       \
-        return detail::function(value[i], (*second)[i]);                         \
-      } else {                                                                   \
-        static_cast<void>(i);                                                    \
-        return detail::function(value, *second);                                 \
-      }                                                                          \
-    });                                                                          \
-  }
+// The second result goes through a multi_ptr or an ordinary pointer. Numbers have overloads of their own because the
+// standard gives those the pointer as their only template parameter.
+#define TANDEM_SECOND(function, ...) \
+  detail::map_with_second([](auto& out, auto... in) { return detail::function(out, in...); }, *second, __VA_ARGS__)
+#define TANDEM_WITH_SECOND_RESULT(name, function)                                                              \
+  template <typename X, typename Pointer, detail::IfReals<X> = 0, detail::Requires<detail::is_array<X>> = 0>   \
+  auto name(const X& x, Pointer second) { return TANDEM_SECOND(function, x); }                                 \
+  template <typename Pointer, typename X, detail::IfReals<X> = 0, detail::Requires<!detail::is_array<X>> = 0>  \
+  auto name(const X& x, Pointer second) { return TANDEM_SECOND(function, x); }
 TANDEM_WITH_SECOND_RESULT(frexp, split_exponent)
+TANDEM_WITH_SECOND_RESULT(lgamma_r, log_gamma_and_sign)
 TANDEM_WITH_SECOND_RESULT(modf, split_integer)
 TANDEM_WITH_SECOND_RESULT(fract, split_floor)
 TANDEM_WITH_SECOND_RESULT(sincos, sine_and_cosine)
 #undef TANDEM_WITH_SECOND_RESULT
+
+template <typename X, typename Y, typename Pointer, detail::IfReals<X, Y> = 0, detail::Requires<detail::is_array<X>> = 0>
+auto remquo(const X& x, const Y& y, Pointer second) { return TANDEM_SECOND(remainder_and_quotient, x, y); }
+template <typename Pointer, typename X, typename Y, detail::IfReals<X, Y> = 0, detail::Requires<!detail::is_array<X>> = 0>
+auto remquo(const X& x, const Y& y, Pointer second) { return TANDEM_SECOND(remainder_and_quotient, x, y); }
+#undef TANDEM_SECOND
+// clang-format on
 
 /// Faster and less precise in float; in double, the ordinary functions.
 namespace native {

@@ -1,4 +1,4 @@
-// The operators that id, range, vec and marray share.
+// Work on small arrays, element by element, and the operators that id and range share.
 #pragma once
 
 #include <cstddef>
@@ -38,38 +38,45 @@ constexpr Array generate(const Function& function) {
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define TANDEM_BINARY_OPERATOR(Result, op, factor)                                                          \
-  friend constexpr Result operator op(const Array& a, const Array& b) {                                     \
-    return generate<Result, Count>([&](std::size_t i) { return factor(a[i] op b[i]); });                    \
-  }                                                                                                         \
-  template <typename Scalar, Requires<is_scalar<Scalar>> = 0>                                               \
-  friend constexpr Result operator op(const Array& a, const Scalar& b) {                                    \
-    return generate<Result, Count>([&](std::size_t i) { return factor(a[i] op static_cast<Element>(b)); }); \
-  }                                                                                                         \
-  template <typename Scalar, Requires<is_scalar<Scalar>> = 0>                                               \
-  friend constexpr Result operator op(const Scalar& a, const Array& b) {                                    \
-    return generate<Result, Count>([&](std::size_t i) { return factor(static_cast<Element>(a) op b[i]); }); \
+#define TANDEM_BINARY_OPERATOR(op, is_offered)                                                         \
+  template <typename Other, Requires<is_offered && is_integer<Other>> = 0>                             \
+  friend constexpr Array operator op(const Array& a, const Other& b) {                                 \
+    return generate<Array, Count>([&](std::size_t i) { return a[i] op static_cast<std::size_t>(b); }); \
+  }                                                                                                    \
+  template <typename Other, Requires<is_offered && is_integer<Other>> = 0>                             \
+  friend constexpr Array operator op(const Other& a, const Array& b) {                                 \
+    return generate<Array, Count>([&](std::size_t i) { return static_cast<std::size_t>(a) op b[i]; }); \
+  }
+
+#define TANDEM_ORDINARY_OPERATOR(op)                                            \
+  TANDEM_BINARY_OPERATOR(op, true)                                              \
+  friend constexpr Array operator op(const Array& a, const Array& b) {          \
+    return generate<Array, Count>([&](std::size_t i) { return a[i] op b[i]; }); \
+  }
+
+#define TANDEM_LOGICAL_OPERATOR(op)                                                  \
+  TANDEM_BINARY_OPERATOR(op, !IsNumber)                                              \
+  template <typename Other, Requires<!IsNumber && std::is_same_v<Other, Array>> = 0> \
+  friend constexpr Array operator op(const Array& a, const Other& b) {               \
+    return generate<Array, Count>([&](std::size_t i) { return a[i] op b[i]; });      \
   }
 
 #define TANDEM_ARITHMETIC_OPERATOR(op, assign)                                             \
-  TANDEM_BINARY_OPERATOR(Array, op, )                                                      \
+  TANDEM_ORDINARY_OPERATOR(op)                                                             \
   friend constexpr Array& operator assign(Array& a, const Array& b) { return a = a op b; } \
-  template <typename Scalar, Requires<is_scalar<Scalar>> = 0>                              \
-  friend constexpr Array& operator assign(Array& a, const Scalar& b) {                     \
+  template <typename Other, Requires<is_integer<Other>> = 0>                               \
+  friend constexpr Array& operator assign(Array& a, const Other& b) {                      \
     return a = a op b;                                                                     \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
-/// A base of `Array`. Comparisons give a `Mask` whose true elements are `True`. An index combines with integers only,
-/// so that `id<1> * 0.5` is the floating-point product.
-template <typename Array, typename Element, std::size_t Count, typename Mask, int True, bool IsIndex>
-class ElementwiseOperators {  // NOLINT(bugprone-crtp-constructor-accessibility)
-  template <typename Scalar>
-  static constexpr bool is_scalar = std::is_integral_v<Scalar> || std::is_same_v<Scalar, Element> ||
-                                    (std::is_enum_v<Scalar> && std::is_convertible_v<Scalar, Element>) ||
-                                    (!IsIndex && std::is_floating_point_v<Scalar>);
-
-  static constexpr int truth(bool value) { return value ? True : 0; }
+/// A base of `Array`. An index combines with integers only, so that `id<1> * 0.5` is the floating-point product. One
+/// that converts to a number uses the built-in && and ||, so that `i < n && data[i] > 0` stops at the first test.
+template <typename Array, std::size_t Count, bool IsNumber>
+class IndexOperators {  // NOLINT(bugprone-crtp-constructor-accessibility)
+  template <typename T>
+  static constexpr bool is_integer =
+      std::is_integral_v<T> || (std::is_enum_v<T> && std::is_convertible_v<T, std::size_t>);
 
   TANDEM_ARITHMETIC_OPERATOR(+, +=)
   TANDEM_ARITHMETIC_OPERATOR(-, -=)
@@ -81,10 +88,12 @@ class ElementwiseOperators {  // NOLINT(bugprone-crtp-constructor-accessibility)
   TANDEM_ARITHMETIC_OPERATOR(^, ^=)
   TANDEM_ARITHMETIC_OPERATOR(<<, <<=)
   TANDEM_ARITHMETIC_OPERATOR(>>, >>=)
-  TANDEM_BINARY_OPERATOR(Mask, <, truth)
-  TANDEM_BINARY_OPERATOR(Mask, >, truth)
-  TANDEM_BINARY_OPERATOR(Mask, <=, truth)
-  TANDEM_BINARY_OPERATOR(Mask, >=, truth)
+  TANDEM_ORDINARY_OPERATOR(<)
+  TANDEM_ORDINARY_OPERATOR(>)
+  TANDEM_ORDINARY_OPERATOR(<=)
+  TANDEM_ORDINARY_OPERATOR(>=)
+  TANDEM_LOGICAL_OPERATOR(&&)
+  TANDEM_LOGICAL_OPERATOR(||)
 
   friend constexpr Array operator+(const Array& a) { return a; }
   friend constexpr Array operator-(const Array& a) {
@@ -104,29 +113,8 @@ class ElementwiseOperators {  // NOLINT(bugprone-crtp-constructor-accessibility)
   }
 };
 
-/// The further operators of vec and marray.
-template <typename Array, typename Element, std::size_t Count, typename Mask, int True>
-class VectorOperators : ElementwiseOperators<Array, Element, Count, Mask, True, false> {
-  friend Array;
-  VectorOperators() = default;
-  template <typename Scalar>
-  static constexpr bool is_scalar = std::is_arithmetic_v<Scalar> || std::is_same_v<Scalar, Element>;
-
-  static constexpr int truth(bool value) { return value ? True : 0; }
-
-  TANDEM_BINARY_OPERATOR(Mask, ==, truth)
-  TANDEM_BINARY_OPERATOR(Mask, !=, truth)
-  TANDEM_BINARY_OPERATOR(Mask, &&, truth)
-  TANDEM_BINARY_OPERATOR(Mask, ||, truth)
-
-  friend constexpr Array operator~(const Array& a) {
-    return generate<Array, Count>([&](std::size_t i) { return ~a[i]; });
-  }
-  friend constexpr Mask operator!(const Array& a) {
-    return generate<Mask, Count>([&](std::size_t i) { return truth(!a[i]); });
-  }
-};
-
+#undef TANDEM_LOGICAL_OPERATOR
+#undef TANDEM_ORDINARY_OPERATOR
 #undef TANDEM_ARITHMETIC_OPERATOR
 #undef TANDEM_BINARY_OPERATOR
 

@@ -3,8 +3,19 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 
 namespace sycl::detail {
+
+/// What a kernel's attributes ask for. A size is 0 if any will do.
+struct KernelDemands {
+  const char* kernel;
+  /// The fastest dimension first.
+  std::size_t group_size[3];
+  std::size_t sub_group_size;
+  /// A bit for each aspect.
+  std::uint64_t aspects;
+};
 
 /// The device code of one translation unit. tandem-c++ writes it as assembly, in this layout.
 struct Image {
@@ -18,6 +29,9 @@ struct Image {
   /// The same code with line numbers, for a job that checks its accesses.
   const char* bitcode_with_lines;
   std::size_t bytes_with_lines;
+  /// For the kernels that have any.
+  const KernelDemands* demands;
+  std::size_t demand_count;
 };
 
 struct KernelEntry {

@@ -49,6 +49,10 @@ struct Closure {
 
 /// Makes the launch the command group's action.
 void launch(handler& group, const Closure& closure, const LaunchShape& shape);
+/// For a hierarchical kernel, which has one work-item for each of the `groups`.
+void launch_work_groups(handler& group, const Closure& closure, const LaunchShape& groups, const Extent& group_size);
+/// Its reqd_work_group_size, or else 1.
+Extent default_group_size(const KernelEntry& entry);
 
 template <typename Function>
 constexpr void check_copyable() {
@@ -93,6 +97,13 @@ template <typename Name, typename Function, int Dimensions>
 struct GroupKernel {
   Function function;
   void operator()() const { detail::with(function, nd_item<Dimensions>(Internal{})); }
+};
+
+template <typename Name, typename Function, int Dimensions>
+struct HierarchicalKernel {
+  Function function;
+  range<Dimensions> group_size;
+  void operator()() const { detail::with(function, group<Dimensions>(Internal{}, group_size)); }
 };
 
 }  // namespace detail

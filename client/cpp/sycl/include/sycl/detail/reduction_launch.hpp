@@ -22,6 +22,7 @@ struct ReductionSize {
 };
 
 struct ReductionPlan {
+  LaunchShape asked;
   LaunchShape shape;
   LaunchShape combine_shape;
   size_t groups = 0;

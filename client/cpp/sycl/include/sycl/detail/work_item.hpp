@@ -39,11 +39,11 @@ T* local_memory(std::size_t offset) {
   return reinterpret_cast<T*>(static_cast<char*>(__tandem_local_memory()) + offset);
 }
 
-/// Local memory for one T per work-item, which only the kernels that call this pay for.
-template <typename T>
+/// Local memory, by default for one T per work-item, which only the kernels that call this pay for.
+template <typename T, std::size_t Count = max_group_size>
 T* group_scratch() {
 #ifdef __SYCL_DEVICE_ONLY__
-  [[clang::loader_uninitialized]] alignas(T) static TANDEM_LOCAL char scratch[max_group_size * sizeof(T)];
+  [[clang::loader_uninitialized]] alignas(T) static TANDEM_LOCAL char scratch[Count * sizeof(T)];
   return reinterpret_cast<T*>(static_cast<char*>(scratch));
 #else
   return local_memory<T>(0);
