@@ -22,7 +22,7 @@ using Image = sycl::buffer<Pixel, 2>;
 float3 to_colour(uchar4 pixel) { return pixel.swizzle<0, 1, 2>().convert<float>() * (1.0F / 255); }
 
 uchar4 to_pixel(float3 colour, std::uint8_t opacity) {
-  return {(sycl::clamp(colour, 0.0F, 1.0F) * 255 + 0.5F).convert<std::uint8_t>(), opacity};
+  return {(sycl::clamp(colour, 0.0F, 1.0F) * 255).convert<std::uint8_t>(), opacity};
 }
 
 float brightness_of(float3 colour) { return sycl::dot(colour, float3(0.299F, 0.587F, 0.114F)); }
