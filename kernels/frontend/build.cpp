@@ -16,6 +16,7 @@
 #include "kernels/frontend/signature.hpp"
 #include "kernels/frontend/spir.hpp"
 #include "kernels/frontend/spirv.hpp"
+#include "kernels/frontend/sycl_constants.hpp"
 #include "kernels/library/library.hpp"
 #include "kernels/portable/bitcode.hpp"
 #include "kernels/portable/form.hpp"
@@ -84,6 +85,7 @@ void make_executable(const v1::ProgramSource& source, llvm::Module& module, Buil
   retarget_to_portable(module);
   if (is_sycl) {
     link_other_units(source, module);
+    set_sycl_constants(source, module);
   }
   make_private(module);
   redeclare_builtins(module);

@@ -1,7 +1,7 @@
 // The driver as a library in other people's programs, and its settings.
 #include <gmock/gmock.h>
 
-#include "client/cpp/opencl/domains.hpp"
+#include "client/cpp/core/devices.hpp"
 #include "tests/harness/daemon.hpp"
 
 namespace tandem::test {
@@ -47,8 +47,8 @@ TEST(Domains, DivideAnyRunOfAMachineWithSeveral) {
     place.set_numa_node(unit / 8);
     place.set_l3_cache(unit / 4);
   }
-  EXPECT_THAT(opencl::domain_sizes(cpu, {0, 16}, &v1::UnitPlace::numa_node), ElementsAre(8, 8));
-  EXPECT_THAT(opencl::domain_sizes(cpu, {3, 7}, &v1::UnitPlace::l3_cache), ElementsAre(1, 4, 2));
+  EXPECT_THAT(client::domain_sizes(cpu, {0, 16}, client::Domain::numa_node), ElementsAre(8, 8));
+  EXPECT_THAT(client::domain_sizes(cpu, {3, 7}, client::Domain::l3_cache), ElementsAre(1, 4, 2));
 }
 
 TEST(WithNoDaemon, TheReasonIsPrintedOnce) {

@@ -111,6 +111,21 @@ bool server_may_supply(const llvm::Function& function) {
          name.starts_with("operator new") || name.starts_with("operator delete") || name.starts_with("sycl::");
 }
 
+/// Assembly for each sycl::detail::ImageConstant. The function that reads a constant has that constant's linkage.
+std::vector<std::string> constants_read(const llvm::Module& module) {
+  std::vector<std::string> constants;
+  if (const llvm::Function* specialise = module.getFunction("__tandem_specialise")) {
+    for (const llvm::User* user : specialise->users()) {
+      const auto* call = llvm::cast<llvm::CallInst>(user);
+      if (const auto* id = llvm::dyn_cast<llvm::ConstantInt>(call->getArgOperand(0))) {
+        constants.push_back(
+            fmt::format(".long {}, {:d}\n", id->getZExtValue(), call->getFunction()->hasLocalLinkage()));
+      }
+    }
+  }
+  return constants;
+}
+
 /// Writes the module to the file, and returns assembly that includes it.
 std::string include_as(const llvm::Module& module, const std::filesystem::path& file) {
   std::string bytes;
@@ -158,6 +173,7 @@ std::string image_assembly(const std::filesystem::path& bitcode) {
     }
   }
 
+  const std::vector<std::string> constants = constants_read(*module);
   return fmt::format(R"(.pushsection .rodata.tandem_bitcode, "a"
 .balign 8
 .Ltandem_bitcode:
@@ -173,14 +189,16 @@ std::string image_assembly(const std::filesystem::path& bitcode) {
 {exports}__tandem_image:
 .quad .Ltandem_bitcode, .Ltandem_bitcode_end - .Ltandem_bitcode, .Ltandem_imports, {count}, 0
 .quad .Ltandem_lines, .Ltandem_lines_end - .Ltandem_lines
-.quad .Ltandem_demands, {demand_count}
+.quad .Ltandem_demands, {demand_count}, .Ltandem_constants, {constant_count}
 .Ltandem_demands:
 {demands}.Ltandem_imports:
-{imports}.popsection
+{imports}.Ltandem_constants:
+{constants}.popsection
 )",
                      fmt::arg("plain", plain), fmt::arg("with_lines", with_lines), fmt::arg("exports", exports),
                      fmt::arg("count", import_count), fmt::arg("imports", imports), fmt::arg("demands", demands.rows),
-                     fmt::arg("demanders", demands.names), fmt::arg("demand_count", demands.count));
+                     fmt::arg("demanders", demands.names), fmt::arg("demand_count", demands.count),
+                     fmt::arg("constant_count", constants.size()), fmt::arg("constants", fmt::join(constants, "")));
 }
 
 }  // namespace tandem::driver

@@ -4,16 +4,17 @@
 #include <algorithm>
 #include <bit>
 
-#include "client/cpp/opencl/domains.hpp"
+#include "client/cpp/core/devices.hpp"
 
 namespace tandem::opencl {
 namespace {
 
 using client::ComputeUnits;
+using client::Domain;
 using Partition = std::vector<cl_device_partition_property>;
 
-cl_device_type type_of(const v1::Device& listed) {
-  switch (listed.kind()) {
+cl_device_type type_of(v1::DeviceKind kind) {
+  switch (kind) {
     case v1::DEVICE_KIND_CPU:
       return CL_DEVICE_TYPE_CPU;
     case v1::DEVICE_KIND_GPU:
@@ -26,13 +27,8 @@ cl_device_type type_of(const v1::Device& listed) {
 std::vector<cl_device_id> list_devices() try {
   const bool node_as_gpu = read_setting("TANDEM_NODE_AS_GPU", {"0", "1"}) == 1;
   std::vector<cl_device_id> devices;
-  for (const v1::Device& listed : job().node().devices()) {
-    if (node_as_gpu && listed.index() == 0) {
-      devices.push_back((new Device(listed, CL_DEVICE_TYPE_GPU))->handle());
-    }
-    if (!node_as_gpu || listed.kind() != v1::DEVICE_KIND_NODE) {
-      devices.push_back((new Device(listed, type_of(listed)))->handle());
-    }
+  for (const auto& [listed, kind] : client::offered_devices(job().node(), node_as_gpu)) {
+    devices.push_back((new Device(*listed, type_of(kind)))->handle());
   }
   return devices;
 } catch (const client::Error& error) {
@@ -73,13 +69,12 @@ std::vector<std::uint32_t> divide(const Device& device, const cl_device_partitio
     require(properties[0] == CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN, CL_INVALID_VALUE);
     cl_device_affinity_domain domain = properties[1];
     require(std::has_single_bit(domain) && (domain & affinity_domains) != 0 && properties[2] == 0, CL_INVALID_VALUE);
-    sizes = domain_sizes(device.listed, device.units, &v1::UnitPlace::numa_node);
     if (domain == CL_DEVICE_AFFINITY_DOMAIN_NEXT_PARTITIONABLE) {
-      domain = sizes.size() > 1 ? CL_DEVICE_AFFINITY_DOMAIN_NUMA : CL_DEVICE_AFFINITY_DOMAIN_L3_CACHE;
+      const bool by_node = client::next_partitionable(device.listed, device.units) == Domain::numa_node;
+      domain = by_node ? CL_DEVICE_AFFINITY_DOMAIN_NUMA : CL_DEVICE_AFFINITY_DOMAIN_L3_CACHE;
     }
-    if (domain == CL_DEVICE_AFFINITY_DOMAIN_L3_CACHE) {
-      sizes = domain_sizes(device.listed, device.units, &v1::UnitPlace::l3_cache);
-    }
+    sizes = client::domain_sizes(device.listed, device.units,
+                                 domain == CL_DEVICE_AFFINITY_DOMAIN_NUMA ? Domain::numa_node : Domain::l3_cache);
     // A machine with one node still has that one, but dividing again and again must come to an end.
     require(sizes.size() > 1 || !device.parent, CL_DEVICE_PARTITION_FAILED);
     partition.push_back(static_cast<cl_device_partition_property>(domain));

@@ -1,6 +1,7 @@
 add_library(tandem_sycl SHARED
   buffer.cpp command_group.cpp device.cpp handler.cpp host_builtins.cpp kernel_demands.cpp pipe.cpp queue.cpp runtime.cpp
   source_kernel.cpp usm.cpp
+  bundle.cpp image.cpp kernel.cpp sub_device.cpp
   graph/api.cpp graph/buffer_history.cpp graph/capture.cpp graph/executable.cpp graph/frame_stream.cpp
   graph/modifiable.cpp graph/parts.cpp graph/print.cpp graph/step.cpp)
 set_target_properties(tandem_sycl PROPERTIES OUTPUT_NAME tandem-sycl)

@@ -52,10 +52,43 @@ bool is_inside(const Extent& whole, const Extent& offset, const Extent& box) {
 
 /// Holds a gate open for as long as a host accessor lives.
 struct HostAccess {
-  ~HostAccess() { job().close_gate(gate); }
+  ~HostAccess() {
+    job().close_gate(gate);
+    if (shared_copy) {
+      job().wait(*shared_copy);
+    }
+  }
 
   std::shared_ptr<BufferState> buffer;
   client::Gate gate;
+  client::EventPtr shared_copy = nullptr;
+};
+
+class SubBuffer : public FinalData {
+ public:
+  explicit SubBuffer(const BufferUse& box) : box_(box), need_(box) {}
+  SubBuffer(const SubBuffer&) = delete;
+
+  ~SubBuffer() {
+    if (!is_enabled || (pointer == nullptr && !consumer) || need_.bytes.size() == 0) {
+      return;
+    }
+    try {
+      const std::shared_ptr<void> access = begin_host_access(box_);
+      const std::byte* const content = need_.buffer->host_copy + need_.bytes.begin;
+      if (consumer) {
+        consumer(content);
+      } else {
+        std::memmove(pointer, content, need_.bytes.size());
+      }
+    } catch (const std::exception& error) {
+      report(std::string("a sub-buffer was not written back: ") + error.what());
+    }
+  }
+
+ private:
+  BufferUse box_;
+  Requirement need_;
 };
 
 }  // namespace
@@ -83,10 +116,27 @@ std::mutex& submission_mutex() {
   return mutex;
 }
 
-BufferState::BufferState(size_t bytes, InitialData initial) : whole_{0, bytes}, initial_(std::move(initial)) {
+BufferState::BufferState(size_t bytes, InitialData initial, const property_list& properties)
+    : whole_{0, bytes}, initial_(std::move(initial)) {
+  if (properties.has_property<property::buffer::context_bound>()) {
+    bound_to = properties.get_property<property::buffer::context_bound>().get_context();
+  }
+  if (properties.has_property<property::buffer::use_mutex>() && initial_.bytes != nullptr && bytes > 0) {
+    auto* const data = static_cast<std::byte*>(const_cast<void*>(initial_.bytes));
+    std::mutex* const mutex = properties.get_property<property::buffer::use_mutex>().get_mutex_ptr();
+    if (initial_.write_back) {
+      shared_mutex_ = mutex;
+      shared_data_ = data;
+      initial_.bytes = nullptr;
+    } else {
+      const std::lock_guard lock(*mutex);
+      const auto copy = std::make_shared<const std::vector<std::byte>>(data, data + bytes);
+      initial_ = {copy->data(), false, copy};
+    }
+  }
   address = static_cast<std::byte*>(job().allocate(std::max<size_t>(bytes, 1), v1::MEMORY_KIND_BUFFER));
   if (initial_.write_back) {
-    final_pointer = const_cast<void*>(initial_.bytes);
+    final_data.pointer = const_cast<void*>(initial_.bytes);
   }
 }
 
@@ -103,8 +153,13 @@ BufferState::~BufferState() {
 }
 
 void BufferState::write_final_data() {
+  const auto& [final_pointer, final_consumer, write_back] = final_data;
+  if (write_back && (final_consumer || (final_pointer != nullptr && final_pointer != shared_data_))) {
+    take_shared_data();
+  }
   const bool is_wanted =
       write_back && (is_written_ || initial_.bytes != nullptr) &&
+      (shared_data_ == nullptr || final_pointer != shared_data_) &&
       (final_consumer || (final_pointer != nullptr && (is_written_ || final_pointer != initial_.bytes)));
   client::EventPtr content;
   if (is_wanted) {
@@ -143,8 +198,8 @@ client::EventPtr BufferState::download(void* destination, ByteRange bytes) const
 
 void BufferState::make_host_copy() {
   // Memory that is to get the final content anyway can serve until then.
-  if (write_back && final_pointer != nullptr && final_pointer == initial_.bytes) {
-    host_copy = static_cast<std::byte*>(final_pointer);
+  if (final_data.is_enabled && final_data.pointer != nullptr && final_data.pointer == initial_.bytes) {
+    host_copy = static_cast<std::byte*>(final_data.pointer);
   } else {
     const size_t rounded = (whole_.size() / host_copy_alignment + 1) * host_copy_alignment;
     own_host_copy_.reset(static_cast<std::byte*>(std::aligned_alloc(host_copy_alignment, rounded)));
@@ -198,30 +253,64 @@ void BufferState::after_host_use(const Requirement& need, const client::EventPtr
   }
 }
 
-std::shared_ptr<BufferStorage> make_buffer(const Extent& extent, size_t element_bytes, InitialData initial) {
+std::shared_ptr<void> BufferState::open_access_around(ByteRange bytes) const {
+  const std::lock_guard lock(submission_mutex());
+  const bool is_shareable =
+      open_for_writing.thread == std::this_thread::get_id() && open_for_writing.bytes.contains(bytes);
+  return is_shareable ? open_for_writing.token.lock() : nullptr;
+}
+
+client::EventPtr BufferState::copy_shared_data(const Requirement& need, client::Queue* queue, client::EventPtr after) {
+  const std::lock_guard lock(submission_mutex());
+  const auto open = open_for_writing;
+  std::vector<client::EventPtr> earlier{before_host_use(need), std::move(after)};
+  std::erase(earlier, nullptr);
+  const bool takes = need.mode != v1::ACCESS_MODE_READ;
+  const client::Access access{address, whole_.size(), need.mode};
+  client::EventPtr gate = job().host_task({.queue = queue, .after = earlier, .accesses = {&access, 1}},
+                                          [mutex = shared_mutex_, to = takes ? host_copy : shared_data_,
+                                           from = takes ? shared_data_ : host_copy, bytes = whole_.size()] {
+                                            const std::lock_guard held(*mutex);
+                                            std::memcpy(to, from, bytes);
+                                          });
+  after_host_use(need, gate);
+  if (!takes) {
+    open_for_writing = open;
+  }
+  return gate;
+}
+
+void BufferState::take_shared_data() {
+  if (shared_data_ != nullptr) {
+    copy_shared_data({nullptr, whole_, v1::ACCESS_MODE_DISCARD_WRITE}, nullptr, nullptr);
+  }
+}
+
+client::EventPtr BufferState::give_shared_data(const Requirement& need, client::Queue* queue,
+                                               const client::EventPtr& use) {
+  if (shared_data_ == nullptr || need.mode == v1::ACCESS_MODE_READ) {
+    return nullptr;
+  }
+  return copy_shared_data({nullptr, whole_, v1::ACCESS_MODE_READ}, queue, use);
+}
+
+std::shared_ptr<BufferStorage> make_buffer(const Extent& extent, size_t element_bytes, InitialData initial,
+                                           const property_list& properties) {
   const size_t bytes = checked_bytes(extent, element_bytes);
-  return translate_errors([&] { return std::make_shared<BufferState>(bytes, std::move(initial)); });
+  return translate_errors([&] { return std::make_shared<BufferState>(bytes, std::move(initial), properties); });
 }
 
-void set_final_data(BufferStorage& storage, void* destination) {
-  state_of(storage).final_pointer = destination;
-  state_of(storage).final_consumer = nullptr;
-}
-
-void set_final_data(BufferStorage& storage, std::function<void(const void* content)> consumer) {
-  state_of(storage).final_pointer = nullptr;
-  state_of(storage).final_consumer = std::move(consumer);
-}
-
-void set_write_back(BufferStorage& storage, bool enabled) { state_of(storage).write_back = enabled; }
-
-void check_sub_buffer(const Extent& whole, const Extent& offset, const Extent& extent) {
+std::shared_ptr<FinalData> make_sub_buffer(BufferStorage& parent, size_t element_bytes, const Extent& whole,
+                                           const Extent& offset, const Extent& extent) {
   if (!is_inside(whole, offset, extent)) {
     fail(errc::invalid, "the sub-buffer reaches outside its parent");
   }
-  if (!is_contiguous({.element_bytes = 1, .whole = whole, .box = extent})) {
+  const size_t first = (offset[2] * whole[1] + offset[1]) * whole[0] + offset[0];
+  const BufferUse box{&parent, parent.address + first * element_bytes, element_bytes, whole, extent};
+  if (!is_contiguous(box)) {
     fail(errc::invalid, "the sub-buffer is not contiguous in its parent");
   }
+  return std::make_shared<SubBuffer>(box);
 }
 
 void check_use(const BufferUse& use, const Extent& offset) {
@@ -265,28 +354,27 @@ std::shared_ptr<void> begin_host_access(const BufferUse& use) {
   if (need.bytes.size() == 0) {
     return need.buffer;
   }
+  if (std::shared_ptr<void> shared = buffer.open_access_around(need.bytes)) {
+    return shared;
+  }
 
   std::shared_ptr<HostAccess> held;
   client::EventPtr arrival;
-  {
-    const std::lock_guard lock(submission_mutex());
-    auto& open = buffer.open_for_writing;
-    if (open.thread == std::this_thread::get_id() && open.bytes.contains(need.bytes)) {
-      if (std::shared_ptr<void> shared = open.token.lock()) {
-        return shared;
-      }
-    }
-    translate_errors([&] {
+  translate_errors([&] {
+    buffer.take_shared_data();
+    {
+      const std::lock_guard lock(submission_mutex());
       arrival = buffer.before_host_use(need);
       const client::Access access = need.access();
       held = std::make_shared<HostAccess>(
           need.buffer, job().gate({.after = {&arrival, arrival ? 1U : 0U}, .accesses = {&access, 1}}));
       buffer.after_host_use(need, held->gate.closed);
-    });
-    if (use.writes) {
-      open = {held, std::this_thread::get_id(), need.bytes};
+      if (use.writes) {
+        buffer.open_for_writing = {held, std::this_thread::get_id(), need.bytes};
+      }
     }
-  }
+    held->shared_copy = buffer.give_shared_data(need, nullptr, held->gate.closed);
+  });
 
   for (const client::EventPtr& step : {arrival, held->gate.opened}) {
     if (step) {

@@ -52,7 +52,7 @@ void check_placeholders(std::span<const std::byte> closure, std::span<const Requ
 
 class BufferState : public BufferStorage, public std::enable_shared_from_this<BufferState> {
  public:
-  BufferState(size_t bytes, InitialData initial);
+  BufferState(size_t bytes, InitialData initial, const property_list& properties);
   /// Writes back and waits, if the program's own memory is involved.
   ~BufferState();
 
@@ -62,10 +62,13 @@ class BufferState : public BufferStorage, public std::enable_shared_from_this<Bu
   /// Sends what the host wrote, once the gate has closed.
   void after_host_use(const Requirement& need, const client::EventPtr& gate);
 
-  /// Where the final content goes: to a pointer, to a function, or nowhere.
-  void* final_pointer = nullptr;
-  std::function<void(const void*)> final_consumer;
-  bool write_back = true;
+  // With use_mutex, the program may read and change its memory whenever it holds the mutex. These copy that memory in
+  // before a use and out after one that writes, each under the mutex. They do nothing for any other buffer.
+  void take_shared_data();
+  /// Returns the copy, or null.
+  client::EventPtr give_shared_data(const Requirement& need, client::Queue* queue, const client::EventPtr& use);
+
+  std::optional<context> bound_to;
   /// Counts the `before_` calls.
   std::uint64_t uses = 0;
 
@@ -75,6 +78,8 @@ class BufferState : public BufferStorage, public std::enable_shared_from_this<Bu
     std::thread::id thread;
     ByteRange bytes;
   } open_for_writing;
+  /// Its token, if this thread may share it for `bytes`.
+  std::shared_ptr<void> open_access_around(ByteRange bytes) const;
 
  private:
   void send_initial_data(bool is_overwritten);
@@ -82,9 +87,12 @@ class BufferState : public BufferStorage, public std::enable_shared_from_this<Bu
   client::EventPtr update_host_copy(ByteRange bytes, bool is_overwritten);
   void make_host_copy();
   void write_final_data();
+  client::EventPtr copy_shared_data(const Requirement& need, client::Queue* queue, client::EventPtr after);
 
   const ByteRange whole_;
-  const InitialData initial_;
+  InitialData initial_;
+  std::mutex* shared_mutex_ = nullptr;
+  std::byte* shared_data_ = nullptr;
   bool initial_data_is_sent_ = false;
   bool is_written_ = false;
   std::unique_ptr<std::byte, decltype(&std::free)> own_host_copy_{nullptr, &std::free};

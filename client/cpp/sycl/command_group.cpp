@@ -64,7 +64,11 @@ void CommandGroup::check_no_action() const {
 
 void CommandGroup::require(const BufferUse& use) {
   if (use.storage != nullptr && use.box.size() > 0) {
-    require(Requirement(use));
+    Requirement need(use);
+    if (const auto& bound = need.buffer->bound_to; bound && *bound != owner->state()->owner) {
+      fail(errc::invalid, "the buffer has property::buffer::context_bound, and the queue is in another context");
+    }
+    require(std::move(need));
   }
 }
 
@@ -94,6 +98,13 @@ client::Launch CommandGroup::make_launch(const client::Kernel& kernel, std::span
   client::Launch launch = launch_of(kernel, arguments, shape);
   launch.local_bytes = local_bytes;
   return launch;
+}
+
+const client::Kernel& CommandGroup::choose_code() const {
+  if (bundle && name != nullptr) {
+    check_in_bundle(*bundle, *name, owner->state()->target);
+  }
+  return load_kernel(*entry, bundle ? bundle->constants : constants);
 }
 
 CommandGroup::RunKernel CommandGroup::lay_out(const RunSourceKernel& source) {
@@ -141,6 +152,19 @@ std::unique_lock<std::mutex> CommandGroup::declare_accesses() {
 }
 
 client::EventPtr CommandGroup::submit() {
+  for (const Requirement& need : requirements_) {
+    need.buffer->take_shared_data();
+  }
+  client::EventPtr outcome = submit_action();
+  for (const Requirement& need : requirements_) {
+    if (client::EventPtr given = need.buffer->give_shared_data(need, owner->state()->core.get(), outcome)) {
+      outcome = std::move(given);
+    }
+  }
+  return outcome;
+}
+
+client::EventPtr CommandGroup::submit_action() {
   if (std::holds_alternative<RunKernel>(action)) {
     check_placeholders(bytes, requirements_);
   } else if (const auto* graph = std::get_if<RunGraph>(&action)) {
@@ -174,6 +198,9 @@ void CommandGroup::clear() {
   }
   action = {};
   after.clear();
+  wait_list.reset();
+  bundle.reset();
+  constants.clear();
   source_arguments.clear();
   local_bytes = 0;
   partial_ranges.clear();

@@ -74,12 +74,21 @@ class CommandGroup {
   [[nodiscard]] client::Launch make_launch(const client::Kernel& kernel, std::span<const std::byte> arguments,
                                            const LaunchShape& shape) const;
   void check_shape(const LaunchShape& shape) const;
+  /// The code of `entry` for the bundle or the constants given so far.
+  [[nodiscard]] const client::Kernel& choose_code() const;
   /// Puts the arguments into `bytes`.
   RunKernel lay_out(const RunSourceKernel& source);
 
   const queue* owner = nullptr;
   Action action;
   std::vector<client::EventPtr> after;
+  std::shared_ptr<WaitList> wait_list;
+  /// For a C++ kernel.
+  KernelEntry* entry = nullptr;
+  const KernelName* name = nullptr;
+  /// At most one of these two is given.
+  std::shared_ptr<BundleState> bundle;
+  ConstantValues constants;
   std::vector<std::byte> bytes;
   std::vector<std::byte> combine_bytes;
   SourceArguments source_arguments;
@@ -97,6 +106,7 @@ class CommandGroup {
   bool may_be_timed = true;
 
  private:
+  client::EventPtr submit_action();
   [[nodiscard]] client::Placement placement() const;
   /// The result holds submission_mutex() if the group uses buffers.
   std::unique_lock<std::mutex> declare_accesses();

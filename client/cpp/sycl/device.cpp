@@ -2,8 +2,12 @@
 #include <algorithm>
 #include <ostream>
 #include <sycl/detail/work_item.hpp>
+#include <sycl/kernel_bundle.hpp>
 
+#include "client/cpp/core/devices.hpp"
+#include "client/cpp/core/environment.hpp"
 #include "client/cpp/sycl/runtime.hpp"
+#include "wire/limits.hpp"
 
 namespace sycl {
 
@@ -13,15 +17,46 @@ namespace v1 = detail::v1;
 
 namespace {
 
+/// Opens the job, so that an unreachable server is reported where a device is first asked for.
+const std::vector<device>& root_devices() {
+  static const auto* const all = [] {
+    const bool node_as_gpu = detail::client::environment_variable("TANDEM_NODE_AS_GPU") == "1";
+    std::vector<device> devices;
+    for (const auto& [listed, kind] : detail::client::offered_devices(job().node(), node_as_gpu)) {
+      devices.emplace_back(detail::Internal{}, std::make_shared<const detail::DeviceState>(
+                                                   detail::DeviceState{*listed, kind, {0, listed->compute_units()}}));
+    }
+    return new std::vector(std::move(devices));
+  }();
+  return *all;
+}
+
+/// Whatever the program takes it for.
+bool runs_on_cpu(const device& owner) { return describe(owner).kind() == v1::DEVICE_KIND_CPU; }
+
+std::vector<info::fp_config> arithmetic(bool is_present, std::vector<info::fp_config> more = {}) {
+  using enum info::fp_config;
+  more.insert(more.begin(), {denorm, inf_nan, round_to_nearest, fma});
+  return is_present ? more : std::vector<info::fp_config>{};
+}
+
+/// The members of a context have the same atomics.
+template <typename Descriptor>
+auto of_first_device(const context& owner) {
+  return owner.get_devices().front().get_info<Descriptor>();
+}
+
+[[noreturn]] void refuse_opencl_query() { detail::fail(errc::invalid, "the query is only for the OpenCL back end"); }
+
 bool is_of_type(const device& candidate, info::device_type type) {
   if (type == info::device_type::automatic) {
-    return candidate.index() == 0;
+    return candidate == root_devices().front();
   }
   return type == info::device_type::all || type == candidate.get_info<info::device::device_type>();
 }
 
 std::uint32_t native_width(const device& owner, size_t element_bytes) {
-  return owner.is_cpu() ? std::max<size_t>(describe(owner).lanes() * sizeof(float) / element_bytes, 1) : 1;
+  return runs_on_cpu(owner) ? std::max<size_t>(describe(owner).lanes() * sizeof(float) / element_bytes, 1) : 1;
 }
 
 }  // namespace
@@ -35,13 +70,13 @@ int detail::AspectSelector::operator()(const device& candidate) const {
   return std::ranges::all_of(wanted, has) && std::ranges::none_of(denied, has) ? 1 : -1;
 }
 
-device detail::select_device(int (*score)(const void* selector, const device&), const void* selector) {
+device detail::select_device(const std::function<int(const device&)>& score) {
   std::optional<device> best;
   int best_score = -1;
   std::string names;
   for (const device& candidate : device::get_devices()) {
     names += (names.empty() ? "" : ", ") + describe(candidate).name();
-    if (const int points = score(selector, candidate); points > best_score) {
+    if (const int points = score(candidate); points > best_score) {
       best = candidate;
       best_score = points;
     }
@@ -52,16 +87,19 @@ device detail::select_device(int (*score)(const void* selector, const device&), 
   return *best;
 }
 
-// Opens the job, so that an unreachable server is reported where a device is first asked for.
-device::device() { job(); }
+device detail::physical_device(std::uint32_t index) {
+  return *std::find_if(root_devices().rbegin(), root_devices().rend(),
+                       [&](const device& candidate) { return candidate.index() == index; });
+}
+
+device::device() : device(root_devices().front()) {}
+
+std::uint32_t device::index() const { return describe(*this).index(); }
 
 std::vector<device> device::get_devices(info::device_type type) {
   std::vector<device> found;
-  for (const v1::Device& listed : job().node().devices()) {
-    if (const device candidate(detail::Internal{}, listed.index()); is_of_type(candidate, type)) {
-      found.push_back(candidate);
-    }
-  }
+  std::ranges::copy_if(root_devices(), std::back_inserter(found),
+                       [&](const device& candidate) { return is_of_type(candidate, type); });
   return found;
 }
 
@@ -69,11 +107,11 @@ bool device::has(aspect wanted) const {
   const v1::Device& self = describe(*this);
   switch (wanted) {
     case aspect::cpu:
-      return self.kind() == v1::DEVICE_KIND_CPU;
+      return state()->kind == v1::DEVICE_KIND_CPU;
     case aspect::gpu:
-      return self.kind() == v1::DEVICE_KIND_GPU;
+      return state()->kind == v1::DEVICE_KIND_GPU;
     case aspect::accelerator:
-      return self.kind() == v1::DEVICE_KIND_NODE;
+      return state()->kind == v1::DEVICE_KIND_NODE;
     case aspect::emulated:
       return self.driver() == "test";
     case aspect::fp64:
@@ -81,6 +119,8 @@ bool device::has(aspect wanted) const {
     case aspect::atomic64:
       return self.atomic64();
     case aspect::fp16:
+    case aspect::online_compiler:
+    case aspect::online_linker:
     case aspect::queue_profiling:
     case aspect::usm_device_allocations:
     case aspect::ext_oneapi_limited_graph:
@@ -112,6 +152,17 @@ context::context(const std::vector<device>& members, const async_handler& handle
 
 std::vector<device> context::get_devices() const { return state()->devices; }
 
+void detail::check_member(const context& scope, const device& member) {
+  const std::vector<device>& members = scope.state()->devices;
+  for (const device* each = &member; std::ranges::find(members, *each) == members.end();) {
+    const std::optional<device>& parent = each->state()->parent;
+    if (!parent) {
+      throw exception(scope, errc::invalid, "the device " + describe(member).name() + " is not in the context");
+    }
+    each = &*parent;
+  }
+}
+
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define TANDEM_ANSWER(Owner, descriptor, ...) \
   auto info::Owner::descriptor::query([[maybe_unused]] const sycl::Owner& owner) -> return_type { return __VA_ARGS__; }
@@ -124,6 +175,14 @@ TANDEM_ANSWER(platform, extensions, {})
 
 TANDEM_ANSWER(context, platform, owner.get_platform())
 TANDEM_ANSWER(context, devices, owner.get_devices())
+TANDEM_ANSWER(context, atomic_memory_order_capabilities,
+              of_first_device<info::device::atomic_memory_order_capabilities>(owner))
+TANDEM_ANSWER(context, atomic_memory_scope_capabilities,
+              of_first_device<info::device::atomic_memory_scope_capabilities>(owner))
+TANDEM_ANSWER(context, atomic_fence_order_capabilities,
+              of_first_device<info::device::atomic_fence_order_capabilities>(owner))
+TANDEM_ANSWER(context, atomic_fence_scope_capabilities,
+              of_first_device<info::device::atomic_fence_scope_capabilities>(owner))
 
 TANDEM_ANSWER(device, platform, owner.get_platform())
 TANDEM_ANSWER(device, name, describe(owner).name())
@@ -132,7 +191,7 @@ TANDEM_ANSWER(device, vendor_id, describe(owner).vendor_id())
 TANDEM_ANSWER(device, driver_version, describe(owner).driver() + " " + describe(owner).driver_version())
 TANDEM_ANSWER(device, version, describe(owner).architecture())
 TANDEM_ANSWER(device, backend_version, job().node().tandem_version())
-TANDEM_ANSWER(device, max_compute_units, describe(owner).compute_units())
+TANDEM_ANSWER(device, max_compute_units, owner.state()->units.count)
 TANDEM_ANSWER(device, max_clock_frequency, describe(owner).clock_mhz())
 TANDEM_ANSWER(device, max_work_group_size, std::min<size_t>(describe(owner).max_group_size(), detail::max_group_size))
 TANDEM_ANSWER(device, max_num_sub_groups, max_work_group_size::query(owner))
@@ -141,8 +200,15 @@ TANDEM_ANSWER(device, max_mem_alloc_size, describe(owner).memory_bytes())
 TANDEM_ANSWER(device, global_mem_size, describe(owner).memory_bytes())
 TANDEM_ANSWER(device, global_mem_cache_size, describe(owner).cache_bytes())
 TANDEM_ANSWER(device, local_mem_size, describe(owner).local_memory_bytes())
-TANDEM_ANSWER(device, local_mem_type, owner.is_cpu() ? return_type::global : return_type::local)
-TANDEM_ANSWER(device, host_unified_memory, owner.is_cpu() && job().shares_memory())
+TANDEM_ANSWER(device, local_mem_type, runs_on_cpu(owner) ? return_type::global : return_type::local)
+TANDEM_ANSWER(device, host_unified_memory, runs_on_cpu(owner) && job().shares_memory())
+TANDEM_ANSWER(device, max_constant_buffer_size, max_mem_alloc_size::query(owner))
+TANDEM_ANSWER(device, half_fp_config, arithmetic(owner.has(aspect::fp16)))
+TANDEM_ANSWER(device, single_fp_config, arithmetic(true, {fp_config::correctly_rounded_divide_sqrt}))
+TANDEM_ANSWER(device, double_fp_config,
+              arithmetic(owner.has(aspect::fp64), {fp_config::round_to_zero, fp_config::round_to_inf}))
+TANDEM_ANSWER(device, printf_buffer_size, tandem::wire::print_buffer_bytes)
+TANDEM_ANSWER(device, built_in_kernel_ids, {})
 TANDEM_ANSWER(device, native_vector_width_char, native_width(owner, 1))
 TANDEM_ANSWER(device, native_vector_width_short, native_width(owner, 2))
 TANDEM_ANSWER(device, native_vector_width_int, native_width(owner, 4))
@@ -151,6 +217,12 @@ TANDEM_ANSWER(device, native_vector_width_float, native_width(owner, 4))
 TANDEM_ANSWER(device, native_vector_width_double, owner.has(aspect::fp64) ? native_width(owner, 8) : 0)
 
 #undef TANDEM_ANSWER
+
+auto info::device::execution_capabilities::query(const sycl::device& /*owner*/) -> return_type {
+  refuse_opencl_query();
+}
+
+bool info::device::preferred_interop_user_sync::query(const sycl::device& /*owner*/) { refuse_opencl_query(); }
 
 info::device_type info::device::device_type::query(const sycl::device& owner) {
   return owner.is_cpu() ? return_type::cpu : owner.is_gpu() ? return_type::gpu : return_type::accelerator;

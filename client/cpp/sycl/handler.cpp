@@ -27,10 +27,24 @@ std::span<const std::byte> store(std::vector<std::byte>& block, const void* byte
   return block;
 }
 
-client::Launch record(CommandGroup& commands, std::vector<std::byte>& block, const Closure& closure,
-                      const LaunchShape& shape) {
-  const client::Kernel* kernel = translate_errors([&] { return &load_kernel(*closure.entry); });
-  return commands.make_launch(*kernel, store(block, closure.bytes, closure.size), shape);
+/// The launch of the program's kernel.
+client::Launch record(CommandGroup& commands, const Closure& closure, const LaunchShape& shape) {
+  commands.entry = closure.entry;
+  commands.name = closure.name;
+  return commands.make_launch(commands.choose_code(), store(commands.bytes, closure.bytes, closure.size), shape);
+}
+
+/// A bundle or a constant may be given after the kernel.
+void choose_code_again(CommandGroup& commands) {
+  if (auto* kernel = std::get_if<CommandGroup::RunKernel>(&commands.action)) {
+    kernel->launch.kernel = &commands.choose_code();
+  }
+}
+
+void check_no_bundle(const CommandGroup& commands) {
+  if (commands.bundle) {
+    fail(errc::invalid, "after use_kernel_bundle, specialisation constants are the bundle's and not the handler's");
+  }
 }
 
 /// Large values get smaller groups, so that a tree fits in the local memory that every device has.
@@ -81,7 +95,7 @@ void launch(handler& group, const Closure& closure, const LaunchShape& shape) {
   commands.check_no_action();
   check_demands(*closure.entry, commands.owner->state()->target, shape);
   commands.check_shape(shape);
-  commands.action = CommandGroup::RunKernel{record(commands, commands.bytes, closure, shape)};
+  commands.action = CommandGroup::RunKernel{record(commands, closure, shape)};
 }
 
 void launch_work_groups(handler& group, const Closure& closure, const LaunchShape& groups, const Extent& group_size) {
@@ -95,7 +109,7 @@ void launch_work_groups(handler& group, const Closure& closure, const LaunchShap
   // Unless each needs local memory of its own, the server may run groups side by side, as it does work-items.
   shape.has_groups = commands.local_bytes > 0;
   shape.group = {};
-  commands.action = CommandGroup::RunKernel{record(commands, commands.bytes, closure, shape)};
+  commands.action = CommandGroup::RunKernel{record(commands, closure, shape)};
 }
 
 ReductionPlan plan_reductions(handler& group, const LaunchShape& shape, const ReductionSize* sizes, size_t count,
@@ -143,8 +157,10 @@ ReductionPlan plan_reductions(handler& group, const LaunchShape& shape, const Re
 void launch_reductions(handler& group, const ReductionPlan& plan, const Closure& first, const Closure& combine) {
   CommandGroup& commands = group.commands();
   check_demands(*first.entry, commands.owner->state()->target, plan.asked);
-  CommandGroup::RunKernel kernel{record(commands, commands.bytes, first, plan.shape),
-                                 record(commands, commands.combine_bytes, combine, plan.combine_shape)};
+  CommandGroup::RunKernel kernel{
+      record(commands, first, plan.shape),
+      launch_of(load_kernel(*combine.entry), store(commands.combine_bytes, combine.bytes, combine.size),
+                plan.combine_shape)};
   kernel.combine->local_bytes = plan.combine_local_bytes;
   commands.action = kernel;
 }
@@ -171,7 +187,8 @@ event handler::submit() {
       return *recorded;
     }
   }
-  return {detail::Internal{}, detail::translate_errors([&] { return commands_->submit(); }), commands_->owner->state()};
+  return {detail::Internal{}, detail::translate_errors([&] { return commands_->submit(); }), commands_->owner->state(),
+          std::move(commands_->wait_list)};
 }
 
 void handler::depends_on(detail::Events events) {
@@ -180,8 +197,34 @@ void handler::depends_on(detail::Events events) {
       detail::graph_requests(*commands_).after.push_back(std::static_pointer_cast<detail::NodeState>(earlier.state()));
     } else if (earlier.state()) {
       commands_->after.push_back(std::static_pointer_cast<detail::client::Event>(earlier.state()));
+      if (!commands_->wait_list) {
+        commands_->wait_list = std::make_shared<detail::WaitList>();
+      }
+      commands_->wait_list->add(earlier);
     }
   }
+}
+
+void handler::use_kernel_bundle(const kernel_bundle<bundle_state::executable>& bundle) {
+  if (!commands_->constants.empty()) {
+    detail::fail(errc::invalid, "use_kernel_bundle cannot follow set_specialization_constant");
+  }
+  if (bundle.get_context() != commands_->owner->get_context()) {
+    detail::fail(errc::invalid, "the kernel bundle and the queue have different contexts");
+  }
+  commands_->bundle = bundle.state();
+  detail::choose_code_again(*commands_);
+}
+
+void handler::set_constant(const detail::ConstantKey& key, std::string bytes) {
+  detail::check_no_bundle(*commands_);
+  commands_->constants[&key] = std::move(bytes);
+  detail::choose_code_again(*commands_);
+}
+
+const std::string* handler::find_constant(const detail::ConstantKey& key) const {
+  detail::check_no_bundle(*commands_);
+  return detail::find_value(commands_->constants, key);
 }
 
 void handler::set_host_task(std::function<void()> task) {
@@ -191,6 +234,9 @@ void handler::set_host_task(std::function<void()> task) {
 
 void handler::launch(const kernel& built, const detail::LaunchShape& shape) {
   commands_->check_no_action();
+  if (!built.state()->kernel) {
+    detail::fail(errc::invalid, "a C++ kernel is launched with its function object, after use_kernel_bundle");
+  }
   commands_->action = CommandGroup::RunSourceKernel{built.state(), shape};
 }
 

@@ -52,12 +52,11 @@ QueueState::QueueState(context scope, const device& member, async_handler handle
     : owner(std::move(scope)),
       target(member),
       options{member.index(), properties.has_property<property::queue::in_order>(),
-              properties.has_property<property::queue::enable_profiling>()},
+              properties.has_property<property::queue::enable_profiling>(),
+              member.state()->parent ? member.state()->units : client::ComputeUnits{}},
       core(translate_errors([&] { return job().make_queue(options); })),
       handler_(handler ? std::move(handler) : owner.state()->handler) {
-  if (std::ranges::find(owner.state()->devices, target) == owner.state()->devices.end()) {
-    fail(errc::invalid, "the queue's device is not in its context");
-  }
+  check_member(owner, target);
 }
 
 QueueState::~QueueState() {
@@ -171,6 +170,20 @@ context info::queue::context::query(const sycl::queue& owner) { return owner.get
 
 device info::queue::device::query(const sycl::queue& owner) { return owner.get_device(); }
 
+std::vector<event> event::get_wait_list() const {
+  std::vector<event> earlier;
+  if (wait_list_) {
+    for (const detail::WaitList::Entry& entry : wait_list_->entries) {
+      std::shared_ptr<void> outcome = entry.outcome.lock();
+      std::shared_ptr<detail::QueueState> origin = entry.origin.lock();
+      if (outcome && origin) {
+        earlier.emplace_back(detail::Internal{}, std::move(outcome), std::move(origin), entry.wait_list.lock());
+      }
+    }
+  }
+  return earlier;
+}
+
 void event::wait() const {
   if (state()) {
     detail::job().wait(*detail::outcome_of(*this));
@@ -219,7 +232,7 @@ std::uint64_t info::event_profiling::command_end::query(const sycl::event& owner
 }
 
 device ext::tandem::info::event_profiling::device::query(const sycl::event& owner) {
-  return {detail::Internal{}, detail::timing_of(owner).device()};
+  return detail::physical_device(detail::timing_of(owner).device());
 }
 
 }  // namespace sycl

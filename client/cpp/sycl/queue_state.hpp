@@ -22,6 +22,19 @@ struct Partials {
   client::EventPtr last_use;
 };
 
+/// The events that a command was told to follow. They are held weakly, or a chain of commands would never be freed.
+struct WaitList {
+  struct Entry {
+    std::weak_ptr<void> outcome;
+    std::weak_ptr<QueueState> origin;
+    std::weak_ptr<const WaitList> wait_list;
+  };
+
+  void add(const event& earlier) { entries.push_back({earlier.state(), earlier.origin_, earlier.wait_list_}); }
+
+  std::vector<Entry> entries;
+};
+
 /// Shared by the copies of a queue and by its events. Thread-safe.
 struct QueueState {
   QueueState(context scope, const device& member, async_handler handler, const property_list& properties);

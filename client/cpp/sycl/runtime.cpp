@@ -1,11 +1,7 @@
 #include "client/cpp/sycl/runtime.hpp"
 
-#include <algorithm>
 #include <cstdio>
-#include <mutex>
 #include <utility>
-
-#include "client/cpp/core/environment.hpp"
 
 namespace sycl {
 namespace detail {
@@ -27,36 +23,6 @@ errc to_errc(v1::ErrorCode code) {
       return errc::runtime;
   }
 }
-
-std::string bitcode_of(const Image& image) {
-  return tandem::client::checks_accesses() ? std::string(image.bitcode_with_lines, image.bytes_with_lines)
-                                           : std::string(image.bitcode, image.bytes);
-}
-
-/// The image, and as its includes every image that it reaches through SYCL_EXTERNAL functions.
-v1::ProgramSource source_of(const Image& root) {
-  v1::ProgramSource source;
-  source.set_format(v1::PROGRAM_FORMAT_SYCL);
-  source.set_content(bitcode_of(root));
-  std::vector<const Image*> reached{&root};
-  for (size_t next = 0; next < reached.size(); ++next) {
-    for (const Image* image : std::span(reached[next]->imports, reached[next]->import_count)) {
-      if (image != nullptr && std::ranges::find(reached, image) == reached.end()) {
-        v1::SourceFile& file = *source.add_includes();
-        file.set_name(std::to_string(reached.size()));
-        file.set_content(bitcode_of(*image));
-        reached.push_back(image);
-      }
-    }
-  }
-  return source;
-}
-
-/// An image's program and kernels last as long as the job.
-struct LoadedImage {
-  std::shared_ptr<client::Program> program;
-  std::vector<std::shared_ptr<client::Kernel>> kernels;
-};
 
 class SyclCategory : public std::error_category {
  public:
@@ -94,23 +60,6 @@ exception to_exception(const client::Error& error) { return {to_errc(error.code(
 void report(const std::string& message) { std::fprintf(stderr, "tandem: %s\n", message.c_str()); }
 
 void fail(errc code, const char* what) { throw exception(code, what); }
-
-const client::Kernel& load_kernel(KernelEntry& entry) {
-  const void* kernel = entry.kernel.load(std::memory_order_acquire);
-  if (kernel == nullptr) {
-    static std::mutex mutex;
-    const std::lock_guard lock(mutex);
-    if (entry.image->program == nullptr) {
-      entry.image->program = new LoadedImage{job().build(source_of(*entry.image)), {}};
-    }
-    auto& image = *static_cast<LoadedImage*>(entry.image->program);
-    kernel = image.kernels.emplace_back(job().kernel(image.program, entry.name)).get();
-    entry.kernel.store(kernel, std::memory_order_release);
-  }
-  return *static_cast<const client::Kernel*>(kernel);
-}
-
-const v1::Device& describe(const device& listed) { return job().node().devices(static_cast<int>(listed.index())); }
 
 }  // namespace detail
 

@@ -1,7 +1,7 @@
 // The library's way to the client core.
 #pragma once
 
-#include <sycl/detail/kernel_entry.hpp>
+#include <optional>
 #include <sycl/device.hpp>
 
 #include "client/cpp/core/job.hpp"
@@ -10,6 +10,17 @@ namespace sycl::detail {
 
 namespace client = ::tandem::client;
 namespace v1 = ::tandem::v1;
+
+struct DeviceState {
+  const v1::Device& listed;
+  /// What the program takes it for.
+  v1::DeviceKind kind;
+  client::ComputeUnits units;
+  // For a sub-device: its parent, and how that was divided.
+  std::optional<device> parent = {};
+  info::partition_property partition = info::partition_property::no_partition;
+  info::partition_affinity_domain domain = info::partition_affinity_domain::not_applicable;
+};
 
 struct ContextState {
   std::vector<device> devices;
@@ -34,9 +45,9 @@ auto translate_errors(const Action& action) {
 /// Prints a failure that cannot be thrown.
 void report(const std::string& message);
 
-/// The kernel on the server. The first call for any kernel of an image sends that image.
-const client::Kernel& load_kernel(KernelEntry& entry);
+inline const v1::Device& describe(const device& listed) { return listed.state()->listed; }
 
-const v1::Device& describe(const device& listed);
+/// The device at this position in the server's list.
+device physical_device(std::uint32_t index);
 
 }  // namespace sycl::detail

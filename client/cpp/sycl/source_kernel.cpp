@@ -6,18 +6,7 @@
 
 #include "client/cpp/core/program_source.hpp"
 
-namespace sycl {
-namespace detail {
-
-/// Has a program once it is built.
-struct BundleState {
-  context owner;
-  v1::ProgramFormat format;
-  std::string source;
-  BuildSettings settings;
-  std::shared_ptr<client::Program> program;
-};
-
+namespace sycl::detail {
 namespace {
 
 void add_settings(v1::ProgramSource& source, const BuildSettings& settings) {
@@ -31,20 +20,17 @@ void add_settings(v1::ProgramSource& source, const BuildSettings& settings) {
   }
 }
 
-const v1::KernelSignature* find_signature(const BundleState& bundle, const std::string& name) {
-  const auto& kernels = bundle.program->built().kernels();
-  const auto found =
-      std::find_if(kernels.begin(), kernels.end(), [&](const auto& each) { return each.name() == name; });
-  return found == kernels.end() ? nullptr : &*found;
-}
-
 }  // namespace
 
 std::shared_ptr<BundleState> make_bundle(const context& owner, ext::oneapi::experimental::source_language language,
                                          const std::string& source, BuildSettings settings) {
   const auto format = language == ext::oneapi::experimental::source_language::spirv ? v1::PROGRAM_FORMAT_SPIRV
                                                                                     : v1::PROGRAM_FORMAT_OPENCL_C;
-  return std::make_shared<BundleState>(BundleState{owner, format, source, std::move(settings), nullptr});
+  return std::make_shared<BundleState>(BundleState{.owner = owner,
+                                                   .devices = owner.get_devices(),
+                                                   .format = format,
+                                                   .source = source,
+                                                   .settings = std::move(settings)});
 }
 
 std::shared_ptr<BundleState> build_bundle(const BundleState& source, const BuildSettings& settings) {
@@ -55,28 +41,26 @@ std::shared_ptr<BundleState> build_bundle(const BundleState& source, const Build
   add_settings(request, settings);
   return translate_errors([&] {
     const auto program = job().build_with_files(std::move(request));
-    const v1::ProgramBuilt& built = program->built();
     if (settings.log != nullptr) {
-      *settings.log = built.log();
+      *settings.log = program->built().log();
     }
-    if (!built.succeeded()) {
-      throw exception(source.owner, errc::build, built.log());
-    }
-    return std::make_shared<BundleState>(BundleState{source.owner, source.format, {}, {}, program});
+    wait_for_build(*program, source.owner);
+    return std::make_shared<BundleState>(
+        BundleState{.owner = source.owner, .devices = source.devices, .format = source.format, .program = program});
   });
 }
 
-context context_of(const BundleState& bundle) { return bundle.owner; }
+bool Bundle::has_source_kernel(const std::string& name) const {
+  return state_->program && find_signature(*state_->program, name) != nullptr;
+}
 
-bool has_kernel(const BundleState& bundle, const std::string& name) { return find_signature(bundle, name) != nullptr; }
-
-std::shared_ptr<KernelState> get_kernel(const BundleState& bundle, const std::string& name) {
-  const v1::KernelSignature* signature = find_signature(bundle, name);
-  if (signature == nullptr) {
+kernel Bundle::source_kernel(const std::string& name) const {
+  if (!has_source_kernel(name)) {
     throw exception(errc::invalid, "the bundle has no kernel named " + name);
   }
-  return std::make_shared<KernelState>(
-      KernelState{bundle.owner, *signature, translate_errors([&] { return job().kernel(bundle.program, name); })});
+  const auto defined = translate_errors([&] { return job().kernel(state_->program, name); });
+  return {Internal{},
+          std::make_shared<KernelState>(KernelState{state_, *find_signature(*state_->program, name), defined})};
 }
 
 void SourceArguments::set(int index, std::span<const std::byte> value, bool is_local) {
@@ -119,14 +103,4 @@ void SourceArguments::clear() {
   values_.clear();
 }
 
-}  // namespace detail
-
-context kernel::get_context() const { return state()->owner; }
-
-std::uint32_t info::kernel::num_args::query(const sycl::kernel& owner) {
-  return owner.state()->signature.parameters_size();
-}
-
-std::string info::kernel::function_name::query(const sycl::kernel& owner) { return owner.state()->signature.name(); }
-
-}  // namespace sycl
+}  // namespace sycl::detail

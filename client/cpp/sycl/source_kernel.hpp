@@ -1,17 +1,9 @@
 // Kernels built from OpenCL C or SPIR-V, and the arguments that a handler sets for them.
 #pragma once
 
-#include <sycl/kernel_bundle.hpp>
-
-#include "client/cpp/sycl/runtime.hpp"
+#include "client/cpp/sycl/bundle.hpp"
 
 namespace sycl::detail {
-
-struct KernelState {
-  context owner;
-  v1::KernelSignature signature;
-  std::shared_ptr<client::Kernel> kernel;
-};
 
 class SourceArguments {
  public:

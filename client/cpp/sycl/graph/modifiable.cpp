@@ -120,9 +120,11 @@ std::shared_ptr<NodeState> GraphState::add(std::shared_ptr<DynamicGroupState> gr
   if (properties.has_property<property::node::depends_on_all_leaves>()) {
     given.assign(leaves_.begin(), leaves_.end());
   }
-  for (const auto& earlier : properties.nodes()) {
-    check_own(*earlier);
-    given.push_back(earlier->index);
+  for (const auto& dependencies : properties.all<property::node::depends_on>()) {
+    for (const auto& earlier : dependencies.nodes()) {
+      check_own(*earlier);
+      given.push_back(earlier->index);
+    }
   }
   return append(std::move(group), given);
 }

@@ -10,7 +10,19 @@
 #include <sycl/multi_ptr.hpp>
 
 namespace sycl {
+
+template <typename T, access::address_space Space>
+class atomic;
+
 namespace detail {
+
+template <typename T, access::address_space Space>
+struct ByAtomic {
+  static atomic<T, Space> at(T* address) { return atomic<T, Space>(multi_ptr<T, Space>(address)); }
+};
+
+template <typename T, access_mode Mode, access::address_space Space>
+using ElementAccess = std::conditional_t<Mode == access_mode::atomic, ByAtomic<T, Space>, ByReference<T>>;
 
 /// A box of a buffer, and what a command does with it.
 struct BufferUse {
@@ -104,6 +116,7 @@ class BufferPlace {
   bool same_as(const BufferPlace& other) const {
     return handle_ == other.handle_ && first_ == other.first_ && box_ == other.box_;
   }
+  size_t hash() const { return reinterpret_cast<std::uintptr_t>(first_); }
 
   BufferUse use(size_t element_bytes, bool writes) const {
     return {storage(), static_cast<std::byte*>(first_), element_bytes, whole_, box_, writes, no_init()};
@@ -135,11 +148,15 @@ struct LocalPlace {
   range<Dimensions> box() const { return extent; }
   id<Dimensions> offset() const { return {}; }
   bool same_as(const LocalPlace& other) const { return byte_offset == other.byte_offset && extent == other.extent; }
+  size_t hash() const { return byte_offset; }
 };
 
+template <typename T, access_mode Mode>
+using Accessed = std::conditional_t<Mode == access_mode::read, const T, T>;
+
 template <typename T, int Dimensions, access_mode Mode>
-using BufferView = ArrayView<std::conditional_t<Mode == access_mode::read, const T, T>, Dimensions,
-                             BufferPlace<box_dimensions<Dimensions>>>;
+using BufferView = ArrayView<Accessed<T, Mode>, Dimensions, BufferPlace<box_dimensions<Dimensions>>,
+                             ElementAccess<Accessed<T, Mode>, Mode, access::address_space::global_space>>;
 
 /// What accessor and host_accessor share.
 template <typename T, int Dimensions, access_mode Mode>
@@ -148,8 +165,6 @@ class BufferAccessor : public BufferView<T, Dimensions, Mode> {
   using View = BufferView<T, Dimensions, Mode>;
 
  public:
-  using View::operator=;
-
   id<box_dimensions<Dimensions>> get_offset() const { return this->place().offset(); }
 
   template <typename Property>
@@ -158,7 +173,8 @@ class BufferAccessor : public BufferView<T, Dimensions, Mode> {
   }
   template <typename Property>
   Property get_property() const {
-    return detail::get_property<Property>(*this);
+    require_property(has_property<Property>());
+    return {};
   }
 
   /// For the implementation.
@@ -190,7 +206,7 @@ class BufferAccessor : public BufferView<T, Dimensions, Mode> {
   static Options parse(const Buffer& source, Arguments&&... arguments) {
     Options options;
     if constexpr (Dimensions == 0) {
-      options.box = 1;
+      options.box = source.size() == 0 ? 0 : 1;
     } else {
       options.box = source.get_range();
     }
@@ -222,7 +238,53 @@ template <typename From, access_mode FromMode, typename To, access_mode ToMode>
 using IfNarrowing = Requires<std::is_same_v<const From, const To> && ToMode == access_mode::read &&
                              (FromMode == access_mode::read || FromMode == access_mode::read_write)>;
 
+/// What local_accessor shares with SYCL 1.2.1's spelling of it.
+template <typename T, int Dimensions, access_mode Mode>
+class LocalAccessor : public ArrayView<T, Dimensions, LocalPlace<box_dimensions<Dimensions>>,
+                                       ElementAccess<T, Mode, access::address_space::local_space>> {
+  using Place = LocalPlace<box_dimensions<Dimensions>>;
+  using View = ArrayView<T, Dimensions, Place, ElementAccess<T, Mode, access::address_space::local_space>>;
+
+ public:
+  template <access::decorated Decorated>
+  using accessor_ptr = local_ptr<T, Decorated>;
+
+  LocalAccessor() = default;
+  LocalAccessor(range<box_dimensions<Dimensions>> extent, handler& group, const property_list& /*properties*/ = {})
+      : View({reserve_local_memory(group, extent, sizeof(T), alignof(T)), extent}) {}
+  template <int D = Dimensions, Requires<D == 0> = 0>
+  LocalAccessor(handler& group, const property_list& properties = {}) : LocalAccessor(1, group, properties) {}
+
+  template <access::decorated Decorated>
+  accessor_ptr<Decorated> get_multi_ptr() const noexcept {
+    return this->base_address();
+  }
+  local_ptr<T> get_pointer() const noexcept { return this->base_address(); }
+
+  // No property applies to local memory.
+  template <typename Property>
+  bool has_property() const noexcept {
+    return false;
+  }
+  template <typename Property>
+  Property get_property() const {
+    return property_list().get_property<Property>();
+  }
+
+ protected:
+  explicit LocalAccessor(const Place& place) : View(place) {}
+};
+
 }  // namespace detail
+
+// An accessor of no dimensions stands for its element.
+// NOLINTBEGIN(bugprone-macro-parentheses, misc-unconventional-assign-operator)
+#define TANDEM_ASSIGN_ELEMENT(Accessor)                                  \
+  template <int D = Dimensions, detail::Requires<D == 0> = 0>            \
+  const Accessor& operator=(const std::remove_const_t<T>& value) const { \
+    *this->begin() = value;                                              \
+    return *this;                                                        \
+  }
 
 template <typename T, int Dimensions, access_mode Mode, target Target, access::placeholder IsPlaceholder>
 class accessor : public detail::BufferAccessor<T, Dimensions, Mode> {
@@ -233,7 +295,6 @@ class accessor : public detail::BufferAccessor<T, Dimensions, Mode> {
  public:
   template <access::decorated Decorated>
   using accessor_ptr = global_ptr<typename Base::value_type, Decorated>;
-  using Base::operator=;
 
   accessor() = default;
 
@@ -244,16 +305,26 @@ class accessor : public detail::BufferAccessor<T, Dimensions, Mode> {
 
   // These let ranges, offsets and properties be written in braces.
   template <typename Element, int BufferDimensions, typename Allocator>
-  accessor(buffer<Element, BufferDimensions, Allocator>& source, handler& group, Range box, Id offset = {})
-      : Base(source, Base::parse(source, group, box, offset), false) {}
+  accessor(buffer<Element, BufferDimensions, Allocator>& source, handler& group, Range box, Id offset = {},
+           const property_list& properties = {})
+      : Base(source, Base::parse(source, group, box, offset, properties), false) {}
   template <typename Element, int BufferDimensions, typename Allocator>
   accessor(buffer<Element, BufferDimensions, Allocator>& source, handler& group, mode_tag_t<Mode> /*tag*/,
            const property_list& properties)
       : Base(source, Base::parse(source, group, properties), false) {}
+  template <typename Element, int BufferDimensions, typename Allocator>
+  accessor(buffer<Element, BufferDimensions, Allocator>& source, handler& group, const property_list& properties)
+      : Base(source, Base::parse(source, group, properties), false) {}
+  template <typename Element, int BufferDimensions, typename Allocator>
+  accessor(buffer<Element, BufferDimensions, Allocator>& source, Range box, Id offset = {},
+           const property_list& properties = {})
+      : Base(source, Base::parse(source, box, offset, properties), false) {}
 
   template <typename U, access_mode OtherMode, access::placeholder OtherPlaceholder,
             detail::IfNarrowing<U, OtherMode, T, Mode> = 0>
   accessor(const accessor<U, Dimensions, OtherMode, Target, OtherPlaceholder>& other) : Base(other.place()) {}
+
+  TANDEM_ASSIGN_ELEMENT(accessor)
 
   bool is_placeholder() const { return this->place().is_placeholder(); }
   void swap(accessor& other) noexcept { std::swap(*this, other); }
@@ -266,6 +337,8 @@ class accessor : public detail::BufferAccessor<T, Dimensions, Mode> {
   auto get_pointer() const noexcept {
     if constexpr (Target == target::host_task) {
       return this->base_address();
+    } else if constexpr (Target == target::constant_buffer) {
+      return constant_ptr<T>(*this);
     } else {
       return get_multi_ptr<access::decorated::legacy>();
     }
@@ -283,10 +356,10 @@ accessor(buffer<T, Dimensions, Allocator>&, handler&, mode_tag_t<Mode>, const pr
 template <typename T, int Dimensions, access_mode Mode>
 class host_accessor : public detail::BufferAccessor<T, Dimensions, Mode> {
   using Base = detail::BufferAccessor<T, Dimensions, Mode>;
+  using Range = range<detail::box_dimensions<Dimensions>>;
+  using Id = id<detail::box_dimensions<Dimensions>>;
 
  public:
-  using Base::operator=;
-
   host_accessor() = default;
 
   /// After the buffer come, each if wanted: a range, an offset, a mode tag and properties.
@@ -294,8 +367,20 @@ class host_accessor : public detail::BufferAccessor<T, Dimensions, Mode> {
   host_accessor(buffer<Element, BufferDimensions, Allocator>& source, const Arguments&... arguments)
       : Base(source, Base::parse(source, arguments...), true), access_(detail::begin_host_access(this->use())) {}
 
+  // These let ranges, offsets and properties be written in braces.
+  template <typename Element, int BufferDimensions, typename Allocator>
+  host_accessor(buffer<Element, BufferDimensions, Allocator>& source, const property_list& properties)
+      : Base(source, Base::parse(source, properties), true), access_(detail::begin_host_access(this->use())) {}
+  template <typename Element, int BufferDimensions, typename Allocator>
+  host_accessor(buffer<Element, BufferDimensions, Allocator>& source, Range box, Id offset = {},
+                const property_list& properties = {})
+      : Base(source, Base::parse(source, box, offset, properties), true),
+        access_(detail::begin_host_access(this->use())) {}
+
   template <typename U, access_mode OtherMode, detail::IfNarrowing<U, OtherMode, T, Mode> = 0>
   host_accessor(const host_accessor<U, Dimensions, OtherMode>& other) : Base(other.place()), access_(other.access_) {}
+
+  TANDEM_ASSIGN_ELEMENT(host_accessor)
 
   void swap(host_accessor& other) noexcept { std::swap(*this, other); }
   /// The start of the buffer, whatever the accessor's offset.
@@ -313,43 +398,56 @@ host_accessor(buffer<T, Dimensions, Allocator>&, const Arguments&...)
     -> host_accessor<T, Dimensions, detail::Tagged<T, Arguments...>::mode>;
 
 template <typename T, int Dimensions = 1>
-class local_accessor : public detail::ArrayView<T, Dimensions, detail::LocalPlace<detail::box_dimensions<Dimensions>>> {
-  using View = detail::ArrayView<T, Dimensions, detail::LocalPlace<detail::box_dimensions<Dimensions>>>;
+class local_accessor : public detail::LocalAccessor<T, Dimensions, access_mode::read_write> {
+  using Base = detail::LocalAccessor<T, Dimensions, access_mode::read_write>;
 
  public:
-  template <access::decorated Decorated>
-  using accessor_ptr = local_ptr<T, Decorated>;
-  using View::operator=;
-
+  using Base::Base;
   local_accessor() = default;
-  local_accessor(range<detail::box_dimensions<Dimensions>> extent, handler& group,
-                 const property_list& /*properties*/ = {})
-      : View({detail::reserve_local_memory(group, extent, sizeof(T), alignof(T)), extent}) {}
-  template <int D = Dimensions, detail::Requires<D == 0> = 0>
-  local_accessor(handler& group, const property_list& properties = {}) : local_accessor(1, group, properties) {}
   template <typename U, detail::Requires<std::is_same_v<const U, T>> = 0>
-  local_accessor(const local_accessor<U, Dimensions>& other) : View(other.place()) {}
+  local_accessor(const local_accessor<U, Dimensions>& other) : Base(other.place()) {}
+
+  TANDEM_ASSIGN_ELEMENT(local_accessor)
 
   void swap(local_accessor& other) noexcept { std::swap(*this, other); }
-  template <access::decorated Decorated>
-  accessor_ptr<Decorated> get_multi_ptr() const noexcept {
-    return this->base_address();
-  }
-  local_ptr<T> get_pointer() const noexcept { return this->base_address(); }
 };
 
 // SYCL 1.2.1's spellings of local and host accessors.
 template <typename T, int Dimensions, access_mode Mode, access::placeholder IsPlaceholder>
-class accessor<T, Dimensions, Mode, target::local, IsPlaceholder> : public local_accessor<T, Dimensions> {
+class accessor<T, Dimensions, Mode, target::local, IsPlaceholder> : public detail::LocalAccessor<T, Dimensions, Mode> {
  public:
-  using local_accessor<T, Dimensions>::local_accessor;
+  using detail::LocalAccessor<T, Dimensions, Mode>::LocalAccessor;
+
+  TANDEM_ASSIGN_ELEMENT(accessor)
 };
 
 template <typename T, int Dimensions, access_mode Mode, access::placeholder IsPlaceholder>
 class accessor<T, Dimensions, Mode, target::host_buffer, IsPlaceholder> : public host_accessor<T, Dimensions, Mode> {
  public:
   using host_accessor<T, Dimensions, Mode>::host_accessor;
+
+  TANDEM_ASSIGN_ELEMENT(accessor)
+
+  bool is_placeholder() const { return false; }
 };
+
+#undef TANDEM_ASSIGN_ELEMENT
+// NOLINTEND(bugprone-macro-parentheses, misc-unconventional-assign-operator)
+
+template <typename T, int Dimensions, access_mode Mode, target Target, access::placeholder IsPlaceholder>
+struct is_property_of<property::no_init, accessor<T, Dimensions, Mode, Target, IsPlaceholder>> : std::true_type {};
+template <typename T, int Dimensions, access_mode Mode>
+struct is_property_of<property::no_init, host_accessor<T, Dimensions, Mode>> : std::true_type {};
+
+template <typename T, int Dimensions, access_mode Mode, target Target, access::placeholder IsPlaceholder>
+multi_ptr(accessor<T, Dimensions, Mode, Target, IsPlaceholder>)
+    -> multi_ptr<detail::Accessed<T, Mode>,
+                 Target == target::local             ? access::address_space::local_space
+                 : Target == target::constant_buffer ? access::address_space::constant_space
+                                                     : access::address_space::global_space,
+                 access::decorated::no>;
+template <typename T, int Dimensions>
+multi_ptr(local_accessor<T, Dimensions>) -> multi_ptr<T, access::address_space::local_space, access::decorated::no>;
 
 template <typename T, int Dimensions, typename Allocator>
 template <typename... Arguments>
@@ -368,3 +466,13 @@ auto buffer<T, Dimensions, Allocator>::get_host_access(Arguments&&... arguments)
 }
 
 }  // namespace sycl
+
+// NOLINTBEGIN(bugprone-std-namespace-modification)
+template <typename T, int Dimensions, sycl::access_mode Mode, sycl::target Target,
+          sycl::access::placeholder IsPlaceholder>
+struct std::hash<sycl::accessor<T, Dimensions, Mode, Target, IsPlaceholder>> : sycl::detail::ViewHash {};
+template <typename T, int Dimensions, sycl::access_mode Mode>
+struct std::hash<sycl::host_accessor<T, Dimensions, Mode>> : sycl::detail::ViewHash {};
+template <typename T, int Dimensions>
+struct std::hash<sycl::local_accessor<T, Dimensions>> : sycl::detail::ViewHash {};
+// NOLINTEND(bugprone-std-namespace-modification)

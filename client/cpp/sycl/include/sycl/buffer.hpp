@@ -5,16 +5,47 @@
 #include <functional>
 #include <iterator>
 #include <memory>
+#include <mutex>
 #include <sycl/access.hpp>
-#include <sycl/detail/handle.hpp>
-#include <sycl/properties.hpp>
+#include <sycl/device.hpp>
 #include <sycl/range.hpp>
 
 namespace sycl {
 
 class handler;
 
+namespace property::buffer {
+
+struct use_host_ptr : detail::FlagProperty<detail::PropertyBit::use_host_ptr> {};
+
+class use_mutex : public detail::FlagProperty<detail::PropertyBit::use_mutex> {
+ public:
+  use_mutex(std::mutex& mutex) : mutex_(&mutex) {}
+  std::mutex* get_mutex_ptr() const { return mutex_; }
+
+ private:
+  std::mutex* mutex_;
+};
+
+class context_bound : public detail::FlagProperty<detail::PropertyBit::context_bound> {
+ public:
+  context_bound(context owner) : owner_(std::move(owner)) {}
+  context get_context() const { return owner_; }
+
+ private:
+  context owner_;
+};
+
+}  // namespace property::buffer
+
 namespace detail {
+
+/// Where the content of a buffer or sub-buffer goes at its end: to a pointer, to a function, or nowhere.
+struct FinalData {
+  void* pointer = nullptr;
+  std::function<void(const void* content)> consumer = {};
+  bool is_enabled = true;
+};
 
 /// Where a buffer's bytes lie. The rest of its state is the library's.
 struct BufferStorage {
@@ -22,6 +53,7 @@ struct BufferStorage {
   std::byte* address = nullptr;
   /// The copy that host accessors and host tasks see, once one has asked for it.
   std::byte* host_copy = nullptr;
+  FinalData final_data;
 };
 
 struct InitialData {
@@ -32,14 +64,11 @@ struct InitialData {
   std::shared_ptr<const void> owner = {};
 };
 
-std::shared_ptr<BufferStorage> make_buffer(const Extent& extent, size_t element_bytes, InitialData initial);
-/// The final content goes to `destination`, or nowhere if that is null.
-void set_final_data(BufferStorage& storage, void* destination);
-/// The final content is shown to `consumer`.
-void set_final_data(BufferStorage& storage, std::function<void(const void* content)> consumer);
-void set_write_back(BufferStorage& storage, bool enabled);
+std::shared_ptr<BufferStorage> make_buffer(const Extent& extent, size_t element_bytes, InitialData initial,
+                                           const property_list& properties);
 /// Throws unless the box lies inside `whole` and is contiguous in it.
-void check_sub_buffer(const Extent& whole, const Extent& offset, const Extent& extent);
+std::shared_ptr<FinalData> make_sub_buffer(BufferStorage& parent, size_t element_bytes, const Extent& whole,
+                                           const Extent& offset, const Extent& extent);
 
 template <typename T>
 inline constexpr access_mode default_mode = std::is_const_v<T> ? access_mode::read : access_mode::read_write;
@@ -76,46 +105,51 @@ class buffer : public detail::PropertyOwner {
   using const_reference = const T&;
   using allocator_type = Allocator;
 
-  buffer(const Range& extent, const property_list& properties = {})
-      : buffer(detail::InitialData{}, extent, properties) {}
+  // Memory comes from the server, so an allocator is only remembered.
+  buffer(const Range& extent, Allocator allocator, const property_list& properties = {})
+      : buffer(detail::InitialData{}, extent, std::move(allocator), properties) {}
+  buffer(const Range& extent, const property_list& properties = {}) : buffer(extent, Allocator(), properties) {}
+  buffer(Mutable* host_data, const Range& extent, Allocator allocator, const property_list& properties = {})
+      : buffer(detail::InitialData{host_data, !std::is_const_v<T>}, extent, std::move(allocator), properties) {}
   buffer(Mutable* host_data, const Range& extent, const property_list& properties = {})
-      : buffer(detail::InitialData{host_data, !std::is_const_v<T>}, extent, properties) {}
+      : buffer(host_data, extent, Allocator(), properties) {}
+  template <typename Same, detail::Requires<std::is_same_v<Same, Mutable>> = 0>
+  buffer(const Same* host_data, const Range& extent, Allocator allocator, const property_list& properties = {})
+      : buffer(detail::InitialData{host_data}, extent, std::move(allocator), properties) {}
   template <typename Same, detail::Requires<std::is_same_v<Same, Mutable>> = 0>
   buffer(const Same* host_data, const Range& extent, const property_list& properties = {})
-      : buffer(detail::InitialData{host_data}, extent, properties) {}
+      : buffer(host_data, extent, Allocator(), properties) {}
+  buffer(const std::shared_ptr<T>& host_data, const Range& extent, Allocator allocator,
+         const property_list& properties = {})
+      : buffer(detail::InitialData{host_data.get(), !std::is_const_v<T>, host_data}, extent, std::move(allocator),
+               properties) {}
   buffer(const std::shared_ptr<T>& host_data, const Range& extent, const property_list& properties = {})
-      : buffer(detail::InitialData{host_data.get(), !std::is_const_v<T>, host_data}, extent, properties) {}
+      : buffer(host_data, extent, Allocator(), properties) {}
+  buffer(const std::shared_ptr<T[]>& host_data, const Range& extent, Allocator allocator,
+         const property_list& properties = {})
+      : buffer(detail::InitialData{host_data.get(), !std::is_const_v<T>, host_data}, extent, std::move(allocator),
+               properties) {}
   buffer(const std::shared_ptr<T[]>& host_data, const Range& extent, const property_list& properties = {})
-      : buffer(detail::InitialData{host_data.get(), !std::is_const_v<T>, host_data}, extent, properties) {}
+      : buffer(host_data, extent, Allocator(), properties) {}
   template <typename Container, IfContainer<Container> = 0>
-  buffer(Container& container, const property_list& properties = {})
-      : buffer(std::data(container), Range(std::size(container)), properties) {}
+  buffer(Container& container, Allocator allocator, const property_list& properties = {})
+      : buffer(std::data(container), Range(std::size(container)), std::move(allocator), properties) {}
+  template <typename Container, IfContainer<Container> = 0>
+  buffer(Container& container, const property_list& properties = {}) : buffer(container, Allocator(), properties) {}
+  template <typename Iterator, IfIterator<Iterator> = nullptr>
+  buffer(Iterator first, Iterator last, Allocator allocator, const property_list& properties = {})
+      : buffer(detail::Internal{}, std::make_shared<const Elements>(first, last), std::move(allocator), properties) {}
   template <typename Iterator, IfIterator<Iterator> = nullptr>
   buffer(Iterator first, Iterator last, const property_list& properties = {})
-      : buffer(detail::Internal{}, std::make_shared<const Elements>(first, last), properties) {}
-
-  // The same with an allocator. Memory comes from the server, so it is only remembered.
-  template <typename Source, typename = std::enable_if_t<std::is_constructible_v<buffer, Source, property_list>>>
-  buffer(Source&& source, Allocator allocator, const property_list& properties = {})
-      : buffer(std::forward<Source>(source), properties) {
-    allocator_ = std::move(allocator);
-  }
-  template <typename Source, typename Bound,
-            typename = std::enable_if_t<std::is_constructible_v<buffer, Source, Bound, property_list>>,
-            detail::Requires<!std::is_same_v<Bound, Allocator>> = 0>
-  buffer(Source source, const Bound& bound, Allocator allocator, const property_list& properties = {})
-      : buffer(source, bound, properties) {
-    allocator_ = std::move(allocator);
-  }
+      : buffer(first, last, Allocator(), properties) {}
 
   buffer(buffer& parent, const id<Dimensions>& offset, const Range& extent) : buffer(parent) {
-    if (parent.is_sub_buffer_) {
+    if (parent.is_sub_buffer()) {
       detail::fail(errc::invalid, "a sub-buffer cannot be made from a sub-buffer");
     }
-    detail::check_sub_buffer(parent.extent_, {offset, 0}, extent);
-    offset_ += detail::linearise(offset, parent.extent_) * sizeof(T);
+    part_ = detail::make_sub_buffer(*storage_, sizeof(T), parent.extent_, {offset, 0}, extent);
+    offset_ = detail::linearise(offset, parent.extent_) * sizeof(T);
     extent_ = extent;
-    is_sub_buffer_ = true;
   }
 
   Range get_range() const { return extent_; }
@@ -124,7 +158,7 @@ class buffer : public detail::PropertyOwner {
   size_t get_count() const { return size(); }
   size_t get_size() const { return byte_size(); }
   Allocator get_allocator() const { return allocator_; }
-  bool is_sub_buffer() const { return is_sub_buffer_; }
+  bool is_sub_buffer() const { return part_ != nullptr; }
 
   template <access_mode Mode = detail::default_mode<T>, target Target = target::device>
   accessor<T, Dimensions, Mode, Target> get_access(handler& group) {
@@ -147,13 +181,11 @@ class buffer : public detail::PropertyOwner {
   template <typename... Arguments>
   auto get_host_access(Arguments&&... arguments);
 
-  void set_final_data(std::nullptr_t = nullptr) {
-    detail::set_final_data(whole_storage(), static_cast<void*>(nullptr));
-  }
-  void set_final_data(Mutable* destination) { detail::set_final_data(whole_storage(), destination); }
+  void set_final_data(std::nullptr_t = nullptr) { send_final_data(nullptr, {}); }
+  void set_final_data(Mutable* destination) { send_final_data(destination, {}); }
   template <typename Element>
   void set_final_data(const std::weak_ptr<Element>& destination) {
-    detail::set_final_data(whole_storage(), [destination, count = size()](const void* content) {
+    send_final_data(nullptr, [destination, count = size()](const void* content) {
       if (const auto alive = destination.lock()) {
         std::copy_n(static_cast<const T*>(content), count, alive.get());
       }
@@ -165,11 +197,11 @@ class buffer : public detail::PropertyOwner {
   }
   template <typename Iterator, IfIterator<Iterator> = nullptr>
   void set_final_data(Iterator destination) {
-    detail::set_final_data(whole_storage(), [destination, count = size()](const void* content) {
+    send_final_data(nullptr, [destination, count = size()](const void* content) {
       std::copy_n(static_cast<const T*>(content), count, destination);
     });
   }
-  void set_write_back(bool enabled = true) { detail::set_write_back(whole_storage(), enabled); }
+  void set_write_back(bool enabled = true) { final_data().is_enabled = enabled; }
 
   template <typename U, int NewDimensions>
   auto reinterpret(range<NewDimensions> extent) const {
@@ -189,7 +221,7 @@ class buffer : public detail::PropertyOwner {
   }
 
   friend bool operator==(const buffer& a, const buffer& b) {
-    return a.storage_ == b.storage_ && a.offset_ == b.offset_ && a.extent_ == b.extent_;
+    return a.storage_ == b.storage_ && a.part_ == b.part_ && a.extent_ == b.extent_;
   }
   friend bool operator!=(const buffer& a, const buffer& b) { return !(a == b); }
 
@@ -209,43 +241,58 @@ class buffer : public detail::PropertyOwner {
   };
   using Elements = std::vector<Element>;
 
-  buffer(detail::InitialData initial, const Range& extent, const property_list& properties)
+  buffer(detail::InitialData initial, const Range& extent, Allocator allocator, const property_list& properties)
       : PropertyOwner(properties),
-        storage_(detail::make_buffer(extent, sizeof(T), std::move(initial))),
-        extent_(extent) {}
-  buffer(detail::Internal /*tag*/, const std::shared_ptr<const Elements>& elements, const property_list& properties)
-      : buffer(detail::InitialData{elements->data(), false, elements}, Range(elements->size()), properties) {}
+        storage_(detail::make_buffer(extent, sizeof(T), std::move(initial), properties)),
+        extent_(extent),
+        allocator_(std::move(allocator)) {}
+  buffer(detail::Internal /*tag*/, const std::shared_ptr<const Elements>& elements, Allocator allocator,
+         const property_list& properties)
+      : buffer(detail::InitialData{elements->data(), false, elements}, Range(elements->size()), std::move(allocator),
+               properties) {}
   template <typename U, int OtherDimensions, typename OtherAllocator>
   buffer(detail::Internal /*tag*/, const buffer<U, OtherDimensions, OtherAllocator>& other, const Range& extent)
       : PropertyOwner(other),
         storage_(other.storage_),
+        part_(other.part_),
         offset_(other.offset_),
         extent_(extent),
-        is_sub_buffer_(other.is_sub_buffer_),
         allocator_(other.allocator_) {}
 
-  detail::BufferStorage& whole_storage() const {
-    if (is_sub_buffer_) {
-      detail::fail(errc::feature_not_supported, "set_final_data and set_write_back are not supported on a sub-buffer");
-    }
-    return *storage_;
+  detail::FinalData& final_data() const { return part_ ? *part_ : storage_->final_data; }
+  void send_final_data(void* pointer, std::function<void(const void*)> consumer) {
+    final_data().pointer = pointer;
+    final_data().consumer = std::move(consumer);
   }
 
   std::shared_ptr<detail::BufferStorage> storage_;
+  /// Null unless it is a sub-buffer.
+  std::shared_ptr<detail::FinalData> part_;
   size_t offset_ = 0;  ///< In bytes.
   Range extent_;
-  bool is_sub_buffer_ = false;
   Allocator allocator_;
 };
 
 template <typename Iterator, typename T = typename std::iterator_traits<Iterator>::value_type>
 buffer(Iterator, Iterator, const property_list& = {}) -> buffer<T, 1>;
+template <typename Iterator, typename Allocator, typename T = typename std::iterator_traits<Iterator>::value_type,
+          typename = typename Allocator::value_type>
+buffer(Iterator, Iterator, Allocator, const property_list& = {}) -> buffer<T, 1, Allocator>;
 template <typename T, int Dimensions>
 buffer(const T*, const range<Dimensions>&, const property_list& = {}) -> buffer<T, Dimensions>;
 template <typename T, int Dimensions, typename Allocator, typename = typename Allocator::value_type>
 buffer(const T*, const range<Dimensions>&, Allocator, const property_list& = {}) -> buffer<T, Dimensions, Allocator>;
 template <typename Container, typename T = std::remove_const_t<detail::ElementOf<Container>>>
 buffer(Container&, const property_list& = {}) -> buffer<T, 1>;
+template <typename Container, typename Allocator, typename T = std::remove_const_t<detail::ElementOf<Container>>,
+          typename = typename Allocator::value_type>
+buffer(Container&, Allocator, const property_list& = {}) -> buffer<T, 1, Allocator>;
+
+template <typename Property, typename T, int Dimensions, typename Allocator>
+struct is_property_of<Property, buffer<T, Dimensions, Allocator>>
+    : std::bool_constant<std::is_same_v<Property, property::buffer::use_host_ptr> ||
+                         std::is_same_v<Property, property::buffer::use_mutex> ||
+                         std::is_same_v<Property, property::buffer::context_bound>> {};
 
 }  // namespace sycl
 

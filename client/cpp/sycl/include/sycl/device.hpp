@@ -15,6 +15,7 @@ enum class source_language { opencl, spirv };
 namespace detail {
 
 struct ContextState;
+struct DeviceState;
 
 template <typename Selector>
 using IfSelector = Requires<std::is_invocable_r_v<int, const Selector&, const device&>>;
@@ -31,7 +32,7 @@ struct SelectorOf : TypeSelector {
 };
 
 /// The first device with the highest score that is not negative. Throws errc::runtime if there is none.
-device select_device(int (*score)(const void* selector, const device&), const void* selector);
+device select_device(const std::function<int(const device&)>& score);
 
 }  // namespace detail
 
@@ -44,18 +45,16 @@ inline constexpr cpu_selector cpu_selector_v;
 inline constexpr gpu_selector gpu_selector_v;
 inline constexpr accelerator_selector accelerator_selector_v;
 
-class device {
+class device : public detail::Handle<const detail::DeviceState>, public detail::Described<device> {
+  template <info::partition_property Given, info::partition_property Wanted>
+  using If = detail::Requires<Given == Wanted>;
+
  public:
   device();
   template <typename Selector, detail::IfSelector<Selector> = 0>
-  explicit device(const Selector& selector) {
-    // A selector may be a plain function, whose address is no object pointer.
-    const auto call = [&](const device& candidate) -> int { return selector(candidate); };
-    *this = detail::select_device(
-        [](const void* erased, const device& candidate) { return (*static_cast<decltype(&call)>(erased))(candidate); },
-        &call);
-  }
-  device(detail::Internal /*tag*/, std::uint32_t index) : index_(index) {}
+  explicit device(const Selector& selector)
+      : device(detail::select_device([&](const device& candidate) -> int { return selector(candidate); })) {}
+  device(detail::Internal /*tag*/, std::shared_ptr<const detail::DeviceState> state) : Handle(std::move(state)) {}
 
   static std::vector<device> get_devices(info::device_type type = info::device_type::all);
 
@@ -65,22 +64,29 @@ class device {
   bool has(aspect wanted) const;
   bool has_extension(const std::string& /*extension*/) const { return false; }
   platform get_platform() const;
-  backend get_backend() const noexcept { return backend::ext_tandem; }
-  template <typename Descriptor>
-  typename Descriptor::return_type get_info() const {
-    return Descriptor::query(*this);
-  }
   bool ext_oneapi_can_build(ext::oneapi::experimental::source_language /*language*/) const { return true; }
   bool ext_oneapi_can_compile(ext::oneapi::experimental::source_language /*language*/) const { return true; }
 
-  /// For the implementation: the position in the server's list.
-  std::uint32_t index() const { return index_; }
+  template <info::partition_property How, If<How, info::partition_property::partition_equally> = 0>
+  std::vector<device> create_sub_devices(size_t count) const {
+    return divide_equally(count);
+  }
+  template <info::partition_property How, If<How, info::partition_property::partition_by_counts> = 0>
+  std::vector<device> create_sub_devices(const std::vector<size_t>& counts) const {
+    return divide_by_counts(counts);
+  }
+  template <info::partition_property How, If<How, info::partition_property::partition_by_affinity_domain> = 0>
+  std::vector<device> create_sub_devices(info::partition_affinity_domain domain) const {
+    return divide_by_domain(domain);
+  }
 
-  friend bool operator==(const device& a, const device& b) { return a.index_ == b.index_; }
-  friend bool operator!=(const device& a, const device& b) { return a.index_ != b.index_; }
+  /// For the implementation: the position in the server's list.
+  std::uint32_t index() const;
 
  private:
-  std::uint32_t index_ = 0;
+  std::vector<device> divide_equally(size_t count) const;
+  std::vector<device> divide_by_counts(const std::vector<size_t>& counts) const;
+  std::vector<device> divide_by_domain(info::partition_affinity_domain domain) const;
 };
 
 /// The base of SYCL 1.2.1's selector classes.
@@ -111,7 +117,7 @@ detail::AspectSelector aspect_selector(More... more) {
 }
 
 /// There is one platform: the server.
-class platform {
+class platform : public detail::Described<platform> {
  public:
   platform() = default;
   template <typename Selector, detail::IfSelector<Selector> = 0>
@@ -124,18 +130,15 @@ class platform {
   }
   bool has(aspect wanted) const;
   bool has_extension(const std::string& /*extension*/) const { return false; }
-  backend get_backend() const noexcept { return backend::ext_tandem; }
-  template <typename Descriptor>
-  typename Descriptor::return_type get_info() const {
-    return Descriptor::query(*this);
-  }
 
   friend bool operator==(const platform& /*a*/, const platform& /*b*/) { return true; }
   friend bool operator!=(const platform& /*a*/, const platform& /*b*/) { return false; }
 };
 
 /// A list of devices and a handler. Memory belongs to the job, and so is valid in every context.
-class context : public detail::Handle<detail::ContextState>, public detail::PropertyOwner {
+class context : public detail::Handle<detail::ContextState>,
+                public detail::PropertyOwner,
+                public detail::Described<context> {
  public:
   explicit context(const property_list& properties = {}) : context(platform(), properties) {}
   explicit context(const async_handler& handler, const property_list& properties = {})
@@ -155,19 +158,17 @@ class context : public detail::Handle<detail::ContextState>, public detail::Prop
 
   platform get_platform() const { return {}; }
   std::vector<device> get_devices() const;
-  backend get_backend() const noexcept { return backend::ext_tandem; }
-  template <typename Descriptor>
-  typename Descriptor::return_type get_info() const {
-    return Descriptor::query(*this);
-  }
 };
+
+namespace detail {
+/// Throws errc::invalid unless the device or one of its ancestors is in the context.
+void check_member(const context& scope, const device& member);
+}  // namespace detail
 
 }  // namespace sycl
 
 template <>
-struct std::hash<sycl::device> {
-  std::size_t operator()(const sycl::device& device) const noexcept { return device.index(); }
-};
+struct std::hash<sycl::device> : sycl::detail::HandleHash {};
 template <>
 struct std::hash<sycl::platform> {
   std::size_t operator()(const sycl::platform& /*platform*/) const noexcept { return 0; }

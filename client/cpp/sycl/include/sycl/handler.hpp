@@ -48,6 +48,13 @@ range<Dimensions> to_range(const size_t (&sizes)[Dimensions]) {
 
 }  // namespace detail
 
+/// Tandem has no native objects for it to hand out.
+class interop_handle {
+ public:
+  explicit interop_handle(detail::Internal /*tag*/) {}
+  backend get_backend() const noexcept { return backend::ext_tandem; }
+};
+
 class handler {
   template <typename T>
   using Dynamic = ext::oneapi::experimental::dynamic_parameter<T>;
@@ -69,10 +76,20 @@ class handler {
 
   void ext_oneapi_graph(const detail::ExecutableGraph& graph);
 
+  void use_kernel_bundle(const kernel_bundle<bundle_state::executable>& bundle);
+  template <auto& Name>
+  void set_specialization_constant(const detail::ConstantType<Name>& value) {
+    set_constant(detail::constant_key<Name>(), detail::bytes_of(value));
+  }
+  template <auto& Name>
+  detail::ConstantType<Name> get_specialization_constant() const {
+    return detail::value_or_default<Name>(find_constant(detail::constant_key<Name>()));
+  }
+
   template <typename Name = detail::Unnamed, typename Function>
   void single_task(const Function& function) {
     detail::check_copyable<Function>();
-    detail::launch(*this, detail::Closure(detail::SingleTask<Name, Function>{function}), {});
+    detail::launch(*this, detail::named<Name, Function>(detail::SingleTask<Name, Function>{function}), {});
   }
   void single_task(const kernel& built) { launch(built, {}); }
 
@@ -95,14 +112,15 @@ class handler {
     detail::check_copyable<Function>();
     detail::LaunchShape shape(extent);
     shape.offset = {offset, 0};
-    detail::launch(*this, detail::Closure(detail::OffsetKernel<Name, Function, Dimensions>{function}), shape);
+    detail::launch(*this, detail::named<Name, Function>(detail::OffsetKernel<Name, Function, Dimensions>{function}),
+                   shape);
   }
 
   template <typename Name = detail::Unnamed, typename Function, int Dimensions>
   void parallel_for_work_group(range<Dimensions> groups, range<Dimensions> group_size, const Function& function) {
     detail::check_copyable<Function>();
     const detail::HierarchicalKernel<Name, Function, Dimensions> kernel{function, group_size};
-    detail::launch_work_groups(*this, detail::Closure(kernel), groups, group_size);
+    detail::launch_work_groups(*this, detail::named<Name, Function>(kernel), groups, group_size);
   }
   template <typename Name = detail::Unnamed, typename Function, int Dimensions>
   void parallel_for_work_group(range<Dimensions> groups, const Function& function) {
@@ -115,7 +133,9 @@ class handler {
 
   template <typename Task>
   void host_task(Task task) {
-    if constexpr (std::is_copy_constructible_v<Task>) {
+    if constexpr (!std::is_invocable_v<Task&>) {
+      host_task([task = std::move(task)]() mutable { task(interop_handle(detail::Internal{})); });
+    } else if constexpr (std::is_copy_constructible_v<Task>) {
       set_host_task(std::move(task));
     } else {
       set_host_task([shared = std::make_shared<Task>(std::move(task))] { (*shared)(); });
@@ -135,6 +155,10 @@ class handler {
   }
   template <typename T, int Dimensions>
   void set_arg(int index, const local_accessor<T, Dimensions>& memory) {
+    set_argument(index, &memory.place().byte_offset, sizeof(size_t), true);
+  }
+  template <typename T, int Dimensions, access_mode Mode, access::placeholder IsPlaceholder>
+  void set_arg(int index, const accessor<T, Dimensions, Mode, target::local, IsPlaceholder>& memory) {
     set_argument(index, &memory.place().byte_offset, sizeof(size_t), true);
   }
   /// A C++ kernel takes these too, in place of the same value among its captures.
@@ -226,9 +250,11 @@ class handler {
       if constexpr (sizeof...(Index) > 0) {
         detail::launch_with_reductions<Name>(*this, extent, function, detail::nth<Index>(rest...)...);
       } else if constexpr (std::is_same_v<Range, nd_range<dimensions>>) {
-        detail::launch(*this, detail::Closure(detail::GroupKernel<Name, Function, dimensions>{function}), extent);
+        detail::launch(*this, detail::named<Name, Function>(detail::GroupKernel<Name, Function, dimensions>{function}),
+                       extent);
       } else {
-        detail::launch(*this, detail::Closure(detail::RangeKernel<Name, Function, dimensions>{function}), extent);
+        detail::launch(*this, detail::named<Name, Function>(detail::RangeKernel<Name, Function, dimensions>{function}),
+                       extent);
       }
     }
   }
@@ -243,6 +269,8 @@ class handler {
     return destination.use();
   }
 
+  void set_constant(const detail::ConstantKey& key, std::string bytes);
+  const std::string* find_constant(const detail::ConstantKey& key) const;
   void set_host_task(std::function<void()> task);
   void launch(const kernel& built, const detail::LaunchShape& shape);
   void set_argument(int index, const void* bytes, size_t size, bool is_local);

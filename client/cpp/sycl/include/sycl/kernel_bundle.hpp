@@ -1,147 +1,312 @@
-// Kernels from OpenCL C source or SPIR-V, under the names of sycl_ext_oneapi_kernel_compiler_opencl and _spirv. Any C++
-// compiler will do.
+// kernel_id, kernel, device_image and kernel_bundle.
+//
+// A device image is one kernel. Every state holds the same bitcode, which the server builds when a bundle becomes
+// executable.
 #pragma once
 
-#include <cstddef>
 #include <string>
+#include <sycl/detail/kernel_name.hpp>
 #include <sycl/device.hpp>
-#include <sycl/exception.hpp>
-#include <utility>
+#include <sycl/specialization.hpp>
 #include <vector>
-
-#define SYCL_EXT_ONEAPI_KERNEL_COMPILER 1
-#define SYCL_EXT_ONEAPI_KERNEL_COMPILER_OPENCL 1
-#define SYCL_EXT_ONEAPI_KERNEL_COMPILER_SPIRV 1
 
 namespace sycl {
 
 enum class bundle_state { input, object, executable, ext_oneapi_source };
 
-namespace detail {
+template <bundle_state State>
+class kernel_bundle;
 
-struct BundleState;
-struct KernelState;
+class kernel_id {
+ public:
+  /// Throws errc::invalid if no kernel has the name.
+  kernel_id(detail::Internal /*tag*/, const detail::KernelName& name);
 
-struct BuildSettings {
-  std::vector<std::string> options;
-  std::vector<std::pair<std::string, std::string>> includes;
-  std::string* log = nullptr;
+  const char* get_name() const noexcept { return name_->entry->name; }
+
+  /// For the implementation.
+  const detail::KernelName& name() const { return *name_; }
+
+  friend bool operator==(const kernel_id& a, const kernel_id& b) { return a.name_ == b.name_; }
+  friend bool operator!=(const kernel_id& a, const kernel_id& b) { return a.name_ != b.name_; }
+
+ private:
+  const detail::KernelName* name_;
 };
 
-std::shared_ptr<BundleState> make_bundle(const context& owner, ext::oneapi::experimental::source_language language,
-                                         const std::string& source, BuildSettings settings);
-/// Waits for the build, and throws errc::build with the log if it fails.
-std::shared_ptr<BundleState> build_bundle(const BundleState& source, const BuildSettings& settings);
-context context_of(const BundleState& bundle);
-bool has_kernel(const BundleState& bundle, const std::string& name);
-std::shared_ptr<KernelState> get_kernel(const BundleState& bundle, const std::string& name);
+template <typename Name>
+kernel_id get_kernel_id() {
+  return {detail::Internal{}, detail::kernel_name<Name>};
+}
+std::vector<kernel_id> get_kernel_ids();
 
+bool is_compatible(const std::vector<kernel_id>& kernels, const device& target);
+template <typename Name>
+bool is_compatible(const device& target) {
+  return is_compatible({get_kernel_id<Name>()}, target);
+}
+
+namespace detail {
+struct BundleState;
+struct KernelState;
 }  // namespace detail
 
-class kernel : public detail::Handle<detail::KernelState> {
+class kernel : public detail::Handle<detail::KernelState>, public detail::Described<kernel> {
  public:
   kernel(detail::Internal /*tag*/, std::shared_ptr<detail::KernelState> state) : Handle(std::move(state)) {}
 
   context get_context() const;
-  backend get_backend() const noexcept { return backend::ext_tandem; }
+  kernel_bundle<bundle_state::executable> get_kernel_bundle() const;
+  using Described::get_info;
   template <typename Descriptor>
-  typename Descriptor::return_type get_info() const {
-    return Descriptor::query(*this);
+  typename Descriptor::return_type get_info(const device& target) const {
+    return Descriptor::query(*this, target);
   }
 };
 
 template <bundle_state State>
-class kernel_bundle : public detail::Handle<detail::BundleState> {
+class device_image {
  public:
-  kernel_bundle(detail::Internal /*tag*/, std::shared_ptr<detail::BundleState> state) : Handle(std::move(state)) {}
+  device_image(detail::Internal /*tag*/, const kernel_id& content) : content_(content) {}
 
-  context get_context() const { return detail::context_of(*state()); }
-  std::vector<device> get_devices() const { return get_context().get_devices(); }
+  bool has_kernel(const kernel_id& wanted) const noexcept { return wanted == content_; }
+  bool has_kernel(const kernel_id& wanted, const device& target) const noexcept {
+    return has_kernel(wanted) && is_compatible({wanted}, target);
+  }
+
+  friend bool operator==(const device_image& a, const device_image& b) { return a.content_ == b.content_; }
+  friend bool operator!=(const device_image& a, const device_image& b) { return !(a == b); }
+
+ private:
+  friend struct std::hash<device_image>;
+
+  kernel_id content_;
+};
+
+namespace detail {
+
+/// What bundles in all states share.
+class Bundle {
+ public:
+  explicit Bundle(std::shared_ptr<BundleState> state) : state_(std::move(state)) {}
+
+  bool empty() const noexcept;
   backend get_backend() const noexcept { return backend::ext_tandem; }
+  context get_context() const noexcept;
+  std::vector<device> get_devices() const noexcept;
+  std::vector<kernel_id> get_kernel_ids() const;
 
-  template <bundle_state Current = State, detail::Requires<Current == bundle_state::executable> = 0>
+  bool has_kernel(const kernel_id& wanted) const noexcept;
+  bool has_kernel(const kernel_id& wanted, const device& target) const noexcept;
+  template <typename Name>
+  bool has_kernel() const noexcept {
+    return has_kernel(get_kernel_id<Name>());
+  }
+  template <typename Name>
+  bool has_kernel(const device& target) const noexcept {
+    return has_kernel(get_kernel_id<Name>(), target);
+  }
+
+  bool contains_specialization_constants() const noexcept;
+  bool native_specialization_constant() const noexcept { return contains_specialization_constants(); }
+  template <auto& Name>
+  bool has_specialization_constant() const noexcept {
+    return reads_constant(constant_key<Name>());
+  }
+  template <auto& Name>
+  ConstantType<Name> get_specialization_constant() const {
+    return value_or_default<Name>(find_constant(constant_key<Name>()));
+  }
+
+  /// For the implementation.
+  const std::shared_ptr<BundleState>& state() const { return state_; }
+
+ protected:
+  bool equals(const Bundle& other) const;
+  void set_constant(const ConstantKey& key, std::string bytes);
+  kernel kernel_of(const kernel_id& wanted) const;
+  bool has_source_kernel(const std::string& name) const;
+  kernel source_kernel(const std::string& name) const;
+
+ private:
+  bool reads_constant(const ConstantKey& key) const;
+  const std::string* find_constant(const ConstantKey& key) const;
+
+  std::shared_ptr<BundleState> state_;
+};
+
+// These throw errc::invalid for a list of devices that is empty or does not belong.
+/// The program's kernels that can run on any of `devices`.
+std::vector<kernel_id> compatible_kernels(const context& owner, const std::vector<device>& devices);
+/// Whether each kernel can run on one of `devices`.
+bool are_compatible(const context& owner, const std::vector<device>& devices, const std::vector<kernel_id>& kernels);
+std::shared_ptr<BundleState> make_bundle(const context& owner, const std::vector<device>& devices,
+                                         const std::vector<kernel_id>& kernels);
+std::shared_ptr<BundleState> join_bundles(const std::vector<Bundle>& bundles);
+
+}  // namespace detail
+
+template <bundle_state State>
+class kernel_bundle : public detail::Bundle {
+  template <bundle_state Current>
+  using IfExecutable = detail::Requires<Current == bundle_state::executable>;
+  using Images = std::vector<device_image<State>>;
+
+ public:
+  using device_image_iterator = const device_image<State>*;
+
+  kernel_bundle(detail::Internal tag, std::shared_ptr<detail::BundleState> state) : Bundle(std::move(state)) {
+    for (const kernel_id& each : get_kernel_ids()) {
+      images_->emplace_back(tag, each);
+    }
+  }
+
+  device_image_iterator begin() const { return images_->data(); }
+  device_image_iterator end() const { return begin() + images_->size(); }
+
+  template <bundle_state Current = State, IfExecutable<Current> = 0>
+  kernel get_kernel(const kernel_id& wanted) const {
+    return kernel_of(wanted);
+  }
+  template <typename Name, bundle_state Current = State, IfExecutable<Current> = 0>
+  kernel get_kernel() const {
+    return kernel_of(get_kernel_id<Name>());
+  }
+  template <auto& Name, bundle_state Current = State, detail::Requires<Current == bundle_state::input> = 0>
+  void set_specialization_constant(const detail::ConstantType<Name>& value) {
+    set_constant(detail::constant_key<Name>(), detail::bytes_of(value));
+  }
+
+  template <bundle_state Current = State, IfExecutable<Current> = 0>
   bool ext_oneapi_has_kernel(const std::string& name) const {
-    return detail::has_kernel(*state(), name);
+    return has_source_kernel(name);
   }
-  template <bundle_state Current = State, detail::Requires<Current == bundle_state::executable> = 0>
+  template <bundle_state Current = State, IfExecutable<Current> = 0>
   kernel ext_oneapi_get_kernel(const std::string& name) const {
-    return {detail::Internal{}, detail::get_kernel(*state(), name)};
+    return source_kernel(name);
   }
+
+  friend bool operator==(const kernel_bundle& a, const kernel_bundle& b) { return a.equals(b); }
+  friend bool operator!=(const kernel_bundle& a, const kernel_bundle& b) { return !a.equals(b); }
+
+ private:
+  std::shared_ptr<Images> images_ = std::make_shared<Images>();
 };
 
-namespace ext::oneapi::experimental {
-
-struct build_options {
-  std::vector<std::string> opts;
-
-  build_options() = default;
-  build_options(const std::string& options) : opts{options} {}
-  build_options(std::vector<std::string> options) : opts(std::move(options)) {}
-  void add(const std::string& options) { opts.push_back(options); }
-  void apply(detail::BuildSettings& settings) const { settings.options = opts; }
-};
-
-struct include_files {
-  std::vector<std::pair<std::string, std::string>> files;
-
-  include_files() = default;
-  include_files(const std::string& name, const std::string& content) { add(name, content); }
-  void add(const std::string& name, const std::string& content) { files.emplace_back(name, content); }
-  void apply(detail::BuildSettings& settings) const { settings.includes = files; }
-};
-
-struct save_log {
-  std::string* log;
-
-  save_log(std::string* destination) : log(destination) {}
-  void apply(detail::BuildSettings& settings) const { settings.log = log; }
-};
-
-struct properties {
-  detail::BuildSettings settings;
-
-  template <typename... Properties, typename = decltype((std::declval<Properties>().apply(settings), ...))>
-  properties(const Properties&... given) {
-    (given.apply(settings), ...);
+template <bundle_state State>
+kernel_bundle<State> get_kernel_bundle(const context& owner, const std::vector<device>& devices,
+                                       const std::vector<kernel_id>& kernels) {
+  return {detail::Internal{}, detail::make_bundle(owner, devices, kernels)};
+}
+template <bundle_state State>
+kernel_bundle<State> get_kernel_bundle(const context& owner, const std::vector<device>& devices) {
+  return get_kernel_bundle<State>(owner, devices, detail::compatible_kernels(owner, devices));
+}
+template <bundle_state State, typename Selector,
+          detail::Requires<std::is_invocable_v<Selector&, const device_image<State>&>> = 0>
+kernel_bundle<State> get_kernel_bundle(const context& owner, const std::vector<device>& devices, Selector selector) {
+  std::vector<kernel_id> selected;
+  for (const kernel_id& each : detail::compatible_kernels(owner, devices)) {
+    if (const device_image<State> image(detail::Internal{}, each); selector(image)) {
+      selected.push_back(each);
+    }
   }
-};
-
-inline kernel_bundle<bundle_state::ext_oneapi_source> create_kernel_bundle_from_source(const context& owner,
-                                                                                       source_language language,
-                                                                                       const std::string& source,
-                                                                                       const properties& given = {}) {
-  if (language == source_language::spirv) {
-    throw exception(errc::invalid, "SPIR-V is given as a vector of bytes, not as a string");
-  }
-  return {detail::Internal{}, detail::make_bundle(owner, language, source, given.settings)};
+  return get_kernel_bundle<State>(owner, devices, selected);
+}
+template <bundle_state State>
+kernel_bundle<State> get_kernel_bundle(const context& owner) {
+  return get_kernel_bundle<State>(owner, owner.get_devices());
+}
+template <bundle_state State>
+kernel_bundle<State> get_kernel_bundle(const context& owner, const std::vector<kernel_id>& kernels) {
+  return get_kernel_bundle<State>(owner, owner.get_devices(), kernels);
+}
+template <bundle_state State, typename Selector,
+          detail::Requires<std::is_invocable_v<Selector&, const device_image<State>&>> = 0>
+kernel_bundle<State> get_kernel_bundle(const context& owner, Selector selector) {
+  return get_kernel_bundle<State>(owner, owner.get_devices(), selector);
+}
+template <typename Name, bundle_state State>
+kernel_bundle<State> get_kernel_bundle(const context& owner, const std::vector<device>& devices) {
+  return get_kernel_bundle<State>(owner, devices, {get_kernel_id<Name>()});
+}
+template <typename Name, bundle_state State>
+kernel_bundle<State> get_kernel_bundle(const context& owner) {
+  return get_kernel_bundle<Name, State>(owner, owner.get_devices());
 }
 
-inline kernel_bundle<bundle_state::ext_oneapi_source> create_kernel_bundle_from_source(
-    const context& owner, source_language language, const std::vector<std::byte>& bytes, const properties& given = {}) {
-  if (language != source_language::spirv) {
-    throw exception(errc::invalid, "OpenCL C is given as a string, not as a vector of bytes");
-  }
-  return {detail::Internal{},
-          detail::make_bundle(owner, language, {reinterpret_cast<const char*>(bytes.data()), bytes.size()},
-                              given.settings)};
+template <bundle_state State>
+bool has_kernel_bundle(const context& owner, const std::vector<device>& devices,
+                       const std::vector<kernel_id>& kernels) {
+  return detail::are_compatible(owner, devices, kernels);
+}
+template <bundle_state State>
+bool has_kernel_bundle(const context& owner, const std::vector<device>& devices) {
+  return !detail::compatible_kernels(owner, devices).empty();
+}
+template <bundle_state State>
+bool has_kernel_bundle(const context& owner) {
+  return has_kernel_bundle<State>(owner, owner.get_devices());
+}
+template <bundle_state State>
+bool has_kernel_bundle(const context& owner, const std::vector<kernel_id>& kernels) {
+  return has_kernel_bundle<State>(owner, owner.get_devices(), kernels);
+}
+template <typename Name, bundle_state State>
+bool has_kernel_bundle(const context& owner, const std::vector<device>& devices) {
+  return has_kernel_bundle<State>(owner, devices, {get_kernel_id<Name>()});
+}
+template <typename Name, bundle_state State>
+bool has_kernel_bundle(const context& owner) {
+  return has_kernel_bundle<Name, State>(owner, owner.get_devices());
 }
 
-inline kernel_bundle<bundle_state::executable> build(const kernel_bundle<bundle_state::ext_oneapi_source>& source,
-                                                     const properties& given = {}) {
-  return {detail::Internal{}, detail::build_bundle(*source.state(), given.settings)};
+template <bundle_state State>
+kernel_bundle<State> join(const std::vector<kernel_bundle<State>>& bundles) {
+  return {detail::Internal{}, detail::join_bundles({bundles.begin(), bundles.end()})};
 }
 
-/// A built bundle runs on every device.
-inline kernel_bundle<bundle_state::executable> build(const kernel_bundle<bundle_state::ext_oneapi_source>& source,
-                                                     const std::vector<device>& /*devices*/,
-                                                     const properties& given = {}) {
-  return build(source, given);
-}
+// Linking and building wait for the server, and throw errc::build with its log.
+kernel_bundle<bundle_state::object> compile(const kernel_bundle<bundle_state::input>& input,
+                                            const std::vector<device>& devices, const property_list& properties = {});
+kernel_bundle<bundle_state::object> compile(const kernel_bundle<bundle_state::input>& input,
+                                            const property_list& properties = {});
+kernel_bundle<bundle_state::executable> link(const std::vector<kernel_bundle<bundle_state::object>>& objects,
+                                             const std::vector<device>& devices, const property_list& properties = {});
+kernel_bundle<bundle_state::executable> link(const std::vector<kernel_bundle<bundle_state::object>>& objects,
+                                             const property_list& properties = {});
+kernel_bundle<bundle_state::executable> link(const kernel_bundle<bundle_state::object>& object,
+                                             const std::vector<device>& devices, const property_list& properties = {});
+kernel_bundle<bundle_state::executable> link(const kernel_bundle<bundle_state::object>& object,
+                                             const property_list& properties = {});
+kernel_bundle<bundle_state::executable> build(const kernel_bundle<bundle_state::input>& input,
+                                              const std::vector<device>& devices, const property_list& properties = {});
+kernel_bundle<bundle_state::executable> build(const kernel_bundle<bundle_state::input>& input,
+                                              const property_list& properties = {});
 
-}  // namespace ext::oneapi::experimental
 }  // namespace sycl
 
+// NOLINTBEGIN(bugprone-std-namespace-modification)
 template <>
 struct std::hash<sycl::kernel> : sycl::detail::HandleHash {};
+template <>
+struct std::hash<sycl::kernel_id> {
+  std::size_t operator()(const sycl::kernel_id& id) const noexcept { return std::hash<const void*>{}(&id.name()); }
+};
 template <sycl::bundle_state State>
-struct std::hash<sycl::kernel_bundle<State>> : sycl::detail::HandleHash {};  // NOLINT(bugprone-std-namespace-*)
+struct std::hash<sycl::device_image<State>> {
+  std::size_t operator()(const sycl::device_image<State>& image) const noexcept {
+    return std::hash<sycl::kernel_id>{}(image.content_);
+  }
+};
+template <sycl::bundle_state State>
+struct std::hash<sycl::kernel_bundle<State>> {
+  std::size_t operator()(const sycl::kernel_bundle<State>& bundle) const noexcept {
+    std::size_t sum = std::hash<sycl::context>{}(bundle.get_context());
+    for (const sycl::device_image<State>& image : bundle) {
+      sum += std::hash<sycl::device_image<State>>{}(image);
+    }
+    return sum;
+  }
+};
+// NOLINTEND(bugprone-std-namespace-modification)

@@ -5,11 +5,25 @@
 #include <iterator>
 #include <sycl/access.hpp>
 #include <sycl/detail/elementwise.hpp>
+#include <sycl/detail/work_item.hpp>
+
+/// 0 for private memory, 1 for global and 3 for local.
+extern "C" SYCL_EXTERNAL unsigned __tandem_address_space(const void* pointer);
 
 namespace sycl {
 
+using addrspace = access::address_space;
+inline constexpr addrspace addrspace_global = addrspace::global_space;
+inline constexpr addrspace addrspace_local = addrspace::local_space;
+inline constexpr addrspace addrspace_private = addrspace::private_space;
+inline constexpr addrspace addrspace_generic = addrspace::generic_space;
+
 template <typename T, access::address_space Space, access::decorated Decorated = access::decorated::legacy>
 class multi_ptr {
+  /// The legacy interface drops the const of a read-only accessor.
+  template <typename U>
+  using FromAccessor = std::conditional_t<Decorated == access::decorated::legacy, std::remove_const_t<U>, U>;
+
  public:
   static constexpr bool is_decorated = Decorated == access::decorated::yes;
   static constexpr access::address_space address_space = Space;
@@ -19,12 +33,17 @@ class multi_ptr {
   using reference = std::add_lvalue_reference_t<T>;
   using iterator_category = std::random_access_iterator_tag;
   using difference_type = std::ptrdiff_t;
+  using pointer_t = T*;
+  using const_pointer_t = const T*;
+  using reference_t = reference;
+  using const_reference_t = std::add_lvalue_reference_t<const T>;
 
   multi_ptr() = default;
   multi_ptr(std::nullptr_t) {}
   multi_ptr(T* address) : address_(address) {}
-  template <typename Accessor, typename = decltype(static_cast<T*>(std::declval<const Accessor&>().base_address()))>
-  multi_ptr(const Accessor& accessor) : address_(accessor.base_address()) {}
+  template <typename Accessor, typename U = std::remove_pointer_t<decltype(std::declval<Accessor>().base_address())>,
+            detail::Requires<std::is_convertible_v<FromAccessor<U>*, T*>> = 0>
+  multi_ptr(const Accessor& accessor) : address_(const_cast<FromAccessor<U>*>(accessor.base_address())) {}
   template <typename U, access::address_space OtherSpace, access::decorated OtherDecorated,
             detail::Requires<std::is_convertible_v<U*, T*> &&
                              (OtherSpace == Space || Space == access::address_space::generic_space)> = 0>
@@ -57,6 +76,16 @@ class multi_ptr {
     return a.address_ - count;
   }
 
+  // Built-in pointers cannot be ordered against nullptr, which comes before every address.
+  friend bool operator<(const multi_ptr& /*a*/, std::nullptr_t) { return false; }
+  friend bool operator>(const multi_ptr& a, std::nullptr_t) { return a.address_ != nullptr; }
+  friend bool operator<=(const multi_ptr& a, std::nullptr_t) { return a.address_ == nullptr; }
+  friend bool operator>=(const multi_ptr& /*a*/, std::nullptr_t) { return true; }
+  friend bool operator<(std::nullptr_t, const multi_ptr& b) { return b > nullptr; }
+  friend bool operator>(std::nullptr_t, const multi_ptr& b) { return b < nullptr; }
+  friend bool operator<=(std::nullptr_t, const multi_ptr& b) { return b >= nullptr; }
+  friend bool operator>=(std::nullptr_t, const multi_ptr& b) { return b <= nullptr; }
+
  private:
   T* address_ = nullptr;
 };
@@ -77,15 +106,21 @@ TANDEM_POINTER_ALIASES(generic);
 template <typename T>
 using constant_ptr = multi_ptr<T, access::address_space::constant_space>;
 
-/// `pointer` must point into `Space`.
+/// In a kernel, null unless `pointer` points into `Space`.
 template <access::address_space Space, access::decorated Decorated, typename T>
 multi_ptr<T, Space, Decorated> address_space_cast(T* pointer) {
+#ifdef __SYCL_DEVICE_ONLY__
+  if constexpr (Space != addrspace_generic) {
+    constexpr unsigned wanted = Space == addrspace_private ? 0 : Space == addrspace_local ? 3 : 1;
+    return __tandem_address_space(const_cast<std::remove_cv_t<T>*>(pointer)) == wanted ? pointer : nullptr;
+  }
+#endif
   return pointer;
 }
 
 template <typename T, access::address_space Space, access::decorated Decorated = access::decorated::legacy>
 multi_ptr<T, Space, Decorated> make_ptr(T* pointer) {
-  return pointer;
+  return address_space_cast<Space, Decorated>(pointer);
 }
 
 template <typename T>

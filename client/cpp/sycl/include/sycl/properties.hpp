@@ -1,4 +1,4 @@
-// property_list and the standard properties.
+// property_list, and the standard properties that need no other class.
 #pragma once
 
 #include <sycl/detail/elementwise.hpp>
@@ -13,7 +13,6 @@ namespace detail {
 struct NodeState;
 using NodeStates = std::vector<std::shared_ptr<NodeState>>;
 
-/// Every supported property is a flag. One also names nodes of a graph.
 enum class PropertyBit : unsigned {
   in_order = 1,
   enable_profiling = 2,
@@ -26,10 +25,13 @@ enum class PropertyBit : unsigned {
   profile_graph = 256,
   depends_on = 512,
   depends_on_all_leaves = 1024,
+  use_mutex = 2048,
+  context_bound = 4096,
 };
 
 struct Property {};
 
+/// The base of every property. A list copies those that also have members.
 template <PropertyBit Bit>
 struct FlagProperty : Property {
   static constexpr auto bit = static_cast<unsigned>(Bit);
@@ -42,9 +44,6 @@ namespace queue {
 struct in_order : detail::FlagProperty<detail::PropertyBit::in_order> {};
 struct enable_profiling : detail::FlagProperty<detail::PropertyBit::enable_profiling> {};
 }  // namespace queue
-namespace buffer {
-struct use_host_ptr : detail::FlagProperty<detail::PropertyBit::use_host_ptr> {};
-}  // namespace buffer
 namespace reduction {
 struct initialize_to_identity : detail::FlagProperty<detail::PropertyBit::initialize_to_identity> {};
 }  // namespace reduction
@@ -58,42 +57,78 @@ struct is_property : std::is_base_of<detail::Property, Property> {};
 template <typename Property>
 inline constexpr bool is_property_v = is_property<Property>::value;
 
+template <typename Property, typename Object>
+struct is_property_of : std::false_type {};
+template <typename Property, typename Object>
+inline constexpr bool is_property_of_v = is_property_of<Property, Object>::value;
+
+template <>
+struct is_property_of<property::queue::in_order, queue> : std::true_type {};
+template <>
+struct is_property_of<property::queue::enable_profiling, queue> : std::true_type {};
+
+namespace detail {
+
+inline void require_property(bool is_present) {
+  if (!is_present) {
+    fail(errc::invalid, "get_property: the object was not constructed with this property");
+  }
+}
+
+}  // namespace detail
+
 class property_list {
  public:
   template <typename... Properties, detail::Requires<(is_property_v<Properties> && ...)> = 0>
   property_list(const Properties&... properties) : bits_((Properties::bit | ... | 0U)) {
-    (take_nodes(properties), ...);
+    (keep(properties), ...);
   }
 
   template <typename Property>
   bool has_property() const noexcept {
     return (bits_ & Property::bit) != 0;
   }
+  template <typename Property>
+  Property get_property() const {
+    detail::require_property(has_property<Property>());
+    if constexpr (std::is_empty_v<Property>) {
+      return {};
+    } else {
+      return all<Property>().front();
+    }
+  }
 
-  /// For the implementation.
-  const detail::NodeStates& nodes() const { return nodes_; }
+  /// For the implementation: each time that a property with members was given.
+  template <typename Property>
+  std::vector<Property> all() const {
+    std::vector<Property> found;
+    for (const Kept* kept = last_.get(); kept != nullptr; kept = kept->earlier.get()) {
+      if (kept->bit == Property::bit) {
+        found.insert(found.begin(), *static_cast<const Property*>(kept->value.get()));
+      }
+    }
+    return found;
+  }
 
  private:
+  struct Kept {
+    unsigned bit;
+    std::shared_ptr<const void> value;
+    std::shared_ptr<const Kept> earlier;
+  };
+
   template <typename Property>
-  void take_nodes(const Property& property) {
-    if constexpr (Property::bit == static_cast<unsigned>(detail::PropertyBit::depends_on)) {
-      nodes_.insert(nodes_.end(), property.nodes().begin(), property.nodes().end());
+  void keep(const Property& property) {
+    if constexpr (!std::is_empty_v<Property>) {
+      last_ = std::make_shared<const Kept>(Kept{Property::bit, std::make_shared<const Property>(property), last_});
     }
   }
 
   unsigned bits_;
-  detail::NodeStates nodes_;
+  std::shared_ptr<const Kept> last_;
 };
 
 namespace detail {
-
-template <typename Property, typename Owner>
-Property get_property(const Owner& owner) {
-  if (!owner.template has_property<Property>()) {
-    fail(errc::invalid, "get_property: the object was not constructed with this property");
-  }
-  return {};
-}
 
 /// The base of classes that remember the properties they were constructed with.
 class PropertyOwner {
@@ -104,12 +139,12 @@ class PropertyOwner {
   }
   template <typename Property>
   Property get_property() const {
-    return detail::get_property<Property>(*this);
+    return properties_.get_property<Property>();
   }
 
  protected:
   explicit PropertyOwner(property_list properties) : properties_(std::move(properties)) {}
-  property_list properties() const { return properties_; }
+  const property_list& properties() const { return properties_; }
 
  private:
   property_list properties_;

@@ -6,7 +6,7 @@
 
 namespace sycl {
 
-class queue : public detail::Handle<detail::QueueState>, public detail::PropertyOwner {
+class queue : public detail::Handle<detail::QueueState>, public detail::PropertyOwner, public detail::Described<queue> {
   template <typename T>
   using IfNotEvents = detail::Requires<!std::is_convertible_v<const T&, detail::Events>>;
   // A handler with an `auto` parameter must never be tried as a selector: that is an error, not a mismatch.
@@ -44,12 +44,7 @@ class queue : public detail::Handle<detail::QueueState>, public detail::Property
 
   context get_context() const;
   device get_device() const;
-  backend get_backend() const noexcept { return backend::ext_tandem; }
   bool is_in_order() const { return has_property<property::queue::in_order>(); }
-  template <typename Descriptor>
-  typename Descriptor::return_type get_info() const {
-    return Descriptor::query(*this);
-  }
 
   template <typename Function>
   event submit(Function&& command_group) {

@@ -6,6 +6,7 @@
 #endif
 #define SYCL_IMPLEMENTATION_TANDEM 1
 #define SYCL_DEVICE_COPYABLE 1
+#define SYCL_FEATURE_SET_FULL 1
 
 // Programs written for other implementations count on these coming with SYCL.
 #include <algorithm>
@@ -27,6 +28,7 @@
 #include <sycl/builtins/integer.hpp>
 #include <sycl/builtins/maths.hpp>
 #include <sycl/builtins/relational.hpp>
+#include <sycl/ext/oneapi/experimental/kernel_compiler.hpp>
 #include <sycl/ext/tandem/frame_stream.hpp>
 #include <sycl/group_algorithms.hpp>
 #include <sycl/kernel_bundle.hpp>

@@ -19,8 +19,9 @@ void release(const void* pointer);
 
 // Without a type, these count bytes.
 template <typename T = void>
-T* aligned_alloc(size_t alignment, size_t count, const device& owner, const context& /*scope*/, usm::alloc kind,
+T* aligned_alloc(size_t alignment, size_t count, const device& owner, const context& scope, usm::alloc kind,
                  const property_list& /*properties*/ = {}) {
+  detail::check_member(scope, owner);
   using Element = std::conditional_t<std::is_void_v<T>, char, T>;
   // NOLINTNEXTLINE(bugprone-sizeof-expression)
   return static_cast<T*>(

@@ -11,8 +11,14 @@ namespace sycl::detail {
 template <int Dimensions>
 inline constexpr int box_dimensions = Dimensions == 0 ? 1 : Dimensions;
 
+/// How a subscript gives an element, unless the accessor's mode is atomic.
+template <typename T>
+struct ByReference {
+  static T& at(T* address) { return *address; }
+};
+
 /// `accessor[i]` when more subscripts are to come.
-template <typename T, int Dimensions, int Given>
+template <typename T, int Dimensions, int Given, typename Element>
 struct Subscript {
   T* first;
   range<Dimensions> whole;
@@ -21,9 +27,9 @@ struct Subscript {
   decltype(auto) operator[](size_t index) const {
     const size_t next = linear * whole[Given] + index;
     if constexpr (Given + 1 == Dimensions) {
-      return first[next];
+      return Element::at(first + next);
     } else {
-      return Subscript<T, Dimensions, Given + 1>{first, whole, next};
+      return Subscript<T, Dimensions, Given + 1, Element>{first, whole, next};
     }
   }
 };
@@ -78,8 +84,9 @@ class BoxIterator {
 };
 
 /// `Place` says where the elements are: `first()` is the box's first, `box()` its range and `whole()` the array's.
-template <typename T, int Dimensions, typename Place>
+template <typename T, int Dimensions, typename Place, typename Element = ByReference<T>>
 class ArrayView {
+  using Reference = decltype(Element::at(nullptr));
   template <typename U>
   using Iterator = std::conditional_t<(Dimensions > 1), BoxIterator<U, box_dimensions<Dimensions>>, U*>;
 
@@ -102,12 +109,14 @@ class ArrayView {
   size_t get_count() const { return size(); }
   size_t get_size() const { return byte_size(); }
 
-  T& operator[](id<box_dimensions<Dimensions>> index) const { return first()[linearise(index, place_.whole())]; }
+  Reference operator[](id<box_dimensions<Dimensions>> index) const {
+    return Element::at(first() + linearise(index, place_.whole()));
+  }
   template <int D = Dimensions, Requires<(D > 1)> = 0>
-  Subscript<T, D, 1> operator[](size_t index) const {
+  Subscript<T, D, 1, Element> operator[](size_t index) const {
     return {first(), place_.whole(), index};
   }
-  operator std::conditional_t<Dimensions == 0, T&, NoConversion>() const { return *first(); }
+  operator std::conditional_t<Dimensions == 0, Reference, NoConversion>() const { return Element::at(first()); }
 
   iterator begin() const noexcept { return at(0); }
   iterator end() const noexcept { return at(size()); }
@@ -117,13 +126,6 @@ class ArrayView {
   reverse_iterator rend() const noexcept { return reverse_iterator(begin()); }
   const_reverse_iterator crbegin() const noexcept { return const_reverse_iterator(end()); }
   const_reverse_iterator crend() const noexcept { return const_reverse_iterator(begin()); }
-
-  // NOLINTNEXTLINE(misc-unconventional-assign-operator): an accessor of no dimensions stands for its element.
-  template <int D = Dimensions, Requires<D == 0> = 0>
-  const ArrayView& operator=(const T& value) const {
-    *first() = value;
-    return *this;
-  }
 
   // For the implementation.
   const Place& place() const { return place_; }
@@ -148,6 +150,13 @@ class ArrayView {
   }
 
   Place place_;
+};
+
+struct ViewHash {
+  template <typename View>
+  size_t operator()(const View& view) const noexcept {
+    return view.place().hash();
+  }
 };
 
 }  // namespace sycl::detail

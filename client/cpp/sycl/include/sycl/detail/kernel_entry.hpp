@@ -17,6 +17,13 @@ struct KernelDemands {
   std::uint64_t aspects;
 };
 
+/// A specialisation constant that an image reads.
+struct ImageConstant {
+  std::uint32_t id;
+  /// Nonzero if it has internal linkage, so that one of the same name in another file is another constant.
+  std::uint32_t is_local;
+};
+
 /// The device code of one translation unit. tandem-c++ writes it as assembly, in this layout.
 struct Image {
   const char* bitcode;
@@ -32,6 +39,8 @@ struct Image {
   /// For the kernels that have any.
   const KernelDemands* demands;
   std::size_t demand_count;
+  const ImageConstant* constants;
+  std::size_t constant_count;
 };
 
 struct KernelEntry {

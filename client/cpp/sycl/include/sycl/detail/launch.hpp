@@ -1,8 +1,9 @@
 // What the templates tell the library about a kernel launch.
 #pragma once
 
-#include <sycl/detail/kernel_entry.hpp>
+#include <sycl/detail/kernel_name.hpp>
 #include <sycl/item.hpp>
+#include <sycl/specialization.hpp>
 
 namespace sycl {
 
@@ -14,9 +15,6 @@ template <typename T>
 inline constexpr bool is_device_copyable_v = is_device_copyable<T>::value;
 
 namespace detail {
-
-/// Stands in for the name of a kernel that was given none.
-class Unnamed;
 
 struct LaunchShape {
   unsigned dimensions = 1;
@@ -45,7 +43,19 @@ struct Closure {
   KernelEntry* entry;
   const void* bytes;
   size_t size;
+  /// Null for a kernel of Tandem's own.
+  const KernelName* name = nullptr;
 };
+
+/// The closure of a kernel that wraps the program's `Function`.
+template <typename Name, typename Function, typename Kernel>
+Closure named(const Kernel& kernel) {
+  using Known = std::conditional_t<std::is_same_v<Name, Unnamed>, Function, Name>;
+  static_cast<void>(&Listed<Known, Kernel>::listing);
+  Closure closure(kernel);
+  closure.name = &kernel_name<Known>;
+  return closure;
+}
 
 /// Makes the launch the command group's action.
 void launch(handler& group, const Closure& closure, const LaunchShape& shape);
@@ -60,17 +70,24 @@ constexpr void check_copyable() {
                 "a kernel captures something that cannot be copied to a device, such as a container, queue or buffer");
 }
 
-/// Calls `function` with each argument as an lvalue, which a parameter written `auto&` needs.
+/// Calls `function` with each argument as an lvalue, which a parameter written `auto&` needs, and then a
+/// kernel_handler if it takes one.
 template <typename Function, typename... Arguments>
 void with(const Function& function, Arguments&&... arguments) {
-  function(arguments...);
+  if constexpr (std::conjunction_v<std::negation<std::is_invocable<const Function&, Arguments&...>>,
+                                   std::is_invocable<const Function&, Arguments&..., kernel_handler&>>) {
+    kernel_handler constants(Internal{});
+    function(arguments..., constants);
+  } else {
+    function(arguments...);
+  }
 }
 
 // A kernel's name is the mangled name of one of these types. The user's name for it is there only to be read.
 template <typename Name, typename Function>
 struct SingleTask {
   Function function;
-  void operator()() const { function(); }
+  void operator()() const { detail::with(function); }
 };
 
 /// Asks nothing about groups, so the server is free to cut the range as it likes.

@@ -170,7 +170,7 @@ void launch_with_reductions(handler& group, const Range& extent, const Function&
   const ReductionPlan plan = plan_reductions(group, extent, sizes, sizeof...(Reductions), partials);
   void** next = partials;
   ((reductions.partials = static_cast<typename Reductions::Partial*>(*next++)), ...);
-  launch_reductions(group, plan, Closure(first_kernel<Name>(extent, plan, function, reductions...)),
+  launch_reductions(group, plan, named<Name, Function>(first_kernel<Name>(extent, plan, function, reductions...)),
                     Closure(combine_kernel(plan.groups, reductions...)));
 }
 
