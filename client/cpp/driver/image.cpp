@@ -116,8 +116,8 @@ std::vector<std::string> constants_read(const llvm::Module& module) {
   std::vector<std::string> constants;
   if (const llvm::Function* specialise = module.getFunction("__tandem_specialise")) {
     for (const llvm::User* user : specialise->users()) {
-      const auto* call = llvm::cast<llvm::CallInst>(user);
-      if (const auto* id = llvm::dyn_cast<llvm::ConstantInt>(call->getArgOperand(0))) {
+      const auto* call = llvm::dyn_cast<llvm::CallInst>(user);
+      if (const auto* id = call == nullptr ? nullptr : llvm::dyn_cast<llvm::ConstantInt>(call->getArgOperand(0))) {
         constants.push_back(
             fmt::format(".long {}, {:d}\n", id->getZExtValue(), call->getFunction()->hasLocalLinkage()));
       }

@@ -2,17 +2,13 @@
 #pragma once
 
 #include <sycl/detail/kernel_name.hpp>
+#include <sycl/device_copyable.hpp>
 #include <sycl/item.hpp>
 #include <sycl/specialization.hpp>
 
 namespace sycl {
 
 class handler;
-
-template <typename T>
-struct is_device_copyable : std::is_trivially_copyable<T> {};
-template <typename T>
-inline constexpr bool is_device_copyable_v = is_device_copyable<T>::value;
 
 namespace detail {
 
