@@ -61,9 +61,10 @@ struct any_device_has : std::bool_constant<Aspect != aspect::custom && Aspect !=
                                            Aspect != aspect::image && Aspect != aspect::usm_system_allocations> {};
 template <aspect Aspect>
 struct all_devices_have
-    : std::bool_constant<Aspect == aspect::fp16 || Aspect == aspect::online_compiler || Aspect == aspect::online_linker ||
-                         Aspect == aspect::queue_profiling || Aspect == aspect::usm_device_allocations ||
-                         Aspect == aspect::ext_oneapi_limited_graph || Aspect == aspect::ext_oneapi_graph> {};
+    : std::bool_constant<Aspect == aspect::fp16 || Aspect == aspect::online_compiler ||
+                         Aspect == aspect::online_linker || Aspect == aspect::queue_profiling ||
+                         Aspect == aspect::usm_device_allocations || Aspect == aspect::ext_oneapi_limited_graph ||
+                         Aspect == aspect::ext_oneapi_graph> {};
 template <aspect Aspect>
 inline constexpr bool any_device_has_v = any_device_has<Aspect>::value;
 template <aspect Aspect>
