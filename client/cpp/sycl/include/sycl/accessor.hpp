@@ -288,6 +288,7 @@ class LocalAccessor : public ArrayView<T, Dimensions, LocalPlace<box_dimensions<
 
 template <typename T, int Dimensions, access_mode Mode, target Target, access::placeholder IsPlaceholder>
 class accessor : public detail::BufferAccessor<T, Dimensions, Mode> {
+  static_assert(Target < target::image, "images are not supported");
   using Base = detail::BufferAccessor<T, Dimensions, Mode>;
   using Range = range<detail::box_dimensions<Dimensions>>;
   using Id = id<detail::box_dimensions<Dimensions>>;

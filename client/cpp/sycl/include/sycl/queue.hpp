@@ -40,7 +40,7 @@ class queue : public detail::Handle<detail::QueueState>, public detail::Property
   template <typename Context, typename Selector, IfContext<Context> = 0, IfSelector<Selector> = 0>
   explicit queue(const Context& owner, const Selector& selector, const async_handler& handler,
                  const property_list& properties = {})
-      : queue(owner, select_within(owner, selector), handler, properties) {}
+      : queue(owner, device(selector), handler, properties) {}
 
   context get_context() const;
   device get_device() const;
@@ -131,14 +131,6 @@ class queue : public detail::Handle<detail::QueueState>, public detail::Property
   }
 
  private:
-  template <typename Selector>
-  static device select_within(const context& owner, const Selector& selector) {
-    const std::vector<device> members = owner.get_devices();
-    return device([&](const device& candidate) -> int {
-      return std::find(members.begin(), members.end(), candidate) == members.end() ? -1 : selector(candidate);
-    });
-  }
-
   template <typename Function>
   event submit_after(detail::Events events, const Function& command_group) {
     return submit([&](handler& group) {
