@@ -48,3 +48,10 @@ add_dependencies(balance tandemd)
 
 add_executable(simulate simulate.cpp)
 target_link_libraries(simulate PRIVATE tandem_simulator)
+
+find_package(TBB QUIET)
+if(TBB_FOUND)
+  add_executable(libraries EXCLUDE_FROM_ALL libraries.cpp)
+  target_link_libraries(libraries PRIVATE tandem_sycl tandem_host_libraries TBB::tbb fmt::fmt ${CMAKE_DL_LIBS})
+  add_dependencies(libraries tandemd with-daemon)
+endif()

@@ -2,6 +2,7 @@ tandem_library(tandem_variants SOURCES reach.cpp variants.cpp PUBLIC tandem_comp
 
 add_subdirectory(cpu)
 add_subdirectory(gpu)
+add_subdirectory(libraries)
 add_subdirectory(opencl)
 add_subdirectory(test)
 

@@ -1,6 +1,7 @@
 add_executable(tandem-executor
   balancing/balancer.cpp
   balancing/leases.cpp
+  balancing/routines.cpp
   balancing/speed_book.cpp
   balancing/stages.cpp
   bind.cpp

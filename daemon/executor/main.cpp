@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "daemon/devices/keeper.hpp"
+#include "daemon/devices/libraries/host_blas.hpp"
 #include "daemon/devices/probe.hpp"
 #include "daemon/executor/command_reader.hpp"
 #include "daemon/executor/compiler_client.hpp"
@@ -47,6 +48,7 @@ bool can_spare_spinning(const JobSetup& job) {
   auto& status = *reinterpret_cast<StatusPage*>(status_mapping.data());
   leave_last_words_in(status);
 
+  configure_host_blas(false);
   wire::Lanes lanes(std::move(descriptors.at(lanes_memory)));
   if (can_spare_spinning(setup.job())) {
     lanes.commands().spin_longer();

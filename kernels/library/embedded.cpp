@@ -1,11 +1,9 @@
 #include "kernels/library/embedded.hpp"
 
-#define EMBED(name, path)                                                                                      \
-  asm(".pushsection .rodata\n.balign 8\n" #name "_begin:\n.incbin \"" path "\"\n" #name "_end:\n.popsection"); \
-  extern "C" __attribute__((visibility("hidden"))) const char name##_begin[], name##_end[]
+#include "support/embed.hpp"
 
-EMBED(tandem_library_archive, TANDEM_LIBRARY_ARCHIVE);
-EMBED(tandem_opencl_base_header, TANDEM_OPENCL_BASE_HEADER);
+TANDEM_EMBED(tandem_library_archive, TANDEM_LIBRARY_ARCHIVE);
+TANDEM_EMBED(tandem_opencl_base_header, TANDEM_OPENCL_BASE_HEADER);
 
 namespace tandem::kernels {
 

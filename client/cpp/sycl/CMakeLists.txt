@@ -11,6 +11,14 @@ target_link_libraries(tandem_sycl PRIVATE tandem_client_core fmt::fmt)
 target_link_options(tandem_sycl PRIVATE -Wl,--exclude-libs,ALL -Wl,-Bsymbolic-functions)
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/CL)
-foreach(entry sycl CL/sycl.hpp)
+foreach(entry sycl CL/sycl.hpp oneapi)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/include/${entry} ${PROJECT_BINARY_DIR}/include/${entry} SYMBOLIC)
 endforeach()
+
+target_sources(tandem_sycl PRIVATE
+  math/algorithms.cpp math/blas.cpp math/call.cpp math/dft.cpp math/dft_settings.cpp math/lapack.cpp)
+file(GLOB embedded_kernels math/*.cl)
+set_source_files_properties(math/call.cpp PROPERTIES
+  COMPILE_DEFINITIONS TANDEM_MATH_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/math"
+  COMPILE_OPTIONS "${TANDEM_EMBEDDING_OPTIONS}"
+  OBJECT_DEPENDS "${embedded_kernels}")

@@ -7,6 +7,7 @@
 #include "daemon/devices/cpu/chain_run.hpp"
 #include "daemon/devices/cpu/kernel_task.hpp"
 #include "daemon/devices/cpu/pool.hpp"
+#include "daemon/devices/cpu/steps_run.hpp"
 
 namespace tandem::daemon {
 namespace {
@@ -67,7 +68,17 @@ CpuDevice::CpuDevice(Pool& pool, Compiler& compiler, kernels::Target target)
       variants_(compiler, std::move(target),
                 [](const kernels::MachineCode& code) { return std::make_unique<CpuCode>(code); }) {}
 
+bool CpuDevice::prepare(const KernelLaunch& launch) {
+  const std::optional<Routine> routine = routine_of(launch);
+  return (routine && has_steps(*routine)) || variants_.prepare(launch);
+}
+
 void CpuDevice::launch(KernelLaunch launch, Completion done) {
+  if (const std::optional<Routine> routine = routine_of(launch); routine && has_steps(*routine)) {
+    Pool& pool = pool_for(launch, pool_);
+    const double operations = operations_per_item(*routine) * work_items(launch);
+    return run_steps(steps_for(*routine, pool.size()), operations, pool, std::move(done));
+  }
   launch_with_block(std::move(launch), nullptr, std::move(done));
 }
 

@@ -20,7 +20,8 @@ class CpuDevice final : public Device, public ChainRunner {
   DeviceMemory* own_memory() override { return nullptr; }
   ChainRunner* chain_runner() override { return this; }
 
-  bool prepare(const KernelLaunch& launch) override { return variants_.prepare(launch); }
+  bool prepare(const KernelLaunch& launch) override;
+  /// A library routine goes to the library, if there is one for it.
   void launch(KernelLaunch launch, Completion done) override;
   /// Tile by tile where it can: see scheduler/chain_plan.hpp. Not for targets that translate addresses.
   void launch_chain(Chain chain, Completion done) override;

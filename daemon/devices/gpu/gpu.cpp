@@ -2,6 +2,7 @@
 
 #include "daemon/devices/gpu/fill.hpp"
 #include "daemon/devices/gpu/kernel_runner.hpp"
+#include "daemon/devices/gpu/library_runner.hpp"
 #include "daemon/devices/gpu/memory_pool.hpp"
 #include "daemon/devices/gpu/staging.hpp"
 #include "daemon/worker/worker.pb.h"
@@ -28,14 +29,18 @@ class Gpu final : public Device, public DeviceMemory, public ChainRunner {
         memory_(*context_, info_.memory_bytes()),
         streams_(*context_, [this] { memory_.free_excess(); }),
         staging_(*context_, streams_),
+        libraries_(info_, *context_, memory_, streams_),
         kernels_(info_, context_, memory_, streams_, compiler) {}
 
   DeviceMemory* own_memory() override { return this; }
   ChainRunner* chain_runner() override { return this; }
 
-  bool prepare(const KernelLaunch& launch) override { return kernels_.prepare(launch); }
+  bool prepare(const KernelLaunch& launch) override { return libraries_.accept(launch) || kernels_.prepare(launch); }
 
   void launch(KernelLaunch launch, Completion done) override {
+    if (const std::optional<Routine> routine = libraries_.accept(launch)) {
+      return libraries_.run(*routine, launch.timed, std::move(done));
+    }
     std::vector<KernelLaunch> launches;
     launches.push_back(std::move(launch));
     kernels_.run(std::move(launches), std::move(done));
@@ -92,6 +97,7 @@ class Gpu final : public Device, public DeviceMemory, public ChainRunner {
   MemoryPool memory_;
   Streams streams_;
   Staging staging_;
+  LibraryRunner libraries_;
   KernelRunner kernels_;
 };
 

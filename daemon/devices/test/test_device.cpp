@@ -10,6 +10,7 @@
 
 #include "daemon/devices/cpu/cpu_device.hpp"
 #include "daemon/devices/gpu/translated_arguments.hpp"
+#include "daemon/devices/libraries/routine.hpp"
 #include "daemon/worker/worker.pb.h"
 
 namespace tandem::daemon {
@@ -41,6 +42,10 @@ class TestDevice final : public Device, public DeviceMemory {
   bool prepare(const KernelLaunch& launch) override { return cpu_.prepare(launch); }
 
   void launch(KernelLaunch launch, Completion done) override {
+    // A routine that has a portable kernel runs that, as on a GPU without libraries.
+    if (const std::optional<Routine> routine = routine_of(launch); routine && !is_portable(*routine)) {
+      return cpu_.launch(std::move(launch), std::move(done));
+    }
     const auto table = std::make_shared<std::vector<kernels::TableEntry>>(translation_table(launch.mappings));
     const kernels::TableReference reference{address_of(table->data()), table->size()};
     cpu_.launch_with_block(

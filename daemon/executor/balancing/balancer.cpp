@@ -4,6 +4,7 @@
 
 #include <bit>
 
+#include "daemon/executor/balancing/routines.hpp"
 #include "daemon/executor/balancing/stages.hpp"
 #include "scheduler/queue.hpp"
 #include "support/clock.hpp"
@@ -134,6 +135,7 @@ void Balancer::start_launches(Node& node) {
                        .work_items = work_items_of(launches),
                        .compiled = ~scheduler::DeviceSet{0},
                        .on_sub_device = launches[0].call.unit_count != 0};
+  keep_to_capable_devices(launches[0].call, fleet_, task);
   describe_bytes(node, task);
   for (std::size_t index = 0; index < launches.size(); ++index) {
     task.compiled &= launches[index].kernel->costs.compiled;

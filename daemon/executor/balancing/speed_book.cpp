@@ -6,6 +6,7 @@
 #include <cmath>
 #include <string_view>
 
+#include "daemon/devices/libraries/routine.hpp"
 #include "daemon/devices/variants.hpp"
 #include "scheduler/queue.hpp"
 
@@ -65,6 +66,11 @@ std::shared_ptr<KnownSpeeds> SpeedBook::find(Node& node, double work_items) {
   identities_.erase(std::unique(identities_.begin(), identities_.end()), identities_.end());
   // A GPU is far slower on shared USM, which it reaches over its link.
   identities_.push_back(std::ranges::any_of(node.footprint, &scheduler::Use::in_place) ? 1 : 0);
+  // What a library routine's work-item stands for depends on its arguments.
+  const std::optional<Routine> routine = routine_of(launches[0].call);
+  if (routine) {
+    identities_.push_back(std::ilogb(operations_per_item(*routine)));
+  }
   const std::uint64_t family = hash_of(identities_);
   const auto size_class = [](double count) { return static_cast<std::uint64_t>(std::ilogb(count) / 2); };
   const auto count = static_cast<double>(launches.size());
@@ -77,7 +83,7 @@ std::shared_ptr<KnownSpeeds> SpeedBook::find(Node& node, double work_items) {
     speeds_.clear();
     latest_.clear();
   }
-  double instructions = 0;
+  double instructions = routine ? operations_per_item(*routine) : 0;
   for (std::size_t index = 0; index < launches.size(); ++index) {
     instructions += launches[index].kernel->costs.instructions * daemon::work_items(launches[index].call) / work_items;
   }

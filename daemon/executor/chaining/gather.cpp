@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "daemon/devices/libraries/routine.hpp"
 #include "daemon/devices/variants.hpp"
 
 namespace tandem::daemon {
@@ -114,6 +115,9 @@ const char* Gatherer::obstacle(Member& candidate, Member& first) const {
     const kernels::KernelFacts& facts = launches[index].call.kernel->facts();
     if (facts.reads_anywhere() || facts.writes_anywhere()) {
       return "it follows pointers of unknown origin";
+    }
+    if (routine_of(launches[index].call)) {
+      return "it is a call of a library";
     }
     if (facts.checked()) {
       return "its accesses are being checked";

@@ -1,0 +1,8 @@
+// oneMath under its former name.
+#pragma once
+
+#include <oneapi/math.hpp>
+
+namespace oneapi {
+namespace mkl = math;  // NOLINT(misc-unused-alias-decls)
+}  // namespace oneapi
