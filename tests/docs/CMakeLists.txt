@@ -15,4 +15,5 @@ function(add_page_test page)
 endfunction()
 
 add_page_test(cuda)
+add_page_test(extensions)
 add_page_test(tutorial)

@@ -16,6 +16,8 @@ add_conformance_run(sycl_conformance --config "[devices]\ntest_devices = 2\n")
 add_conformance_run(sycl_conformance_tls --tls)
 add_conformance_run(sycl_conformance_sse2 --config "[devices]\ncpu_architecture = \"x86-64\"\n")
 add_conformance_run(sycl_conformance_unvectorised --config "[devices]\ncpu_unvectorised = true\n")
+add_test(NAME sycl_node_as_gpu
+  COMMAND with-daemon env TANDEM_NODE_AS_GPU=1 $<TARGET_FILE:sycl_conformance> --gtest_filter=Platform.*:*Bundle*)
 
 tandem_sycl_program(sycl_graphs
   SOURCES decision_test.cpp graph_test.cpp random_recordings_test.cpp stream_test.cpp

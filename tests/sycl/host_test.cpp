@@ -19,6 +19,15 @@ static_assert(sycl::all_devices_have_v<sycl::aspect::online_linker> && !sycl::an
 static_assert(sycl::is_device_copyable_v<const std::pair<int, std::tuple<float>>> &&
               !sycl::is_device_copyable_v<std::optional<std::string>>);
 
+TEST(Platform, OffersTheDefaultDeviceAsAGpuOnRequest) {
+  const bool is_asked = std::getenv("TANDEM_NODE_AS_GPU") != nullptr;
+  EXPECT_EQ(sycl::device().is_gpu(), is_asked);
+  EXPECT_EQ(sycl::device::get_devices(info::device_type::cpu).size(), 1U);
+  if (is_asked) {
+    EXPECT_TRUE(sycl::device(sycl::gpu_selector_v) == sycl::device());
+  }
+}
+
 TEST_P(OnDevice, DividesIntoSubDevicesOrSaysThatItCannot) {
   const size_t units = device.get_info<info::device::max_compute_units>();
   EXPECT_EQ(thrown_by([&] { device.get_info<info::device::parent_device>(); }), errc::invalid);
