@@ -30,6 +30,9 @@ add_dependencies(daemon_costs tandemd)
 tandem_sycl_program(graphs SOURCES graphs.cpp)
 add_dependencies(graphs tandemd)
 
+tandem_sycl_program(shared_memory SOURCES shared_memory.cpp)
+add_dependencies(shared_memory tandemd)
+
 add_executable(pipe_rates pipe_rates.cpp)
 target_link_libraries(pipe_rates PRIVATE OpenCL::OpenCL)
 target_link_options(pipe_rates PRIVATE -static-libstdc++)

@@ -25,6 +25,9 @@ add_executable(tandem-executor
   kernel_report.cpp
   last_words.cpp
   main.cpp
+  mirrors/intake.cpp
+  mirrors/mirrors.cpp
+  mirrors/outflow.cpp
   node.cpp
   print_format.cpp
   print_streams.cpp
@@ -37,6 +40,6 @@ add_executable(tandem-executor
   runner.cpp
   replies.cpp
   strays.cpp)
-target_link_libraries(tandem-executor PRIVATE tandem_devices tandem_fusion_messages tandem_scheduler tandem_wire tandem_support)
+target_link_libraries(tandem-executor PRIVATE tandem_devices tandem_fusion_messages tandem_scheduler tandem_wire tandem_wire_twin tandem_support)
 set_target_properties(tandem-executor PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${TANDEM_LIBEXEC})
 add_subdirectory(trace)

@@ -22,6 +22,8 @@ scheduler::AllocationKind allocation_kind(v1::MemoryKind kind) {
       return scheduler::AllocationKind::device_usm;
     case v1::MEMORY_KIND_SHARED:
       return scheduler::AllocationKind::shared_usm;
+    case v1::MEMORY_KIND_MIRRORED:
+      return scheduler::AllocationKind::mirrored_usm;
     default:
       broken_stream("an allocation has the unknown kind {}", int{kind});
   }
@@ -96,6 +98,7 @@ void Engine::set_grant(const Grant& grant) {
 // --------------------------------------------------------------------------------------------------------- Commands
 
 void Engine::carry_out(v1::Command& command) {
+  ++commands_read_;
   switch (command.command_case()) {
     case v1::Command::kNode:
       return add_node(*command.mutable_node());
@@ -110,6 +113,7 @@ void Engine::carry_out(v1::Command& command) {
     case v1::Command::kCloseGate:
       return close_gate(command.close_gate());
     case v1::Command::kFlush:
+      outflow_.flushed(commands_read_);
       return release_window();
     case v1::Command::kReportKernels:
       return dispatcher_.report_kernels();
@@ -127,6 +131,7 @@ void Engine::carry_out(v1::Command& command) {
     case v1::Command::kCancelLoops:
       return replayer_.cancel_loops(command.cancel_loops().graph());
     case v1::Command::kClientChanges:
+      return intake_.take(command.client_changes());
     case v1::Command::COMMAND_NOT_SET:
       broken_stream("a command is of no kind that this server knows");
   }
@@ -150,6 +155,11 @@ void Engine::allocate(const v1::Allocate& command) {
   }
   allocation.backed = host_memory_.map(allocation, *pool().team());
   allocations_.add(allocation);
+  if (allocation.kind == scheduler::AllocationKind::mirrored_usm && allocation.backed) {
+    mirrors_.add(*allocations_.touching(allocation.range), commands_read_);
+    intake_.allocated(allocation.range);
+    outflow_.prepare();
+  }
   status_.memory_bytes = host_memory_.allocated_bytes();
 }
 
@@ -160,6 +170,7 @@ void Engine::add_node(v1::GraphNode& message) {
   const NodeId id{++nodes_read_};
   Node& node = nodes_[id];
   node.id = id;
+  node.position = commands_read_;
   node.timed = message.timed();
   node.submitted = node.timed ? support::monotonic_nanoseconds() : 0;
   node.weight = weight_of(message);
@@ -230,6 +241,7 @@ void Engine::bind_kernels(Node& node, KernelWork& work) {
 }
 
 void Engine::close_gate(const v1::CloseGate& command) {
+  intake_.gate_closed();
   const auto found = nodes_.find(NodeId{command.node()});
   if (found == nodes_.end() && command.node() != 0 && command.node() <= nodes_read_) {
     // The gate may have failed while this command was on its way.
@@ -260,7 +272,9 @@ void Engine::follow_up() {
   while (advance()) {
   }
   replayer_.leaving();
-  congested_.store(weight_ > comfortable_weight && unclosed_gates_ == 0, std::memory_order_relaxed);
+  const bool awaits_commands = unclosed_gates_ > 0 || intake_.awaits_client();
+  congested_.store((weight_ > comfortable_weight && !awaits_commands) || intake_.is_swamped(),
+                   std::memory_order_relaxed);
   if (const bool crowded = pool().saturated(); std::exchange(crowded_, crowded) != crowded) {
     lanes_.commands().set_crowded(crowded);
     lanes_.replies().set_crowded(crowded);
@@ -272,8 +286,14 @@ void Engine::follow_up() {
 
 bool Engine::advance() {
   if (Node* ended = chainer_.next_ended()) {
-    finish(*ended);
-  } else if (dispatcher_.advance()) {
+    if (ended->id == Intake::errand) {
+      intake_.errand_ended(*ended);
+    } else if (ended->id == Outflow::errand) {
+      outflow_.errand_ended(*ended);
+    } else {
+      finish(*ended);
+    }
+  } else if (dispatcher_.advance() || intake_.advance()) {
     return true;
   } else if (const auto informed = programs_.next_informed()) {
     kernel_analysed(nodes_.at(*informed));
@@ -282,7 +302,7 @@ bool Engine::advance() {
   } else if (const auto ready = dependencies_.next_ready()) {
     take_turn(nodes_.at(ready->node), ready->failed_cause);
   } else {
-    return false;
+    return outflow_.advance();
   }
   return true;
 }
@@ -295,7 +315,7 @@ void Engine::take_turn(Node& node, NodeId failed_cause) {
   // Listing all USM costs time for each allocation, so it is skipped where nothing would depend on it.
   auto* kernel = std::get_if<KernelWork>(&node.work);
   if (kernel != nullptr && kernel->reaches_anywhere() &&
-      (fleet_.size() > 1 || !poison_.empty() || is_checked(kernel->launch))) {
+      (fleet_.size() > 1 || !poison_.empty() || !mirrors_.empty() || is_checked(kernel->launch))) {
     add_all_usm(node, *kernel, allocations_);
   }
   check_poison(node, failed_cause);
@@ -309,7 +329,7 @@ void Engine::take_turn(Node& node, NodeId failed_cause) {
     }
   } else if (std::holds_alternative<MarkerWork>(node.work)) {
     finish(node);
-  } else {
+  } else if (intake_.admit(node)) {
     chainer_.start(node);
   }
 }
@@ -334,6 +354,11 @@ void Engine::pass_gate(Node& node, GateWork& gate) {
 void Engine::release(scheduler::Allocation& allocation) {
   dispatcher_.release(allocation);
   poison_.clean(pages_of(allocation.range));
+  if (allocation.kind == scheduler::AllocationKind::mirrored_usm) {
+    intake_.released(allocation.range);
+    outflow_.released(allocation.range);
+    mirrors_.remove(allocation);
+  }
   if (allocation.backed) {
     host_memory_.unmap(allocation);
   }
@@ -352,6 +377,7 @@ void Engine::finish(Node& node) {
     add_all_usm(node, *kernel, allocations_);
   }
   poison_.node_ended(node.footprint, failed_cause);
+  outflow_.ended(node);
   if (node.replay != no_node) {
     replayer_.ended(node);
   }

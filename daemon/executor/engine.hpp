@@ -11,6 +11,8 @@
 #include "daemon/executor/dispatcher.hpp"
 #include "daemon/executor/fleet.hpp"
 #include "daemon/executor/host_memory.hpp"
+#include "daemon/executor/mirrors/intake.hpp"
+#include "daemon/executor/mirrors/outflow.hpp"
 #include "daemon/executor/monitor.hpp"
 #include "daemon/executor/node.hpp"
 #include "daemon/executor/programs.hpp"
@@ -85,6 +87,7 @@ class Engine {
   scheduler::Poison poison_;
 
   Nodes nodes_;
+  std::uint64_t commands_read_ = 0;
   std::uint64_t nodes_read_ = 0;
   /// The nodes after this one are in the window.
   std::uint64_t nodes_released_ = 0;
@@ -99,7 +102,11 @@ class Engine {
   const Scope scope_{allocations_, fleet_, [this](std::uint64_t kernel) { return programs_.find(kernel); }};
 
   Dispatcher dispatcher_;
-  Chainer chainer_{nodes_, dependencies_, allocations_, poison_, fleet_, dispatcher_, compiler_, monitor_, status_};
+  Mirrors mirrors_{nodes_, dependencies_, allocations_, dispatcher_};
+  Intake intake_{mirrors_, nodes_, dependencies_, replies_, status_, commands_read_};
+  Outflow outflow_{mirrors_, monitor_, replies_, status_};
+  Chainer chainer_{nodes_, dependencies_, allocations_, poison_,  intake_,
+                   fleet_, dispatcher_,   compiler_,    monitor_, status_};
   std::optional<Tracer> tracer_;
   Replayer replayer_{nodes_, dependencies_, allocations_, programs_, fleet_, dispatcher_, monitor_, tracer_};
 };

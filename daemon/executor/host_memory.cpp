@@ -22,6 +22,11 @@ constexpr int private_flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_
 
 void* start(Range range) { return reinterpret_cast<void*>(range.begin); }
 
+/// A mirrored allocation has a twin.
+std::uint64_t charge_for(const scheduler::Allocation& allocation) {
+  return pages_of(allocation.range).size() * (allocation.kind == scheduler::AllocationKind::mirrored_usm ? 2 : 1);
+}
+
 void make_reserved(Range pages) {
   if (mmap(start(pages), pages.size(), PROT_NONE, private_flags, -1, 0) == MAP_FAILED) {
     throw std::system_error(errno, std::generic_category(), "cannot unmap freed memory");
@@ -54,7 +59,7 @@ void HostMemory::set_limit(std::uint64_t limit) {
 
 bool HostMemory::map(const scheduler::Allocation& allocation, const Team& team) {
   const Range pages = pages_of(allocation.range);
-  if (allocated_bytes_ + pages.size() > limit_) {
+  if (allocated_bytes_ + charge_for(allocation) > limit_) {
     return false;
   }
   if (allocation.kind == scheduler::AllocationKind::buffer && pages.size() >= huge_page_bytes && !crowded()) {
@@ -63,7 +68,7 @@ bool HostMemory::map(const scheduler::Allocation& allocation, const Team& team) 
     return false;
   }
   allocated_.assign(pages, true);
-  allocated_bytes_ += pages.size();
+  allocated_bytes_ += charge_for(allocation);
   ++allocations_;
   trim_spare();
   return true;
@@ -81,7 +86,8 @@ bool HostMemory::map_pages(const scheduler::Allocation& allocation, const Team& 
   const Range pages = pages_of(allocation.range);
   const Range mapped = crowded() ? with_gap_before(pages) : pages;
   const bool shared = allocation.kind == scheduler::AllocationKind::shared_usm;
-  const bool succeeded = shared ? map_fresh(mapped, true) : map_private(mapped);
+  const bool succeeded = shared ? map_fresh(mapped, true)
+                                : map_private(mapped, allocation.kind == scheduler::AllocationKind::mirrored_usm);
   // Each home is a mapping of its own.
   if (succeeded && !shared && allocations_ * team.nodes.size() < most_guarded_allocations) {
     std::ranges::for_each(page_homes(team, pages), prefer);
@@ -98,12 +104,12 @@ Range HostMemory::with_gap_before(Range pages) const {
 }
 
 // Addresses that once held small pages get no huge ones until they are mapped afresh.
-bool HostMemory::map_private(Range pages) {
+bool HostMemory::map_private(Range pages, bool zeroed) {
   const bool large = pages.size() >= huge_page_bytes;
   bool succeeded = true;
   std::uint64_t position = pages.begin;
   spare_.visit(pages, [&](Range spare, Spare kind) {
-    if (!large || kind == Spare::huge_pages) {
+    if (!zeroed && (!large || kind == Spare::huge_pages)) {
       succeeded = succeeded && map_fresh({position, spare.begin}, false) &&
                   mprotect(start(spare), spare.size(), PROT_READ | PROT_WRITE) == 0;
       position = spare.end;
@@ -128,7 +134,7 @@ void HostMemory::unmap(const scheduler::Allocation& allocation) {
     unmap_pages(allocation);
   }
   allocated_.assign(pages, false);
-  allocated_bytes_ -= pages.size();
+  allocated_bytes_ -= charge_for(allocation);
   --allocations_;
   trim_spare();
 }

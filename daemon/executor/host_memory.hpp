@@ -47,7 +47,7 @@ class HostMemory {
 
   bool map_pages(const scheduler::Allocation& allocation, const Team& team);
   void unmap_pages(const scheduler::Allocation& allocation);
-  bool map_private(scheduler::Range pages);
+  bool map_private(scheduler::Range pages, bool zeroed);
   bool map_fresh(scheduler::Range pages, bool shared);
   [[nodiscard]] scheduler::Range with_gap_before(scheduler::Range pages) const;
   void take_spare(scheduler::Range pages);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -103,6 +104,11 @@ struct DownloadWork {
 /// Brings its footprint to the host's memory, where the executor reads it once the node has ended.
 struct PeekWork {};
 
+/// A step that the executor takes itself, inside the Monitor, while the footprint is claimed in the host's memory.
+struct HostWork {
+  std::function<void()> step;
+};
+
 struct FillWork {
   scheduler::Range range;
   std::string pattern;
@@ -134,10 +140,12 @@ struct Node {
   /// within their graph.
   scheduler::NodeId replay = scheduler::no_node;
   std::uint32_t step = 0;
+  /// Of its command in the lane, counting from 1. A step has none.
+  std::uint64_t position = 0;
   /// Nothing for the node device.
   std::optional<scheduler::DeviceId> requested_device;
-  std::variant<MarkerWork, KernelWork, ChainWork, CopyWork, UploadWork, DownloadWork, PeekWork, FillWork, ReleaseWork,
-               GateWork>
+  std::variant<MarkerWork, KernelWork, ChainWork, CopyWork, UploadWork, DownloadWork, PeekWork, HostWork, FillWork,
+               ReleaseWork, GateWork>
       work;
   std::vector<scheduler::Use> footprint;
   /// Those that the footprint lies in, in order of address. They are not freed before the node ends.

@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::size_t most_gathered_bytes = std::size_t{128} << 10;
 constexpr std::size_t most_backlog_bytes = std::size_t{64} << 20;
+constexpr std::size_t comfortable_backlog_bytes = std::size_t{1} << 20;
 /// Roughly what the queue spends on each batch.
 constexpr std::size_t batch_overhead_bytes = 128;
 
@@ -52,6 +53,36 @@ void Replies::printed(scheduler::NodeId node, std::string_view text) {
 void Replies::send(const v1::Reply& reply) {
   end_completed_run();
   append(reply);
+  holds_urgent_ = holds_urgent_ || (holding_ && !reply.has_trace_record());
+}
+
+void Replies::hold() {
+  end_completed_run();
+  holding_ = true;
+}
+
+std::size_t Replies::mark_held() {
+  end_completed_run();
+  holds_urgent_ = false;
+  return held_.size();
+}
+
+void Replies::release_held(std::size_t mark) {
+  gathered_.append(held_, 0, mark);
+  held_.erase(0, mark);
+}
+
+void Replies::stop_holding() {
+  release_held(mark_held());
+  holding_ = false;
+}
+
+void Replies::wait_for_room() const { wait_for_backlog(comfortable_backlog_bytes); }
+
+void Replies::wait_for_backlog(std::size_t most_bytes) const {
+  for (std::size_t backlog = backlog_bytes_; backlog > most_bytes; backlog = backlog_bytes_) {
+    backlog_bytes_.wait(backlog);
+  }
 }
 
 void Replies::end_completed_run() {
@@ -61,11 +92,11 @@ void Replies::end_completed_run() {
   }
 }
 
-void Replies::append(const v1::Reply& reply) {
+void Replies::append(const v1::Reply& reply, std::string& to) {
   const auto length = static_cast<std::uint32_t>(reply.ByteSizeLong());
-  gathered_.append(reinterpret_cast<const char*>(&length), sizeof length);
-  gathered_.resize(gathered_.size() + length);
-  reply.SerializeWithCachedSizesToArray(reinterpret_cast<std::uint8_t*>(&gathered_[gathered_.size() - length]));
+  to.append(reinterpret_cast<const char*>(&length), sizeof length);
+  to.resize(to.size() + length);
+  reply.SerializeWithCachedSizesToArray(reinterpret_cast<std::uint8_t*>(&to[to.size() - length]));
   if (gathered_.size() > most_gathered_bytes) {
     write();
   }
@@ -87,14 +118,12 @@ void Replies::write() {
       return;
     }
   }
-  for (std::size_t backlog = backlog_bytes_; backlog > most_backlog_bytes; backlog = backlog_bytes_) {
-    backlog_bytes_.wait(backlog);
-  }
+  wait_for_backlog(most_backlog_bytes);
   backlog_bytes_ += gathered_.size() + batch_overhead_bytes;
   backlog_.post([this, batch = gathered_] {
     lane_.write(std::as_bytes(std::span(batch)));
     backlog_bytes_ -= batch.size() + batch_overhead_bytes;
-    backlog_bytes_.notify_one();
+    backlog_bytes_.notify_all();
   });
   gathered_.clear();
 }

@@ -32,13 +32,33 @@ class Replies {
 
   void flush();
 
+  // Changes to mirrored memory must reach the client before the replies that tell of them.
+  /// From now on, replies are kept back.
+  void hold();
+  [[nodiscard]] bool is_holding() const { return holding_; }
+  /// Whether one that the client has to act on or show has been kept back since the last mark.
+  [[nodiscard]] bool holds_urgent() const { return holds_urgent_; }
+  /// Stands for all that have been kept back so far. There is one mark at a time.
+  std::size_t mark_held();
+  void release_held(std::size_t mark);
+  void stop_holding();
+  /// Overtakes those that are kept back.
+  void send_ahead(const v1::Reply& reply) { append(reply, gathered_); }
+  /// For a thread outside the Monitor that has much to send: waits while the client is far behind.
+  void wait_for_room() const;
+
  private:
-  void append(const v1::Reply& reply);
+  void append(const v1::Reply& reply) { append(reply, holding_ ? held_ : gathered_); }
+  void append(const v1::Reply& reply, std::string& to);
+  void wait_for_backlog(std::size_t most_bytes) const;
   void end_completed_run();
   void write();
 
   wire::Ring& lane_;
   std::string gathered_;
+  std::string held_;
+  bool holding_ = false;
+  bool holds_urgent_ = false;
   /// Kept so that the frequent replies allocate nothing. A run whose `last` is 0 is empty.
   v1::Reply completed_;
   v1::Reply timing_;

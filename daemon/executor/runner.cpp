@@ -322,6 +322,11 @@ void Runner::run(Operation& operation, FillWork& work) {
              completion(operation));
 }
 
+void Runner::run(Operation& operation, HostWork& work) {
+  work.step();
+  completed_.push_back(&operation);
+}
+
 void Runner::run(Operation& operation, UploadWork& work) {
   status_.bytes_uploaded.fetch_add(work.destination.bytes(), std::memory_order_relaxed);
   if (std::exchange(work.owed, false)) {

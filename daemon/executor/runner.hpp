@@ -60,6 +60,7 @@ class Runner {
   void run(Operation& operation, UploadWork& work);
   void run(Operation& operation, DownloadWork& work);
   void run(Operation& operation, FillWork& work);
+  void run(Operation& operation, HostWork& work);
   void run_launches(Operation& operation);
   KernelLaunch call_for(const Operation& operation, std::size_t launch);
   void launch_printing(Operation& operation, KernelLaunch call, Completion done);

@@ -24,6 +24,7 @@ inline constexpr auto opencl_c_extensions = std::to_array<std::string_view>({
 inline constexpr auto opencl_c_features = std::to_array<std::string_view>({
     "__opencl_c_atomic_order_acq_rel",
     "__opencl_c_atomic_order_seq_cst",
+    "__opencl_c_atomic_scope_all_devices",
     "__opencl_c_atomic_scope_device",
     "__opencl_c_fp64",
     "__opencl_c_generic_address_space",

@@ -3,7 +3,7 @@ tandem_test(client_parts_test
   LIBRARIES tandem_client_core tandem_wire)
 
 tandem_test(client_job_test
-  SOURCES commands_test.cpp life_test.cpp random_graph_test.cpp
+  SOURCES commands_test.cpp life_test.cpp mirrors_test.cpp random_graph_test.cpp
   LIBRARIES tandem_client_core tandem_test_harness
   NEEDS tandemd tandem)
 

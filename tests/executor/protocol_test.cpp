@@ -458,6 +458,18 @@ TEST(BrokenStreams, EndTheJobWithTheReason) {
                       std::string(sent, 'x'), sent);
     };
   };
+  const auto patch = [](std::uint64_t as_of, std::uint64_t offset, const std::string& data) {
+    return [=](Rig& rig) {
+      v1::Command message;
+      message.mutable_client_changes()->set_as_of(as_of);
+      v1::Patch& changed = *message.mutable_client_changes()->add_patches();
+      changed.set_address(rig.allocate(128, v1::MEMORY_KIND_MIRRORED) + offset);
+      changed.add_masks(1);
+      changed.add_masks(1);
+      changed.set_data(data);
+      rig.send(message);
+    };
+  };
   constexpr std::uint64_t base = Rig::address_base;
   Step short_data = Step::upload(base, "abc");
   short_data.node.mutable_copy()->set_row_bytes(4);
@@ -467,6 +479,9 @@ TEST(BrokenStreams, EndTheJobWithTheReason) {
       {raw({4, 0xffffffff}), "malformed"},
       {raw({0xffffffff}), "exceeds the limit"},
       {command([](v1::Command&) {}), "no kind"},
+      {patch(5, 64, "ab"), "leaves its allocation"},
+      {patch(5, 0, "a"), "other bytes than its masks say"},
+      {patch(6, 0, "ab"), "out of order"},
       {command([](v1::Command& wrong) { wrong.mutable_node()->set_id(5); }), "node 5 came where node 2 was due"},
       {command([](v1::Command& wrong) { wrong.mutable_build_program()->set_program(1); }), "built twice"},
       {command([](v1::Command& wrong) { wrong.mutable_define_kernel()->set_kernel(1); }), "defined twice"},

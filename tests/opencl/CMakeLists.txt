@@ -17,7 +17,7 @@ add_custom_command(OUTPUT relay.spv
 
 add_executable(opencl_test
   chains_test.cpp command_buffer_test.cpp events_test.cpp memory_test.cpp pipes_test.cpp platform_test.cpp programs_test.cpp
-  constant.spv relay.spv squares.bc)
+  svm_test.cpp constant.spv relay.spv squares.bc)
 target_link_libraries(opencl_test PRIVATE OpenCL::OpenCL GTest::gmock GTest::gtest_main)
 target_compile_definitions(opencl_test PRIVATE TANDEM_SAMPLES="${CMAKE_CURRENT_BINARY_DIR}")
 target_compile_options(opencl_test PRIVATE -O0)

@@ -30,6 +30,12 @@ class Recording {
   cl_sync_point_khr fill(const cl::Buffer& buffer, cl_uint word, const SyncPoints& after = {}) {
     return record("clCommandFillBufferKHR", after, buffer(), &word, sizeof word, 0UL, buffer.getInfo<CL_MEM_SIZE>());
   }
+  cl_sync_point_khr copy(const cl_uint* from, cl_uint* to, const SyncPoints& after = {}) {
+    return record("clCommandSVMMemcpyKHR", after, to, from, sizeof *to);
+  }
+  cl_sync_point_khr fill(cl_uint* start, cl_uint word) {
+    return record("clCommandSVMMemFillKHR", {}, start, &word, sizeof word, sizeof word);
+  }
   cl_sync_point_khr barrier() { return record("clCommandBarrierWithWaitListKHR", {}); }
 
   void finalise() { check(call("clFinalizeCommandBufferKHR", handle_)); }
@@ -55,6 +61,25 @@ class Recording {
 
   cl_command_buffer_khr handle_;
 };
+
+TEST_P(OnDevice, ACommandBufferWorksOnSharedVirtualMemory) {
+  auto* const words = static_cast<cl_uint*>(clSVMAlloc(context(), 0, 3 * sizeof(cl_uint), 0));
+  cl::Kernel kernel(build(add_source), "add");
+  kernel.setArg(0, words);
+  kernel.setArg(1, 1);
+  Recording recording(queue);
+  recording.launch(kernel, 3, {recording.copy(words, words + 1), recording.fill(words + 2, 7)});
+  cl_uint ordinary = 0;
+  EXPECT_STATUS(CL_INVALID_VALUE, recording.copy(words, &ordinary));
+  recording.finalise();
+  queue.enqueueMapSVM(words, CL_TRUE, CL_MAP_WRITE, sizeof *words);
+  words[0] = 40;
+  queue.enqueueUnmapSVM(words);
+  recording.enqueue();
+  queue.enqueueMapSVM(words, CL_TRUE, CL_MAP_READ, 3 * sizeof *words);
+  EXPECT_THAT(Words(words, words + 3), testing::ElementsAre(41, 41, 8));
+  clSVMFree(context(), words);
+}
 
 TEST_P(OnDevice, RandomCommandBuffersMatchTheirCommandsOneByOne) {
   constexpr std::size_t items = 5000;

@@ -109,11 +109,9 @@ TEST_P(OnDevice, AContextLastsAsLongAsItsObjectsAndCallsBackLatestFirst) {
 
 TEST_P(OnDevice, AbsentFeaturesSaySo) {
   EXPECT_FALSE(device.getInfo<CL_DEVICE_IMAGE_SUPPORT>());
-  EXPECT_EQ(device.getInfo<CL_DEVICE_SVM_CAPABILITIES>(), 0);
   EXPECT_STATUS(CL_INVALID_OPERATION, cl::Image2D(context, CL_MEM_READ_ONLY, {CL_RGBA, CL_FLOAT}, 8, 8));
   EXPECT_STATUS(CL_INVALID_OPERATION, cl::Sampler(context, CL_FALSE, CL_ADDRESS_NONE, CL_FILTER_NEAREST));
   EXPECT_STATUS(CL_INVALID_CONTEXT, cl::BufferGL(context, CL_MEM_READ_WRITE, 1));
-  EXPECT_EQ(clSVMAlloc(context(), CL_MEM_READ_WRITE, 64, 0), nullptr);
 }
 
 }  // namespace

@@ -135,6 +135,8 @@ const std::map<std::string, std::string> kernel_uses{
     {"__opencl_c_atomic_order_acq_rel",
      "atomic_fetch_add_explicit((global atomic_uint*)x, 7, memory_order_acq_rel, memory_scope_work_group);"},
     {"__opencl_c_atomic_order_seq_cst", "atomic_fetch_add((global atomic_uint*)x, 7);"},
+    {"__opencl_c_atomic_scope_all_devices",
+     "atomic_fetch_add_explicit((global atomic_uint*)x, 7, memory_order_relaxed, memory_scope_all_devices);"},
     {"__opencl_c_atomic_scope_device",
      "atomic_fetch_add_explicit((global atomic_uint*)x, 7, memory_order_relaxed, memory_scope_device);"},
     {"__opencl_c_fp64", "*x = sqrt(1764.0 + x[1]);"},

@@ -308,12 +308,8 @@ TEST_P(OnDevice, UsmIsCopiedFilledAndQueried) {
   EXPECT_EQ(sycl::malloc_device<int>(size_t{1} << 63, queue), nullptr);
 }
 
-TEST_P(OnDevice, SharedAndHostMemoryWorkOrAreRefused) {
-  if (!device.has(sycl::aspect::usm_shared_allocations)) {
-    EXPECT_EQ(thrown_by([&] { sycl::malloc_shared(4, queue); }), errc::feature_not_supported);
-    EXPECT_EQ(thrown_by([&] { sycl::malloc_host(4, queue); }), errc::feature_not_supported);
-    return;
-  }
+TEST_P(OnDevice, HostAndKernelsTakeTurnsWithSharedAndHostMemory) {
+  EXPECT_TRUE(device.has(sycl::aspect::usm_shared_allocations) && device.has(sycl::aspect::usm_host_allocations));
   using Allocator = sycl::usm_allocator<int, sycl::usm::alloc::shared>;
   std::vector<int, Allocator> values(1000, 1, Allocator(queue));
   int* const term = sycl::malloc_host<int>(1, queue.get_context());

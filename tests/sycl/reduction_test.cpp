@@ -113,8 +113,7 @@ TEST_P(OnDevice, FloatSumsHaveTheSameBitsInEveryRunAndOnEveryDevice) {
   const Integers input = random_integers(500'009, -1'000'000, 2'000'000);
   const auto terms = tabulate(input.size(), [&](size_t i) { return static_cast<float>(input[i]) / 977; });
   const float* const values = upload(terms);
-  const bool is_shared = device.has(sycl::aspect::usm_shared_allocations);
-  float* const sums = sycl::malloc<float>(runs, queue, is_shared ? sycl::usm::alloc::shared : sycl::usm::alloc::device);
+  auto* const sums = sycl::malloc_shared<float>(runs, queue);
   sycl::queue reference(sycl::cpu_selector_v, rethrow_first);
   for (size_t run = 0; run < runs; ++run) {
     (run == 0 ? reference : unordered)
@@ -123,7 +122,7 @@ TEST_P(OnDevice, FloatSumsHaveTheSameBitsInEveryRunAndOnEveryDevice) {
   }
   reference.wait_and_throw();
   unordered.wait_and_throw();
-  const auto results = is_shared ? std::vector(sums, sums + runs) : download(sums, runs);
+  const std::vector results(sums, sums + runs);
   EXPECT_EQ(results, std::vector(runs, results[0]));
   const double exact = std::accumulate(terms.begin(), terms.end(), 0.0);
   EXPECT_NEAR(results[0], exact, 1e-6 * exact);

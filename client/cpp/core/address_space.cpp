@@ -19,7 +19,24 @@ constexpr std::size_t gap_bytes = std::size_t{64} << 10;
 constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
 
 std::size_t round_up(std::size_t value, std::size_t unit) { return (value + unit - 1) & ~(unit - 1); }
-std::size_t charge_for(std::size_t bytes) { return round_up(bytes, wire::page_bytes); }
+std::size_t span_of(std::size_t bytes) { return round_up(bytes, wire::page_bytes) + gap_bytes; }
+
+/// A mirrored allocation has a twin in the server.
+std::size_t charge_for(std::size_t bytes, v1::MemoryKind kind) {
+  return round_up(bytes, wire::page_bytes) * (kind == v1::MEMORY_KIND_MIRRORED ? 2 : 1);
+}
+
+/// The gap is mapped too, so that neighbours merge into one of the mappings of which Linux allows only so many.
+bool map_zeros(void* address, std::size_t bytes) {
+  constexpr int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
+  if (mmap(address, span_of(bytes), PROT_READ | PROT_WRITE, flags, -1, 0) == MAP_FAILED) {
+    return false;
+  }
+  if (bytes >= huge_page_bytes) {
+    madvise(address, bytes, MADV_HUGEPAGE);
+  }
+  return true;
+}
 
 support::Mapping reserve_range() {
   // A range that is taken gives EEXIST, but sanitizers refuse theirs with other errors.
@@ -77,13 +94,24 @@ void FreeRanges::give(std::uintptr_t start, std::size_t bytes) {
 
 void FreeRanges::remove(std::uintptr_t start) { by_size_.erase({by_start_.extract(start).mapped(), start}); }
 
-AddressSpace::AddressSpace() : range_(reserve_range()) { own_ranges_.give(base() + gap_bytes, size() / 2 - gap_bytes); }
+AddressSpace::AddressSpace() : range_(reserve_range()) {
+  own_ranges_.give(base() + gap_bytes, size() / 2 - gap_bytes);
+  mirrored_ranges_.give(base() + size() / 4 * 3, size() / 4);
+}
+
+FreeRanges& AddressSpace::ranges_for(v1::MemoryKind kind) {
+  if (kind == v1::MEMORY_KIND_MIRRORED) {
+    return mirrored_ranges_;
+  }
+  return kind == v1::MEMORY_KIND_SHARED ? shared_ranges_ : own_ranges_;
+}
 
 void AddressSpace::map_heap(int heap) {
   const std::size_t half = size() / 2;
-  range_.share(half, half, heap, static_cast<off_t>(half));
-  madvise(range_.data() + half, half, MADV_DONTDUMP);
-  shared_ranges_.give(base() + half, half);
+  const std::size_t quarter = size() / 4;
+  range_.share(half, quarter, heap, static_cast<off_t>(half));
+  madvise(range_.data() + half, quarter, MADV_DONTDUMP);
+  shared_ranges_.give(base() + half, quarter);
 }
 
 void* AddressSpace::allocate(std::size_t bytes, v1::MemoryKind kind, std::size_t alignment) {
@@ -93,14 +121,14 @@ void* AddressSpace::allocate(std::size_t bytes, v1::MemoryKind kind, std::size_t
   alignment = std::max(alignment, bytes >= huge_page_bytes ? huge_page_bytes : wire::page_bytes);
 
   const std::scoped_lock lock(mutex_);
-  if (bytes > size() || live_bytes_ + charge_for(bytes) > credit_) {
+  if (bytes > size() || live_bytes_ + charge_for(bytes, kind) > credit_) {
     refuse(v1::ERROR_CODE_OUT_OF_MEMORY, "cannot allocate {} bytes: the job may hold {} and holds {}", bytes, credit_,
            live_bytes_);
   }
-  if (live_bytes_ + retired_bytes_ + charge_for(bytes) > credit_) {
+  if (live_bytes_ + retired_bytes_ + charge_for(bytes, kind) > credit_) {
     return nullptr;
   }
-  const auto start = ranges_for(kind).take(charge_for(bytes) + gap_bytes, alignment);
+  const auto start = ranges_for(kind).take(span_of(bytes), alignment);
   if (!start) {
     if (retired_bytes_ == 0) {
       refuse(v1::ERROR_CODE_OUT_OF_MEMORY, "cannot allocate {} bytes: the job has no run of addresses that long",
@@ -109,8 +137,12 @@ void* AddressSpace::allocate(std::size_t bytes, v1::MemoryKind kind, std::size_t
     return nullptr;
   }
   void* address = reinterpret_cast<void*>(*start);
+  if (kind == v1::MEMORY_KIND_MIRRORED && !map_zeros(address, bytes)) {
+    mirrored_ranges_.give(*start, span_of(bytes));
+    refuse(v1::ERROR_CODE_OUT_OF_MEMORY, "cannot allocate {} bytes: this machine has no memory for its copy", bytes);
+  }
   live_.emplace(address, Allocation{address, bytes, kind});
-  live_bytes_ += charge_for(bytes);
+  live_bytes_ += charge_for(bytes, kind);
   return address;
 }
 
@@ -120,16 +152,18 @@ Allocation AddressSpace::retire(void* address) {
   if (entry.empty()) {
     refuse(v1::ERROR_CODE_INVALID_ARGUMENT, "cannot free {}: no live allocation starts there", address);
   }
-  live_bytes_ -= charge_for(entry.mapped().bytes);
-  retired_bytes_ += charge_for(entry.mapped().bytes);
+  live_bytes_ -= charge_for(entry.mapped().bytes, entry.mapped().kind);
+  retired_bytes_ += charge_for(entry.mapped().bytes, entry.mapped().kind);
   return entry.mapped();
 }
 
 void AddressSpace::reclaim(const Allocation& retired) {
+  if (retired.kind == v1::MEMORY_KIND_MIRRORED) {
+    madvise(retired.address, span_of(retired.bytes), MADV_DONTNEED);
+  }
   const std::scoped_lock lock(mutex_);
-  retired_bytes_ -= charge_for(retired.bytes);
-  ranges_for(retired.kind)
-      .give(reinterpret_cast<std::uintptr_t>(retired.address), charge_for(retired.bytes) + gap_bytes);
+  retired_bytes_ -= charge_for(retired.bytes, retired.kind);
+  ranges_for(retired.kind).give(reinterpret_cast<std::uintptr_t>(retired.address), span_of(retired.bytes));
 }
 
 std::optional<Allocation> AddressSpace::find(const void* address) const {

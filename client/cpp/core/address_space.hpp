@@ -27,7 +27,8 @@ class FreeRanges {
 };
 
 /// Thread-safe. The lower half of the range has no memory behind it in the client, so that touching device memory
-/// faults. The upper half is for shared allocations and maps the heap in one piece, so that they need no system call.
+/// faults. The third quarter is for shared allocations and maps the heap in one piece, so that they need no system
+/// call. The last is for the client's copies of mirrored ones, and stays readable when they are freed.
 class AddressSpace {
  public:
   /// Reserves a range that is also free in an executor. Throws Error if there is none.
@@ -55,7 +56,7 @@ class AddressSpace {
   void check_inside(const void* address, std::size_t bytes, const char* what) const;
 
  private:
-  FreeRanges& ranges_for(v1::MemoryKind kind) { return kind == v1::MEMORY_KIND_SHARED ? shared_ranges_ : own_ranges_; }
+  FreeRanges& ranges_for(v1::MemoryKind kind);
 
   support::Mapping range_;
   std::size_t credit_ = 0;
@@ -63,6 +64,7 @@ class AddressSpace {
   mutable std::mutex mutex_;
   FreeRanges own_ranges_;
   FreeRanges shared_ranges_;
+  FreeRanges mirrored_ranges_;
   std::map<const void*, Allocation> live_;
   std::size_t live_bytes_ = 0;
   std::size_t retired_bytes_ = 0;

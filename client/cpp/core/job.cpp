@@ -87,7 +87,7 @@ void* Job::allocate(std::size_t bytes, v1::MemoryKind kind, std::size_t alignmen
     throw Error(*ledger.inherited_event()->failure());
   }
   if (kind == v1::MEMORY_KIND_SHARED && !shares_memory()) {
-    refuse(v1::ERROR_CODE_UNSUPPORTED, "shared and host memory need a server on this machine");
+    refuse(v1::ERROR_CODE_UNSUPPORTED, "memory that is shared in place needs a server on this machine");
   }
   bytes = std::max<std::size_t>(bytes, 1);
   void* address = nullptr;
@@ -100,10 +100,22 @@ void* Job::allocate(std::size_t bytes, v1::MemoryKind kind, std::size_t alignmen
              bytes);
     }
   }
+  std::shared_ptr<wire::Twin> twin;
+  try {
+    if (kind == v1::MEMORY_KIND_MIRRORED) {
+      twin = std::make_shared<wire::Twin>(reinterpret_cast<std::uintptr_t>(address), bytes);
+    }
+  } catch (const std::bad_alloc&) {
+    session_->addresses().reclaim(session_->addresses().retire(address));
+    refuse(v1::ERROR_CODE_OUT_OF_MEMORY, "cannot allocate {} bytes: this machine has no memory for their twin", bytes);
+  }
   v1::Command command;
   describe(*command.mutable_allocate()->mutable_range(), address, bytes);
   command.mutable_allocate()->set_kind(kind);
   session_->send(command);
+  if (twin) {
+    session_->mirrors().add(address, bytes, std::move(twin));
+  }
   return address;
 }
 

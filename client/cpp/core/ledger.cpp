@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "client/cpp/core/mirrors.hpp"
 #include "client/cpp/core/refuse.hpp"
 #include "wire/limits.hpp"
 
@@ -15,6 +16,8 @@ using Clock = std::chrono::steady_clock;
 constexpr std::size_t max_unfinished_nodes = 8192;
 constexpr std::uint64_t nodes_between_polls = 64;
 constexpr auto time_between_polls = 20ms;
+/// Any node may be held up until its ChangesWanted has been read.
+constexpr auto time_between_polls_with_mirrors = 1ms;
 constexpr int replies_at_a_time = 1024;
 constexpr int max_compared_downloads = 64;
 constexpr auto longest_wait_behind_gates = 5s;
@@ -38,10 +41,11 @@ bool Event::ended() const {
   return Ledger::has_ended(*this);
 }
 
-Ledger::Ledger(wire::Lanes& lanes, AddressSpace& addresses, Trace* trace)
+Ledger::Ledger(wire::Lanes& lanes, AddressSpace& addresses, Trace* trace, Mirrors* mirrors)
     : lanes_(lanes),
       addresses_(addresses),
       trace_(trace),
+      mirrors_(mirrors),
       transfers_(
           lanes,
           [this] {
@@ -270,11 +274,22 @@ bool Ledger::apply(v1::Reply& reply) {
       }
       break;
     case v1::Reply::kChangesWanted:
+      mirrors().take(reply.changes_wanted());
+      break;
     case v1::Reply::kServerChanges:
+      mirrors().take(reply.server_changes());
+      break;
     case v1::Reply::REPLY_NOT_SET:
       break;
   }
   return true;
+}
+
+Mirrors& Ledger::mirrors() {
+  if (mirrors_ == nullptr) {
+    throw std::runtime_error("the server spoke of mirrored memory, of which there is none");
+  }
+  return *mirrors_;
 }
 
 void Ledger::store(const v1::Downloaded& reply) {
@@ -340,6 +355,9 @@ void Ledger::finish(std::uint64_t node, const std::optional<Error>& failure) {
 void Ledger::end_duty(std::uint64_t node, Entry& entry, const std::optional<Error>& failure) {
   interests_ -= entry.awaits_opening ? 1 : 0;
   if (const auto* release = std::get_if<ReleaseDuty>(&entry.duty)) {
+    if (release->allocation.kind == v1::MEMORY_KIND_MIRRORED) {
+      mirrors().remove(release->allocation.address);
+    }
     addresses_.reclaim(release->allocation);
   } else if (const auto* upload = std::get_if<UploadDuty>(&entry.duty)) {
     upload->transfer->abandon();
@@ -587,7 +605,8 @@ void Ledger::watch() {
       watcher_asleep_ = true;
       watcher_roused_.wait(lock);
     } else {
-      watcher_roused_.wait_for(lock, time_between_polls);
+      const bool has_mirrors = mirrors_ != nullptr && mirrors_->in_use();
+      watcher_roused_.wait_for(lock, has_mirrors ? time_between_polls_with_mirrors : time_between_polls);
       while (take_replies()) {
       }
     }

@@ -29,6 +29,8 @@
 
 namespace tandem::client {
 
+class Mirrors;
+
 class Queue : public std::enable_shared_from_this<Queue> {
  public:
   explicit Queue(QueueOptions options) : options_(options) {}
@@ -80,7 +82,7 @@ using Duty = std::variant<std::monostate, ReleaseDuty, UploadDuty, DownloadDuty,
 /// cannot be held up by a sender that waits for room.
 class Ledger {
  public:
-  Ledger(wire::Lanes& lanes, AddressSpace& addresses, Trace* trace = nullptr);
+  Ledger(wire::Lanes& lanes, AddressSpace& addresses, Trace* trace = nullptr, Mirrors* mirrors = nullptr);
 
   /// Numbers the node, adds its dependencies and returns its event. The caller then sends it, in the order of the
   /// calls. If the job has ended, so has the event.
@@ -142,6 +144,7 @@ class Ledger {
   bool take_replies();
   bool apply(v1::Reply& reply);
   void store(const v1::Downloaded& reply);
+  Mirrors& mirrors();
   bool complete(v1::Completed& range);
   void open(std::uint64_t node);
   Entry& entry_of(std::uint64_t node);
@@ -160,6 +163,7 @@ class Ledger {
   wire::Lanes& lanes_;
   AddressSpace& addresses_;
   Trace* const trace_;
+  Mirrors* const mirrors_;
   const ForkWatch fork_watch_;
   TaskPool pool_;
   Transfers transfers_;

@@ -25,7 +25,7 @@ std::string new_secret() {
 }  // namespace
 
 Session::Session(const Server& server, const std::string& name)
-    : connection_(server), transport_(open(name)), ledger_(transport_->lanes(), addresses_, trace_.get()) {
+    : connection_(server), transport_(open(name)), ledger_(transport_->lanes(), addresses_, trace_.get(), &mirrors_) {
   flush_command_.mutable_flush();
   transport_->start([this](const std::string& reason) { ledger_.end(reason); });
   if (environment_variable("TANDEM_REPORT").value_or("0") != "0") {
@@ -96,6 +96,7 @@ EventPtr Session::send_node(const Placement& placement, Duty duty) {
 
 void Session::write(const v1::Command& command) {
   wire::Ring& lane = transport_->lanes().commands();
+  ++commands_sent_;
   try {
     // The executor may itself be waiting for room for its replies.
     if (lane.writable(lane.capacity() / 8, 0ns).empty()) {
@@ -145,11 +146,13 @@ void Session::close_gate(std::uint64_t node, const std::string& failure) {
   command.mutable_close_gate()->set_failure(as_utf8(failure.substr(0, max_failure_bytes)));
   if (ledger_.close_gate(node)) {
     send(command);
+    mirrors_.volunteer();
   }
 }
 
 void Session::flush() {
   if (unflushed_.load(std::memory_order_relaxed) && !ledger_.inherited()) {
+    mirrors_.volunteer();
     const std::scoped_lock lock(send_mutex_);
     unflushed_.store(false, std::memory_order_relaxed);
     write(flush_command_);
@@ -175,6 +178,7 @@ void Session::close() {
     ledger_.end("the client closed it");
     transport_->close();
     ledger_.join();
+    mirrors_.join();
   });
 }
 

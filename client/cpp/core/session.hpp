@@ -8,6 +8,7 @@
 #include "client/cpp/core/address_space.hpp"
 #include "client/cpp/core/connection.hpp"
 #include "client/cpp/core/ledger.hpp"
+#include "client/cpp/core/mirrors.hpp"
 #include "client/cpp/core/transport.hpp"
 
 namespace tandem::client {
@@ -21,6 +22,7 @@ class Session {
   [[nodiscard]] bool shares_memory() const { return transport_->heap() >= 0; }
   AddressSpace& addresses() { return addresses_; }
   Ledger& ledger() { return ledger_; }
+  Mirrors& mirrors() { return mirrors_; }
   /// For programs and kernels.
   std::uint64_t new_id() { return ++last_id_; }
 
@@ -64,6 +66,8 @@ class Session {
   Connection connection_;
   v1::OpenJobResponse grant_;
   std::unique_ptr<Transport> transport_;
+  std::atomic<std::uint64_t> commands_sent_ = 0;
+  Mirrors mirrors_{commands_sent_, [this](const v1::Command& command) { send(command); }};
   Ledger ledger_;
   std::atomic<std::uint64_t> last_id_ = 0;
   std::once_flag closed_;

@@ -7,7 +7,7 @@ target_compile_options(tandem_opencl_headers INTERFACE -Wno-deprecated-declarati
 
 add_library(tandem_opencl SHARED
   absent.cpp arguments.cpp buffer.cpp command_buffer.cpp command_buffer_calls.cpp context.cpp device.cpp device_info.cpp entry.cpp event.cpp host_mirror.cpp
-  kernel.cpp launch.cpp pipe.cpp platform.cpp program.cpp program_calls.cpp queue.cpp transfers.cpp)
+  kernel.cpp launch.cpp pipe.cpp platform.cpp program.cpp program_calls.cpp queue.cpp svm.cpp transfers.cpp)
 set_target_properties(tandem_opencl PROPERTIES
   OUTPUT_NAME tandem-opencl
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

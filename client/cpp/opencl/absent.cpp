@@ -65,20 +65,11 @@ void add_graphics_calls(cl_icd_dispatch& table) {
                                table.clCreateEventFromEGLSyncKHR);
 }
 
-void add_shared_virtual_memory_calls(cl_icd_dispatch& table) {
-  table.clSVMAlloc = [](cl_context, cl_svm_mem_flags, std::size_t, unsigned) -> void* { return nullptr; };
-  table.clSVMFree = [](cl_context, void*) {};
-  refuse<CL_INVALID_OPERATION, Queue>(table.clEnqueueSVMFree, table.clEnqueueSVMMemcpy, table.clEnqueueSVMMemFill,
-                                      table.clEnqueueSVMMap, table.clEnqueueSVMUnmap, table.clEnqueueSVMMigrateMem);
-  refuse<CL_INVALID_OPERATION, Kernel>(table.clSetKernelArgSVMPointer, table.clSetKernelExecInfo);
-}
-
 }  // namespace
 
 void add_absent_calls(cl_icd_dispatch& table) {
   add_image_calls(table);
   add_graphics_calls(table);
-  add_shared_virtual_memory_calls(table);
   refuse<CL_INVALID_OPERATION, Context>(table.clSetDefaultDeviceCommandQueue);
   refuse<CL_INVALID_OPERATION, Queue>(table.clEnqueueNativeKernel, table.clSetCommandQueueProperty);
   refuse<CL_INVALID_OPERATION, Device>(table.clGetDeviceAndHostTimer, table.clGetHostTimer, table.clCreateSubDevicesEXT,

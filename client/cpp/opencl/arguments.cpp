@@ -55,6 +55,16 @@ void Arguments::set(cl_uint index, std::size_t size, const void* value) {
   unset_ -= std::exchange(slot.is_set, true) ? 0 : 1;
 }
 
+void Arguments::set_pointer(cl_uint index, const void* pointer) {
+  require(index < slots_.size(), CL_INVALID_ARG_INDEX);
+  const v1::ParameterKind kind = slots_[index].parameter->kind();
+  require((kind == v1::PARAMETER_KIND_GLOBAL_POINTER || kind == v1::PARAMETER_KIND_CONSTANT_POINTER) &&
+              slots_[index].pipe_end == CL_KERNEL_ARG_ACCESS_NONE,
+          CL_INVALID_ARG_VALUE);
+  set(index, sizeof(cl_mem), nullptr);
+  store(slots_[index], reinterpret_cast<std::uintptr_t>(pointer));
+}
+
 void Arguments::set_buffer(Slot& slot, cl_mem handle) {
   const Buffer* buffer = handle != nullptr ? &Buffer::from(handle) : nullptr;
   const bool takes_pipe = slot.pipe_end != CL_KERNEL_ARG_ACCESS_NONE;

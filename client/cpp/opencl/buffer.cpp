@@ -5,6 +5,7 @@
 #include <bit>
 #include <new>
 
+#include "client/cpp/opencl/svm.hpp"
 #include "wire/limits.hpp"
 
 namespace tandem::opencl {
@@ -42,6 +43,7 @@ cl_mem create_buffer_with_properties(cl_context owner, const cl_mem_properties* 
   require(size > 0 && std::ranges::any_of(context.devices, has_room), CL_INVALID_BUFFER_SIZE);
   require((host_pointer != nullptr) == ((flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR)) != 0),
           CL_INVALID_HOST_PTR);
+  require(size <= svm_bytes_from(host_pointer).value_or(size), CL_INVALID_BUFFER_SIZE);
 
   auto buffer =
       std::make_unique<Buffer>(context, flags, size, (flags & CL_MEM_USE_HOST_PTR) != 0 ? host_pointer : nullptr,
@@ -107,7 +109,7 @@ Answer buffer_info(cl_mem handle, cl_mem_info name) {
     case CL_MEM_OFFSET:
       return Answer::of<std::size_t>(buffer.origin);
     case CL_MEM_USES_SVM_POINTER:
-      return Answer::of<cl_bool>(CL_FALSE);
+      return Answer::of<cl_bool>(buffer.uses_svm() ? CL_TRUE : CL_FALSE);
     case CL_MEM_PROPERTIES:
       return Answer::list(buffer.properties);
     default:
@@ -128,9 +130,10 @@ Buffer::Buffer(Context& context, cl_mem_flags flags, std::size_t size, void* hos
       size(size),
       properties(std::move(properties)),
       pipe(pipe),
-      address(allocate(context, flags, size)),
+      address(svm_bytes_from(host_pointer) ? static_cast<std::byte*>(host_pointer) : allocate(context, flags, size)),
       host_pointer(static_cast<std::byte*>(host_pointer)),
-      mirror(host_pointer != nullptr ? std::make_shared<HostMirror>(host_pointer, address, size) : nullptr) {}
+      mirror(host_pointer != nullptr && !uses_svm() ? std::make_shared<HostMirror>(host_pointer, address, size)
+                                                    : nullptr) {}
 
 Buffer::Buffer(Buffer& parent, cl_mem_flags flags, cl_buffer_region region)
     : context(parent.context),
@@ -144,7 +147,7 @@ Buffer::Buffer(Buffer& parent, cl_mem_flags flags, cl_buffer_region region)
 
 Buffer::~Buffer() {
   const std::function<void()> callbacks = destructor_callbacks.take();
-  if (parent) {
+  if (parent || uses_svm()) {
     if (callbacks) {
       callbacks();
     }

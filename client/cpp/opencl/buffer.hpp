@@ -45,6 +45,8 @@ class Buffer : public Object<Buffer, cl_mem, CL_INVALID_MEM_OBJECT> {
     require(offset <= size && bytes <= size - offset, CL_INVALID_VALUE);
     return address + offset;
   }
+  /// Whether it was made from shared virtual memory, which it then uses in place.
+  [[nodiscard]] bool uses_svm() const { return address == host_pointer; }
   /// Where maps show its first byte. That is `address` itself if the program shares the memory with the server.
   std::byte* view();
 
@@ -61,7 +63,7 @@ class Buffer : public Object<Buffer, cl_mem, CL_INVALID_MEM_OBJECT> {
   const std::vector<cl_mem_properties> properties;
   const std::optional<PipeShape> pipe;
   std::byte* const address;
-  /// These two are set for CL_MEM_USE_HOST_PTR only.
+  /// These two are set for CL_MEM_USE_HOST_PTR only, and the mirror not if that is shared virtual memory.
   std::byte* const host_pointer;
   const std::shared_ptr<HostMirror> mirror;
   DestructorCallbacks destructor_callbacks;

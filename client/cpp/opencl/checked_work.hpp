@@ -14,6 +14,8 @@ bool is_empty(const client::Launch& launch);
 /// For what the core throws at a launch.
 [[noreturn]] void refuse_launch(const Queue& queue, const client::Error& error);
 
+/// Refuses a copy whose ends overlap.
+client::Copy without_overlap(const client::Copy& copy);
 client::Copy checked_copy(const Buffer& source, const Buffer& destination, std::size_t source_offset,
                           std::size_t destination_offset, std::size_t bytes);
 client::Copy checked_copy(const Buffer& source, const Buffer& destination, const std::size_t* source_origin,
@@ -23,5 +25,9 @@ client::Copy checked_copy(const Buffer& source, const Buffer& destination, const
 
 std::span<const std::byte> checked_pattern(const void* pattern, std::size_t pattern_bytes, std::size_t offset,
                                            std::size_t bytes);
+
+/// Whether a map gives up the content. Refuses flags that are not valid.
+bool map_discards(cl_map_flags flags);
+void check_migration(cl_uint count, const void* list, cl_mem_migration_flags flags);
 
 }  // namespace tandem::opencl

@@ -2,6 +2,7 @@
 
 #include "client/cpp/opencl/checked_work.hpp"
 #include "client/cpp/opencl/command_buffer.hpp"
+#include "client/cpp/opencl/svm.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -90,6 +91,22 @@ Step fill(const CommandBuffer& commands, cl_mem handle, const void* pattern, siz
           {{&buffer, true}}};
 }
 
+Step copy_svm(const CommandBuffer& commands, void* destination, const void* source, size_t bytes) {
+  const client::Copy checked = checked_svm_copy(*commands.queue->context, destination, source, bytes);
+  std::optional<v1::GraphNode> node = bytes > 0 ? commands.recorder().copy(checked) : commands.recorder().marker();
+  if (!node) {
+    commands.queue->context->notify(
+        {v1::ERROR_CODE_UNSUPPORTED, "a command buffer runs in the server, so both ends of its copies must be SVM"});
+    throw Refusal(CL_INVALID_VALUE);
+  }
+  return {std::move(*node)};
+}
+
+Step fill_svm(const CommandBuffer& commands, void* start, const void* pattern, size_t pattern_bytes, size_t bytes) {
+  const std::span checked = checked_svm_fill(*commands.queue->context, start, pattern, pattern_bytes, bytes);
+  return {bytes > 0 ? commands.recorder().fill(start, bytes, checked) : commands.recorder().marker()};
+}
+
 Step launch(const CommandBuffer& commands, cl_kernel handle, cl_uint dimensions, const size_t* offset,
             const size_t* global_size, const size_t* group_size) try {
   Kernel& kernel = Kernel::from(handle);
@@ -126,7 +143,7 @@ struct Recording<make_step> {
   }
 };
 
-/// For images and shared virtual memory. The other arguments are never looked at.
+/// For images. The other arguments are never looked at.
 void record_absent_feature(Handle handle) {
   CommandBuffer::from(handle);
   throw Refusal(CL_INVALID_OPERATION);
@@ -158,8 +175,8 @@ void* find_command_buffer_call(std::string_view name) {
       {"clCommandCopyImageKHR", address_of<record_absent_feature>()},
       {"clCommandCopyImageToBufferKHR", address_of<record_absent_feature>()},
       {"clCommandFillImageKHR", address_of<record_absent_feature>()},
-      {"clCommandSVMMemcpyKHR", address_of<record_absent_feature>()},
-      {"clCommandSVMMemFillKHR", address_of<record_absent_feature>()},
+      {"clCommandSVMMemcpyKHR", address_of<Recording<copy_svm>::call>()},
+      {"clCommandSVMMemFillKHR", address_of<Recording<fill_svm>::call>()},
   };
   const auto found = calls.find(name);
   return found != calls.end() ? found->second : nullptr;

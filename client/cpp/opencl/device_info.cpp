@@ -5,6 +5,7 @@
 
 #include "client/cpp/opencl/command_buffer.hpp"
 #include "client/cpp/opencl/device.hpp"
+#include "client/cpp/opencl/svm.hpp"
 #include "wire/limits.hpp"
 #include "wire/opencl_c.hpp"
 
@@ -21,7 +22,7 @@ constexpr cl_uint cache_line_bytes = 64;
 constexpr cl_device_fp_config ieee_arithmetic = CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_FMA;
 constexpr cl_device_atomic_capabilities atomics = CL_DEVICE_ATOMIC_ORDER_RELAXED | CL_DEVICE_ATOMIC_ORDER_ACQ_REL |
                                                   CL_DEVICE_ATOMIC_ORDER_SEQ_CST | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP |
-                                                  CL_DEVICE_ATOMIC_SCOPE_DEVICE;
+                                                  CL_DEVICE_ATOMIC_SCOPE_DEVICE | CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES;
 
 Answer truth(bool value) { return Answer::of<cl_bool>(value ? CL_TRUE : CL_FALSE); }
 
@@ -223,6 +224,8 @@ MaybeAnswer language(const Device& device, cl_device_info name) {
           device.listed.fp64() ? ieee_arithmetic | CL_FP_ROUND_TO_ZERO | CL_FP_ROUND_TO_INF : 0);
     case CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES:
       return Answer::of<cl_device_atomic_capabilities>(atomics);
+    case CL_DEVICE_SVM_CAPABILITIES:
+      return Answer::of<cl_device_svm_capabilities>(svm_capabilities(device));
     case CL_DEVICE_ATOMIC_FENCE_CAPABILITIES:
       return Answer::of<cl_device_atomic_capabilities>(atomics | CL_DEVICE_ATOMIC_SCOPE_WORK_ITEM);
     case CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT:
@@ -292,7 +295,6 @@ MaybeAnswer absent_features(const Device& /*device*/, cl_device_info name) {
     case CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE:
     case CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE:
       return Answer::of<std::size_t>(0);
-    case CL_DEVICE_SVM_CAPABILITIES:
     case CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES:
     case CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES:
     case CL_DEVICE_HALF_FP_CONFIG:

@@ -38,7 +38,7 @@ const cl_icd_dispatch& dispatch_table() {
     cl_icd_dispatch filled{};
     for (const auto add : {add_absent_calls, add_buffer_calls, add_context_calls, add_device_calls,
                            add_device_info_calls, add_event_calls, add_kernel_calls, add_launch_calls, add_pipe_calls,
-                           add_platform_calls, add_program_calls, add_queue_calls, add_transfer_calls}) {
+                           add_platform_calls, add_program_calls, add_queue_calls, add_svm_calls, add_transfer_calls}) {
       add(filled);
     }
     return filled;

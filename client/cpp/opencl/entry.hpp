@@ -129,6 +129,7 @@ void add_pipe_calls(cl_icd_dispatch& table);
 void add_platform_calls(cl_icd_dispatch& table);
 void add_program_calls(cl_icd_dispatch& table);
 void add_queue_calls(cl_icd_dispatch& table);
+void add_svm_calls(cl_icd_dispatch& table);
 void add_transfer_calls(cl_icd_dispatch& table);
 
 }  // namespace tandem::opencl

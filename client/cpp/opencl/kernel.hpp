@@ -27,6 +27,8 @@ class Arguments {
   explicit Arguments(const v1::KernelSignature& signature);
 
   void set(cl_uint index, std::size_t size, const void* value);
+  /// For shared virtual memory.
+  void set_pointer(cl_uint index, const void* pointer);
 
   /// Refuses if one is not set, or if two are the ends of one pipe.
   void check() const;

@@ -103,11 +103,6 @@ bool overlaps_itself(const client::Copy& copy) {
   return false;
 }
 
-client::Copy without_overlap(const client::Copy& copy) {
-  require(copy.row_bytes == 0 || !overlaps_itself(copy), CL_MEM_COPY_OVERLAP);
-  return copy;
-}
-
 // -------------------------------------------------------------------------------------------------------- Commands
 
 void read(cl_command_queue queue, cl_mem handle, cl_bool blocking, size_t offset, size_t bytes, void* memory,
@@ -166,8 +161,7 @@ void fill(cl_command_queue queue, cl_mem handle, const void* pattern, size_t pat
 void* map(cl_command_queue queue, cl_mem handle, cl_bool blocking, cl_map_flags flags, size_t offset, size_t bytes,
           cl_uint wait_count, const cl_event* wait_list, cl_event* event) {
   const Command command(queue, CL_COMMAND_MAP_BUFFER, wait_count, wait_list, event);
-  const bool discards = flags == CL_MAP_WRITE_INVALIDATE_REGION;
-  require(discards || (flags & ~cl_map_flags{CL_MAP_READ | CL_MAP_WRITE}) == 0, CL_INVALID_VALUE);
+  const bool discards = map_discards(flags);
   const cl_mem_flags forbidding =
       ((flags & CL_MAP_READ) != 0 ? host_cannot_read : 0) | ((flags & ~CL_MAP_READ) != 0 ? host_cannot_write : 0);
   Buffer& buffer = use_from_host(command, handle, forbidding);
@@ -196,8 +190,7 @@ void unmap(cl_command_queue queue, cl_mem handle, void* view, cl_uint wait_count
 void migrate(cl_command_queue queue, cl_uint count, const cl_mem* handles, cl_mem_migration_flags flags,
              cl_uint wait_count, const cl_event* wait_list, cl_event* event) {
   const Command command(queue, CL_COMMAND_MIGRATE_MEM_OBJECTS, wait_count, wait_list, event);
-  constexpr cl_mem_migration_flags known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
-  require(count > 0 && handles != nullptr && (flags & ~known) == 0, CL_INVALID_VALUE);
+  check_migration(count, handles, flags);
   for (cl_mem handle : std::span(handles, count)) {
     if (const Buffer& memory = Buffer::from(handle); memory.pipe) {
       command.require_context(*memory.context);
@@ -209,6 +202,11 @@ void migrate(cl_command_queue queue, cl_uint count, const cl_mem* handles, cl_me
 }
 
 }  // namespace
+
+client::Copy without_overlap(const client::Copy& copy) {
+  require(copy.row_bytes == 0 || !overlaps_itself(copy), CL_MEM_COPY_OVERLAP);
+  return copy;
+}
 
 client::Copy checked_copy(const Buffer& source, const Buffer& destination, size_t source_offset,
                           size_t destination_offset, size_t bytes) {
@@ -232,6 +230,17 @@ std::span<const std::byte> checked_pattern(const void* pattern, size_t pattern_b
               offset % pattern_bytes == 0 && bytes % pattern_bytes == 0,
           CL_INVALID_VALUE);
   return {static_cast<const std::byte*>(pattern), pattern_bytes};
+}
+
+bool map_discards(cl_map_flags flags) {
+  const bool discards = flags == CL_MAP_WRITE_INVALIDATE_REGION;
+  require(discards || (flags & ~cl_map_flags{CL_MAP_READ | CL_MAP_WRITE}) == 0, CL_INVALID_VALUE);
+  return discards;
+}
+
+void check_migration(cl_uint count, const void* list, cl_mem_migration_flags flags) {
+  constexpr cl_mem_migration_flags known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+  require(count > 0 && list != nullptr && (flags & ~known) == 0, CL_INVALID_VALUE);
 }
 
 void add_transfer_calls(cl_icd_dispatch& table) {

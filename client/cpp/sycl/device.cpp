@@ -6,6 +6,7 @@
 
 #include "client/cpp/core/devices.hpp"
 #include "client/cpp/core/environment.hpp"
+#include "client/cpp/core/sharing.hpp"
 #include "client/cpp/sycl/runtime.hpp"
 #include "wire/limits.hpp"
 
@@ -123,12 +124,16 @@ bool device::has(aspect wanted) const {
     case aspect::online_linker:
     case aspect::queue_profiling:
     case aspect::usm_device_allocations:
+    case aspect::usm_host_allocations:
+    case aspect::usm_shared_allocations:
     case aspect::ext_oneapi_limited_graph:
     case aspect::ext_oneapi_graph:
       return true;
-    case aspect::usm_host_allocations:
-    case aspect::usm_shared_allocations:
-      return job().shares_memory();
+    case aspect::usm_atomic_host_allocations:
+      return detail::client::is_coherent_with(job(), self) &&
+             detail::client::kind_of_host_memory(job()) == v1::MEMORY_KIND_SHARED;
+    case aspect::usm_atomic_shared_allocations:
+      return detail::client::is_coherent_with(job(), self);
     default:
       return false;
   }

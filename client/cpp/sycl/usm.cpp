@@ -3,6 +3,7 @@
 #include <sycl/usm.hpp>
 #include <unordered_map>
 
+#include "client/cpp/core/sharing.hpp"
 #include "client/cpp/sycl/runtime.hpp"
 
 namespace sycl {
@@ -35,23 +36,25 @@ std::optional<Request> find_request(const void* pointer) {
   return found == requests().by_address.end() ? std::nullopt : std::optional(found->second);
 }
 
+v1::MemoryKind memory_kind(usm::alloc kind, const device& owner) {
+  if (kind == usm::alloc::shared) {
+    return client::kind_of_shared_memory(job(), describe(owner));
+  }
+  return kind == usm::alloc::host ? client::kind_of_host_memory(job()) : v1::MEMORY_KIND_DEVICE;
+}
+
 }  // namespace
 
 void* allocate(size_t alignment, size_t count, size_t element_bytes, const device& owner, usm::alloc kind) {
   if (kind == usm::alloc::unknown) {
     fail(errc::invalid, "usm::alloc::unknown is no kind of memory to allocate");
   }
-  if (kind != usm::alloc::device && !job().shares_memory()) {
-    fail(errc::feature_not_supported,
-         "shared and host USM need a server on this machine; use malloc_device or buffers with a remote one");
-  }
   size_t bytes = 0;
   if (count == 0 || __builtin_mul_overflow(count, element_bytes, &bytes) || !std::has_single_bit(alignment)) {
     return nullptr;
   }
   try {
-    void* const address =
-        job().allocate(bytes, kind == usm::alloc::device ? v1::MEMORY_KIND_DEVICE : v1::MEMORY_KIND_SHARED, alignment);
+    void* const address = job().allocate(bytes, memory_kind(kind, owner), alignment);
     const std::lock_guard lock(requests().mutex);
     requests().by_address.emplace(address, Request{kind, owner});
     return address;

@@ -59,6 +59,7 @@ std::vector<Range> find_temporaries(std::span<const Member> members, const sched
     const Allocation& allocation = *usage.allocation;
     // The host can look at shared memory whenever it likes.
     if (allocation.kind != scheduler::AllocationKind::shared_usm &&
+        allocation.kind != scheduler::AllocationKind::mirrored_usm &&
         (usage.given_up || (usage.users == allocation.users && allocations.released_after_users(allocation)))) {
       temporaries.push_back(allocation.range);
     }

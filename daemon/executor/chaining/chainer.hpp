@@ -18,14 +18,14 @@ namespace tandem::daemon {
 class Chainer {
  public:
   Chainer(Nodes& nodes, scheduler::Dependencies& dependencies, scheduler::Allocations& allocations,
-          const scheduler::Poison& poison, const Fleet& fleet, Dispatcher& dispatcher, Compiler& compiler,
-          Monitor& monitor, StatusPage& status)
+          const scheduler::Poison& poison, const Intake& intake, const Fleet& fleet, Dispatcher& dispatcher,
+          Compiler& compiler, Monitor& monitor, StatusPage& status)
       : nodes_(nodes),
         dependencies_(dependencies),
         allocations_(allocations),
         dispatcher_(dispatcher),
         status_(status),
-        gatherer_(nodes, dependencies, poison, fleet, compiler, monitor) {}
+        gatherer_(nodes, dependencies, poison, intake, fleet, compiler, monitor) {}
 
   /// As the Dispatcher's.
   void start(Node& node);

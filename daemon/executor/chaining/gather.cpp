@@ -102,6 +102,9 @@ const char* Gatherer::obstacle(Member& candidate, Member& first) const {
   if (is_transparent(node)) {
     return nullptr;
   }
+  if (&candidate != &first && !intake_.is_current(node)) {
+    return "it waits for the program's changes to shared memory";
+  }
   const Launches launches = candidate.launches();
   if (launches.empty()) {
     return "it has no work-items";

@@ -5,6 +5,7 @@
 #include "daemon/executor/chaining/byte_kernels.hpp"
 #include "daemon/executor/chaining/member.hpp"
 #include "daemon/executor/fleet.hpp"
+#include "daemon/executor/mirrors/intake.hpp"
 #include "scheduler/dependencies.hpp"
 #include "scheduler/poison.hpp"
 
@@ -18,10 +19,11 @@ class Gatherer {
   static constexpr std::size_t most_members = 64;
 
   Gatherer(Nodes& nodes, const scheduler::Dependencies& dependencies, const scheduler::Poison& poison,
-           const Fleet& fleet, Compiler& compiler, Monitor& monitor)
+           const Intake& intake, const Fleet& fleet, Compiler& compiler, Monitor& monitor)
       : nodes_(nodes),
         dependencies_(dependencies),
         poison_(poison),
+        intake_(intake),
         fleet_(fleet),
         byte_kernels_(compiler, monitor, fleet.eager_plans()) {}
 
@@ -44,6 +46,7 @@ class Gatherer {
   Nodes& nodes_;
   const scheduler::Dependencies& dependencies_;
   const scheduler::Poison& poison_;
+  const Intake& intake_;
   const Fleet& fleet_;
   ByteKernels byte_kernels_;
 };

@@ -119,7 +119,9 @@ class Plan::Planner {
     for (const std::uint64_t address : graph.temporaries()) {
       if (Allocation* allocation = scope_.allocations.find(relocation_(address), replay_)) {
         plan_.allocations_.emplace(allocation, *allocation);
-        temporaries.push_back(allocation->range);
+        if (allocation->kind != scheduler::AllocationKind::mirrored_usm) {
+          temporaries.push_back(allocation->range);
+        }
       }
     }
     find_leaves(body);
