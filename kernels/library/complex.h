@@ -89,6 +89,37 @@ COMPLEX C_NAME(csin)(COMPLEX z) { return over_i(C_NAME(csinh)(times_i(z))); }
 COMPLEX C_NAME(ccos)(COMPLEX z) { return C_NAME(ccosh)(times_i(z)); }
 COMPLEX C_NAME(ctan)(COMPLEX z) { return over_i(C_NAME(ctanh)(times_i(z))); }
 
+// The inverse functions in Kahan's forms, which keep small results precise and respect the sign of zero on the cuts.
+COMPLEX C_NAME(casin)(COMPLEX z) {
+  const COMPLEX less = C_NAME(csqrt)((COMPLEX){1 - z.re, -z.im});
+  const COMPLEX more = C_NAME(csqrt)((COMPLEX){1 + z.re, z.im});
+  return (COMPLEX){atan2(z.re, product(less, more).re), asinh(less.re * more.im - less.im * more.re)};
+}
+
+COMPLEX C_NAME(cacosh)(COMPLEX z) {
+  const COMPLEX less = C_NAME(csqrt)((COMPLEX){z.re - 1, z.im});
+  const COMPLEX more = C_NAME(csqrt)((COMPLEX){z.re + 1, z.im});
+  return (COMPLEX){asinh(less.re * more.re + less.im * more.im), 2 * atan2(less.im, more.re)};
+}
+
+COMPLEX C_NAME(catanh)(COMPLEX z) {
+  const REAL x = fabs(z.re);
+  const REAL size = log1p(4 * x / ((1 - x) * (1 - x) + z.im * z.im)) / 4;
+  return (COMPLEX){copysign(size, z.re), atan2(2 * z.im, (1 - x) * (1 + x) - z.im * z.im) / 2};
+}
+
+COMPLEX C_NAME(cacos)(COMPLEX z) {
+  const COMPLEX hyperbolic = C_NAME(cacosh)(z);
+  return signbit(z.im) ? times_i(hyperbolic) : over_i(hyperbolic);
+}
+
+COMPLEX C_NAME(casinh)(COMPLEX z) { return over_i(C_NAME(casin)(times_i(z))); }
+COMPLEX C_NAME(catan)(COMPLEX z) { return over_i(C_NAME(catanh)(times_i(z))); }
+
+COMPLEX C_NAME(cproj)(COMPLEX z) {
+  return isinf(z.re) || isinf(z.im) ? (COMPLEX){INFINITY, copysign((REAL)0, z.im)} : z;
+}
+
 #undef COMPLEX
 #undef REAL
 #undef C_NAME

@@ -48,6 +48,7 @@ constexpr Exact pi = std::numbers::pi_v<Exact>;
   CASE(sycl::maxmag(-x, y), x > y ? -x : y, 0)                              \
   CASE(sycl::clamp(x, T{0.25}, T{0.5}), std::clamp<Exact>(x, 0.25, 0.5), 0) \
   CASE(sycl::degrees(x), x * 180 / pi, 2)                                   \
+  CASE(std::scalbln(x, 3), 8 * x, 0)                                        \
   CASE(std::exp(x), std::exp(x), 3)                                         \
   CASE(std::abs(std::complex<T>(x, y)), std::hypot(x, y), 4)
 
@@ -119,6 +120,22 @@ TEST_P(Maths, GivesSecondResultsAndGeometry) {
                                         5,   0.8,   -4, 1.4142136, 3,  0.15625,   2.7182818, 0.5};
   for (size_t i = 0; i < expected.size(); ++i) {
     EXPECT_NEAR(results[0][i], expected[i], i < 14 ? 2e-6 : 2e-3) << i;
+  }
+}
+
+TEST_P(Maths, HasTheInverseFunctionsOfComplexNumbers) {
+  using Complex = std::complex<float>;
+  const std::vector<Complex> points{{0.5F, 0.25F}, {-3, 2},     {0.1F, -7}, {1e-5F, -1e-6F},
+                                    {2, 0.0F},     {-2, -0.0F}, {-0.0F, 3}};
+  const auto evaluate = [](Complex z) {
+    return std::array{std::asin(z),  std::acos(z),  std::atan(z), std::asinh(z),
+                      std::acosh(z), std::atanh(z), std::proj(z)};
+  };
+  const auto results = compute(points.size(), [=, values = upload(points)](size_t i) { return evaluate(values[i]); });
+  for (size_t i = 0; i < points.size(); ++i) {
+    for (size_t column = 0; const Complex expected : evaluate(points[i])) {
+      EXPECT_LE(std::abs(results[i][column++] - expected), 2e-6 * std::abs(expected)) << points[i] << expected;
+    }
   }
 }
 
