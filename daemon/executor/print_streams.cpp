@@ -14,7 +14,8 @@ using std::ios;
 struct Manipulator {
   char letter;
   ios::fmtflags field;
-  ios::fmtflags value = {};
+  /// Only the part within the field counts.
+  ios::fmtflags value = ~field;
 };
 
 const auto manipulators = std::to_array<Manipulator>({{'d', ios::basefield, ios::dec},
@@ -61,7 +62,7 @@ void PrintStreams::take(std::uint64_t header, std::uint64_t value, std::string& 
   Writer& writer = writers_[header >> 8];
   const auto letter = static_cast<char>(header);
   if (const auto* found = std::ranges::find(manipulators, letter, &Manipulator::letter); found != manipulators.end()) {
-    writer.flags = (writer.flags & ~found->field) | found->value;
+    writer.flags = (writer.flags & ~found->field) | (found->value & found->field);
   } else if (letter == 'w' || letter == '.') {
     (letter == 'w' ? writer.width : writer.precision) = std::clamp(static_cast<int>(value), 0, widest_field);
   } else if (letter == '!' || letter == '\n') {

@@ -75,8 +75,7 @@ Printout::Printed Printout::printed() const {
   }
   streams.finish(text);
   if (wanted_words != recorded.wanted_words) {
-    return {text, fmt::format("kernel '{}': {}", facts.display_name(),
-                              assertion.empty() ? "an assertion failed" : assertion.substr(1))};
+    return {text, assertion.empty() ? "an assertion failed" : assertion.substr(1)};
   }
   if (!words.empty() || wanted_words > PrintBuffer::capacity) {
     text += fmt::format("\ntandem: kernel '{}' printed more than one launch may, and the rest was dropped\n",

@@ -81,7 +81,7 @@ class stream {
   template <typename T>
   friend const stream& operator<<(const stream& out, const T& operand) {
     out.write(operand);
-    return out;
+    return out;  // NOLINT(bugprone-return-const-ref-from-parameter)
   }
   friend bool operator==(const stream& a, const stream& b) { return a.number_ == b.number_; }
   friend bool operator!=(const stream& a, const stream& b) { return !(a == b); }
@@ -97,11 +97,12 @@ class stream {
   void write(stream_manipulator manipulator) const { record(static_cast<char>(manipulator)); }
   void write(detail::StreamSetting setting) const { record(setting.letter, setting.value); }
 
+  /// By index, as the back end for OpenCL drivers cannot step a pointer through a literal.
   void write(const char* text) const {
-    while (*text != 0) {
+    for (size_t next = 0; text[next] != 0;) {
       std::uint64_t letters = 0;
-      for (int shift = 0; shift < 64 && *text != 0; shift += 8) {
-        letters |= std::uint64_t{static_cast<unsigned char>(*text++)} << shift;
+      for (int shift = 0; shift < 64 && text[next] != 0; shift += 8) {
+        letters |= std::uint64_t{static_cast<unsigned char>(text[next++])} << shift;
       }
       record('s', letters);
     }
@@ -133,7 +134,9 @@ class stream {
   template <typename Array>
   void write_list(const Array& array, int count) const {
     for (int i = 0; i < count; ++i) {
-      write(i == 0 ? "" : ", ");
+      if (i > 0) {
+        write(", ");
+      }
       write(array[i]);
     }
   }

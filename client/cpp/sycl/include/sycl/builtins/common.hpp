@@ -26,13 +26,20 @@ T smooth_step(T low, T high, T x) {
   return t * t * (3 - 2 * t);
 }
 
+/// A lone half takes only halves as its limits. Its namespace is searched for unqualified calls, and a looser match
+/// here would win over a program's own clamp.
+template <typename X, typename Low, typename High>
+using IfClampable =
+    std::enable_if_t<!std::is_same_v<X, half> || (std::is_same_v<Low, half> && std::is_same_v<High, half>),
+                     IfNumbers<X, Low, High>>;
+
 /// Leaves out a number as the edge for an array, for which the standard has overloads with one template parameter.
 template <typename Edge, typename... Rest>
 using IfEdgesAndReals = std::enable_if_t<is_array<Edge> || !(is_array<Rest> || ...), IfReals<Edge, Rest...>>;
 
 }  // namespace detail
 
-TANDEM_TERNARY(IfNumbers, clamp, detail::clamp_number(x, y, z))
+TANDEM_TERNARY(IfClampable, clamp, detail::clamp_number(x, y, z))
 TANDEM_UNARY(IfReals, degrees, static_cast<T>(57.295779513082320877) * x)
 TANDEM_UNARY(IfReals, radians, static_cast<T>(0.017453292519943295769) * x)
 TANDEM_TERNARY(IfReals, mix, x + (y - x) * z)

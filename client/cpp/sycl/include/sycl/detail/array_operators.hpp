@@ -8,7 +8,7 @@ namespace sycl::detail::arrays {
 
 /// The base that leads here. Each class has its own, so that an array of arrays needs no padding.
 template <typename Derived>
-struct Operand {};
+struct Operand {};  // NOLINT(bugprone-crtp-constructor-accessibility)
 
 template <typename T>
 constexpr std::size_t length_of() {
