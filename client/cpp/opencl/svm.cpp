@@ -167,7 +167,7 @@ void unmap(cl_command_queue queue, void* start, cl_uint wait_count, const cl_eve
 void migrate(cl_command_queue queue, cl_uint count, const void** pointers, const size_t* sizes,
              cl_mem_migration_flags flags, cl_uint wait_count, const cl_event* wait_list, cl_event* event) {
   const Command command(queue, CL_COMMAND_SVM_MIGRATE_MEM, wait_count, wait_list, event);
-  check_migration(count, pointers, flags);
+  check_migration(count, static_cast<const void*>(pointers), flags);
   for (cl_uint index = 0; index < count; ++index) {
     require_svm(*command.queue().context, pointers[index], sizes != nullptr ? sizes[index] : 0);
   }

@@ -190,7 +190,7 @@ void unmap(cl_command_queue queue, cl_mem handle, void* view, cl_uint wait_count
 void migrate(cl_command_queue queue, cl_uint count, const cl_mem* handles, cl_mem_migration_flags flags,
              cl_uint wait_count, const cl_event* wait_list, cl_event* event) {
   const Command command(queue, CL_COMMAND_MIGRATE_MEM_OBJECTS, wait_count, wait_list, event);
-  check_migration(count, handles, flags);
+  check_migration(count, static_cast<const void*>(handles), flags);
   for (cl_mem handle : std::span(handles, count)) {
     if (const Buffer& memory = Buffer::from(handle); memory.pipe) {
       command.require_context(*memory.context);

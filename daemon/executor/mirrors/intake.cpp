@@ -6,7 +6,6 @@
 namespace tandem::daemon {
 namespace {
 
-using scheduler::NodeId;
 using scheduler::Range;
 
 constexpr std::size_t most_arrived_bytes = std::size_t{64} << 20;
