@@ -7,7 +7,6 @@
 
 #include <execution>
 #include <oneapi/math.hpp>
-#include <random>
 #include <span>
 #include <sycl/ext/tandem/algorithms.hpp>
 #include <thread>
@@ -78,6 +77,19 @@ double milliseconds(const Action& action) {
   return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
 }
 
+/// With a hash of each index, on all processors: the arrays have gigabytes. Reals lie between -1 and 1.
+template <typename T>
+void fill_at_random(std::span<T> values, std::uint64_t seed) {
+  std::for_each(std::execution::par, values.begin(), values.end(), [&](T& value) {
+    std::uint64_t bits = (seed << 40) + (&value - values.data()) + 1;
+    for (int round = 0; round < 3; ++round) {
+      bits = (bits ^ bits >> 29) * 0x9e3779b97f4a7c15;
+    }
+    const auto word = static_cast<std::uint32_t>(bits >> 32);
+    value = std::is_integral_v<T> ? T(word) : T(word * 0x1p-31 - 1);
+  });
+}
+
 class Bench {
  public:
   Bench(const sycl::device& device, std::vector<std::string> names)
@@ -123,11 +135,9 @@ class Bench {
   void compare(const Case<T>& work, bool uses_cuda) {
     std::vector<std::shared_ptr<void>> owned;
     Arrays<T> host{}, on_device{}, direct{};
-    std::minstd_rand engine;
     for (size_t i = 0; i < host.size(); ++i) {
       host[i] = static_cast<T*>(owned.emplace_back(host_array<T>(work.sizes[i] * sizeof(T))).get());
-      std::generate_n(host[i], work.sizes[i],
-                      [&] { return std::is_integral_v<T> ? T(engine()) : T(engine() * 0x1p-30 - 1); });
+      fill_at_random(std::span(host[i], work.sizes[i]), i);
     }
     if (work.adjust) {
       work.adjust(host);

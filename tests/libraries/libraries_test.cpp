@@ -166,7 +166,7 @@ class Libraries : public OnDevice {
   template <typename T, dft::precision Precision, dft::domain Domain>
   void check_transform(size_t rank, bool in_place) {
     using Spectrum = std::complex<decltype(std::abs(T()))>;
-    constexpr Index ratio = sizeof(Spectrum) / sizeof(T);
+    constexpr Index ratio = Domain == dft::domain::REAL ? 2 : 1;
     const auto lengths = tabulate(rank, [&](size_t) { return pick(2, rank == 1 ? 60 : 7); });
     const Index batch = pick(1, 4), row = lengths.back(),
                 points = std::reduce(lengths.begin(), lengths.end(), Index{1}, std::multiplies());
