@@ -1,5 +1,6 @@
 #include "client/cpp/core/job.hpp"
 
+#include <openssl/crypto.h>
 #include <pthread.h>
 
 #include <cerrno>
@@ -63,6 +64,8 @@ Job::~Job() {
 
 std::shared_ptr<Job> Job::shared() {
   static const auto* const job = [] {
+    // The session closes after the handlers of atexit have run, and may then still be in a TLS handshake.
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
     const auto* opened = new std::shared_ptr(std::make_shared<Job>(choose_server(), program_invocation_short_name));
     process_session = (*opened)->session_.get();
     pthread_atfork(nullptr, nullptr, [] { process_session.load()->disown(); });
