@@ -106,39 +106,37 @@ class buffer : public detail::PropertyOwner {
   using allocator_type = Allocator;
 
   // Memory comes from the server, so an allocator is only remembered.
-  buffer(const Range& extent, Allocator allocator, const property_list& properties = {})
-      : buffer(detail::InitialData{}, extent, std::move(allocator), properties) {}
+  buffer(const Range& extent, const Allocator& allocator, const property_list& properties = {})
+      : buffer(detail::InitialData{}, extent, allocator, properties) {}
   buffer(const Range& extent, const property_list& properties = {}) : buffer(extent, Allocator(), properties) {}
-  buffer(Mutable* host_data, const Range& extent, Allocator allocator, const property_list& properties = {})
-      : buffer(detail::InitialData{host_data, !std::is_const_v<T>}, extent, std::move(allocator), properties) {}
+  buffer(Mutable* host_data, const Range& extent, const Allocator& allocator, const property_list& properties = {})
+      : buffer(detail::InitialData{host_data, !std::is_const_v<T>}, extent, allocator, properties) {}
   buffer(Mutable* host_data, const Range& extent, const property_list& properties = {})
       : buffer(host_data, extent, Allocator(), properties) {}
   template <typename Same, detail::Requires<std::is_same_v<Same, Mutable>> = 0>
-  buffer(const Same* host_data, const Range& extent, Allocator allocator, const property_list& properties = {})
-      : buffer(detail::InitialData{host_data}, extent, std::move(allocator), properties) {}
+  buffer(const Same* host_data, const Range& extent, const Allocator& allocator, const property_list& properties = {})
+      : buffer(detail::InitialData{host_data}, extent, allocator, properties) {}
   template <typename Same, detail::Requires<std::is_same_v<Same, Mutable>> = 0>
   buffer(const Same* host_data, const Range& extent, const property_list& properties = {})
       : buffer(host_data, extent, Allocator(), properties) {}
-  buffer(const std::shared_ptr<T>& host_data, const Range& extent, Allocator allocator,
+  buffer(const std::shared_ptr<T>& host_data, const Range& extent, const Allocator& allocator,
          const property_list& properties = {})
-      : buffer(detail::InitialData{host_data.get(), !std::is_const_v<T>, host_data}, extent, std::move(allocator),
-               properties) {}
+      : buffer(detail::InitialData{host_data.get(), !std::is_const_v<T>, host_data}, extent, allocator, properties) {}
   buffer(const std::shared_ptr<T>& host_data, const Range& extent, const property_list& properties = {})
       : buffer(host_data, extent, Allocator(), properties) {}
-  buffer(const std::shared_ptr<T[]>& host_data, const Range& extent, Allocator allocator,
+  buffer(const std::shared_ptr<T[]>& host_data, const Range& extent, const Allocator& allocator,
          const property_list& properties = {})
-      : buffer(detail::InitialData{host_data.get(), !std::is_const_v<T>, host_data}, extent, std::move(allocator),
-               properties) {}
+      : buffer(detail::InitialData{host_data.get(), !std::is_const_v<T>, host_data}, extent, allocator, properties) {}
   buffer(const std::shared_ptr<T[]>& host_data, const Range& extent, const property_list& properties = {})
       : buffer(host_data, extent, Allocator(), properties) {}
   template <typename Container, IfContainer<Container> = 0>
-  buffer(Container& container, Allocator allocator, const property_list& properties = {})
-      : buffer(std::data(container), Range(std::size(container)), std::move(allocator), properties) {}
+  buffer(Container& container, const Allocator& allocator, const property_list& properties = {})
+      : buffer(std::data(container), Range(std::size(container)), allocator, properties) {}
   template <typename Container, IfContainer<Container> = 0>
   buffer(Container& container, const property_list& properties = {}) : buffer(container, Allocator(), properties) {}
   template <typename Iterator, IfIterator<Iterator> = nullptr>
-  buffer(Iterator first, Iterator last, Allocator allocator, const property_list& properties = {})
-      : buffer(detail::Internal{}, std::make_shared<const Elements>(first, last), std::move(allocator), properties) {}
+  buffer(Iterator first, Iterator last, const Allocator& allocator, const property_list& properties = {})
+      : buffer(detail::Internal{}, std::make_shared<const Elements>(first, last), allocator, properties) {}
   template <typename Iterator, IfIterator<Iterator> = nullptr>
   buffer(Iterator first, Iterator last, const property_list& properties = {})
       : buffer(first, last, Allocator(), properties) {}
@@ -241,15 +239,15 @@ class buffer : public detail::PropertyOwner {
   };
   using Elements = std::vector<Element>;
 
-  buffer(detail::InitialData initial, const Range& extent, Allocator allocator, const property_list& properties)
+  buffer(detail::InitialData initial, const Range& extent, const Allocator& allocator, const property_list& properties)
       : PropertyOwner(properties),
         storage_(detail::make_buffer(extent, sizeof(T), std::move(initial), properties)),
         extent_(extent),
-        allocator_(std::move(allocator)) {}
-  buffer(detail::Internal /*tag*/, const std::shared_ptr<const Elements>& elements, Allocator allocator,
+        allocator_(allocator) {}
+  buffer(detail::Internal /*tag*/, const std::shared_ptr<const Elements>& elements, const Allocator& allocator,
          const property_list& properties)
-      : buffer(detail::InitialData{elements->data(), false, elements}, Range(elements->size()), std::move(allocator),
-               properties) {}
+      : buffer(detail::InitialData{elements->data(), false, elements}, Range(elements->size()), allocator, properties) {
+  }
   template <typename U, int OtherDimensions, typename OtherAllocator>
   buffer(detail::Internal /*tag*/, const buffer<U, OtherDimensions, OtherAllocator>& other, const Range& extent)
       : PropertyOwner(other),
