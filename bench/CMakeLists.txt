@@ -58,3 +58,8 @@ if(TBB_FOUND)
   target_link_libraries(libraries PRIVATE tandem_sycl tandem_host_libraries TBB::tbb fmt::fmt ${CMAKE_DL_LIBS})
   add_dependencies(libraries tandemd with-daemon)
 endif()
+
+add_executable(amd_registers EXCLUDE_FROM_ALL amd_registers.cpp)
+target_link_libraries(amd_registers PRIVATE tandem_code_object tandem_gpu_test_kernels tandem_test_harness)
+target_compile_definitions(amd_registers PRIVATE TANDEM_DEVICE_CLANG="${DEVICE_CLANG}")
+target_compile_options(amd_registers PRIVATE -O0)

@@ -44,17 +44,16 @@ bool never_signals(const Value* value, SmallPtrSetImpl<const Value*>& traced) {
   });
 }
 
-/// VRANGE skips a quiet NaN, but not a signalling one. The back end merges repeated steps.
-void quieten_operands(IntrinsicInst& call) {
-  Builder builder(&call);
-  for (Use& operand : call.args()) {
-    if (SmallPtrSet<const Value*, 8> traced; !call.hasNoNaNs() && !never_signals(operand, traced)) {
-      operand.set(builder.CreateUnaryIntrinsic(Intrinsic::canonicalize, operand));
-    }
-  }
+/// VRANGE skips a quiet NaN, but not a signalling one.
+std::array<bool, 2> operands_that_may_signal(const IntrinsicInst& call) {
+  const auto may_signal = [&](unsigned operand) {
+    SmallPtrSet<const Value*, 8> traced;
+    return !call.hasNoNaNs() && !never_signals(call.getArgOperand(operand), traced);
+  };
+  return {may_signal(0), may_signal(1)};
 }
 
-Value* emit_range(Builder& builder, const IntrinsicInst& call) {
+Value* emit_range(Builder& builder, const IntrinsicInst& call, std::array<bool, 2> may_signal) {
   static constexpr std::array<std::array<Intrinsic::ID, 3>, 2> instructions{
       {{Intrinsic::x86_avx512_mask_range_ps_128, Intrinsic::x86_avx512_mask_range_ps_256,
         Intrinsic::x86_avx512_mask_range_ps_512},
@@ -64,6 +63,10 @@ Value* emit_range(Builder& builder, const IntrinsicInst& call) {
   const unsigned bits = std::clamp<std::uint64_t>(PowerOf2Ceil(call.getType()->getPrimitiveSizeInBits()), 128, 512);
   const unsigned length = bits / element_bits;
   return emit_by_registers(builder, ValueList(call.args()), length, [&](ValueList operands) {
+    // Only now, since LLVM cannot do this to a vector that fills no register. It merges repeated steps.
+    for (auto [operand, quieten] : zip_equal(operands, may_signal)) {
+      operand = quieten ? builder.CreateUnaryIntrinsic(Intrinsic::canonicalize, operand) : operand;
+    }
     operands.append({builder.getInt32(is_min(call) ? select_least : select_greatest),
                      PoisonValue::get(operands.front()->getType()),
                      Constant::getAllOnesValue(builder.getIntNTy(std::max(length, 8U)))});
@@ -82,20 +85,21 @@ bool is_min_or_max(const Value* value) {
 }
 
 void lower_min_max(Function& function, const Processor& processor) {
-  SmallVector<IntrinsicInst*> calls;
+  SmallVector<std::pair<IntrinsicInst*, std::array<bool, 2>>> calls;
   for (Instruction& instruction : instructions(function)) {
     if (!is_min_or_max(&instruction)) {
       continue;
     }
     if (processor.has_avx512) {
-      quieten_operands(*calls.emplace_back(cast<IntrinsicInst>(&instruction)));
+      auto* call = cast<IntrinsicInst>(&instruction);
+      calls.emplace_back(call, operands_that_may_signal(*call));
     } else {
       instruction.setHasNoSignedZeros(true);
     }
   }
-  for (IntrinsicInst* call : calls) {
+  for (const auto& [call, may_signal] : calls) {
     Builder builder(call);
-    call->replaceAllUsesWith(emit_range(builder, *call));
+    call->replaceAllUsesWith(emit_range(builder, *call, may_signal));
     call->eraseFromParent();
   }
 }

@@ -5,6 +5,7 @@
 #include <llvm/Support/Program.h>
 #include <llvm/Target/TargetMachine.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 #include <spirv-tools/libspirv.hpp>
 #include <stdexcept>
@@ -87,6 +88,12 @@ void validate(const SpirvModule& module) {
 struct SharedFile {
   support::Descriptor descriptor{support::check_errno(memfd_create("spirv", 0), "cannot translate SPIR-V")};
   std::string path = fmt::format("/proc/self/fd/{}", descriptor.get());
+
+  /// What LLVM wrote there, without its plea for a bug report.
+  [[nodiscard]] std::string complaint() const {
+    const std::string said = support::read_file(path);
+    return said.substr(0, said.find("PLEASE submit"));
+  }
 };
 
 /// The translator is built on an older LLVM than this process has, so it runs as a program.
@@ -103,9 +110,29 @@ std::string translate_to_bitcode(const SpirvModule& module) {
       llvm::ArrayRef<llvm::StringRef>{"LLVM_DISABLE_SYMBOLIZATION=1"}, {"", messages.path, messages.path}, 0, 0,
       &problem);
   if (status != 0) {
-    const std::string said = support::read_file(messages.path);
-    throw std::runtime_error("cannot translate the SPIR-V module: " + said.substr(0, said.find("PLEASE submit")) +
-                             problem);
+    throw std::runtime_error("cannot translate the SPIR-V module: " + messages.complaint() + problem);
+  }
+  return support::read_file(output.path);
+}
+
+/// The back end remembers blocks from one module to the next, and then gives two things one id. So it runs in a child.
+std::string emit_in_child(llvm::Module& module, llvm::TargetMachine& machine) {
+  const SharedFile output;
+  const SharedFile messages;
+  const pid_t child = support::check_errno(fork(), "cannot write SPIR-V");
+  if (child == 0) {
+    dup2(messages.descriptor.get(), STDERR_FILENO);
+    try {
+      llvm::raw_fd_ostream(output.descriptor.get(), /*shouldClose=*/false) << emit_code(module, machine);
+      _exit(EXIT_SUCCESS);
+    } catch (const std::exception& error) {
+      llvm::errs() << error.what();
+      _exit(EXIT_FAILURE);
+    }
+  }
+  int status = 0;
+  if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 || status != 0) {
+    throw std::runtime_error("cannot write SPIR-V: " + messages.complaint());
   }
   return support::read_file(output.path);
 }
@@ -142,9 +169,11 @@ std::string emit_spirv(llvm::Module& module) {
   const auto machine = make_target_machine("spirv64v1.2-unknown-unknown", "generic", "");
   // Otherwise the back end crashes on llvm.fmuladd. It fuses nothing else.
   machine->Options.AllowFPOpFusion = llvm::FPOpFusion::Standard;
+  // Its optimisations make instructions that drivers lack, such as additions with a carry.
+  machine->setOptLevel(llvm::CodeGenOptLevel::None);
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
-  SpirvModule written(emit_code(module, *machine));
+  SpirvModule written(emit_in_child(module, *machine));
   mend_written_spirv(written);
   return bytes_of(checked(std::move(written)));
 }

@@ -1,6 +1,7 @@
 #include "kernels/spirv/legalise.hpp"
 
 #include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/Analysis/Utils/Local.h>
 #include <llvm/CodeGen/AtomicExpandUtils.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
@@ -116,6 +117,25 @@ void simplify_atomics(Function& kernel) {
   fence_accesses<StoreInst>(kernel);
 }
 
+/// OpenCL's fmin and fmax ignore a NaN, and take either zero.
+void simplify_extremes(Function& kernel) {
+  for (IntrinsicInst* call : all_in<IntrinsicInst>(kernel)) {
+    const Intrinsic::ID id = call->getIntrinsicID();
+    const bool least = id == Intrinsic::minimum || id == Intrinsic::minimumnum;
+    if (!least && id != Intrinsic::maximum && id != Intrinsic::maximumnum) {
+      continue;
+    }
+    IRBuilder<> builder(call);
+    Value* left = call->getArgOperand(0);
+    Value* right = call->getArgOperand(1);
+    Value* result = builder.CreateBinaryIntrinsic(least ? Intrinsic::minnum : Intrinsic::maxnum, left, right);
+    if (id == Intrinsic::minimum || id == Intrinsic::maximum) {
+      result = builder.CreateSelect(builder.CreateFCmpUNO(left, right), builder.CreateFAdd(left, right), result);
+    }
+    replace(*call, result);
+  }
+}
+
 void drop_hints(Function& kernel) {
   for (Instruction& instruction : make_early_inc_range(instructions(kernel))) {
     instruction.dropPoisonGeneratingAnnotations();
@@ -131,10 +151,59 @@ void drop_hints(Function& kernel) {
   }
 }
 
-void check_constant_pointers(Function& kernel) {
-  for (const AddrSpaceCastInst* cast : all_in<AddrSpaceCastInst>(kernel)) {
-    if (cast->getSrcAddressSpace() == address_space::constant) {
+bool holds_pointers(const Type* type) { return type->isPointerTy() || any_of(type->subtypes(), holds_pointers); }
+
+/// The back end must guess what each pointer leads to, and cannot for one that has been through memory.
+void keep_pointers_as_integers(Function& kernel) {
+  for (Instruction& instruction : make_early_inc_range(instructions(kernel))) {
+    IRBuilder<> builder(&instruction);
+    if (auto* load = dyn_cast<LoadInst>(&instruction); load != nullptr && load->getType()->isPointerTy()) {
+      Value* word = builder.CreateAlignedLoad(builder.getInt64Ty(), load->getPointerOperand(), load->getAlign(),
+                                              load->isVolatile());
+      replace(*load, builder.CreateIntToPtr(word, load->getType()));
+    } else if (isa<StoreInst>(instruction) && instruction.getOperand(0)->getType()->isPointerTy()) {
+      instruction.setOperand(0, builder.CreatePtrToInt(instruction.getOperand(0), builder.getInt64Ty()));
+    } else if (auto* step = dyn_cast<GetElementPtrInst>(&instruction);
+               step != nullptr && holds_pointers(step->getSourceElementType())) {
+      replace(*step, builder.CreatePtrAdd(step->getPointerOperand(),
+                                          emitGEPOffset(&builder, kernel.getDataLayout(), step, true)));
+    } else if (auto* variable = dyn_cast<AllocaInst>(&instruction);
+               variable != nullptr && holds_pointers(variable->getAllocatedType())) {
+      variable->setAllocatedType(
+          ArrayType::get(builder.getInt64Ty(), divideCeil(*variable->getAllocationSize(kernel.getDataLayout()), 8)));
+    }
+  }
+}
+
+/// Has the loads through `pointer` go through its twin in the constant address space.
+void load_as_constant(Instruction& pointer, Value& twin) {
+  for (User* user : make_early_inc_range(pointer.users())) {
+    if (isa<LoadInst>(user)) {
+      user->setOperand(0, &twin);
+    } else if (auto* step = dyn_cast<GetElementPtrInst>(user)) {
+      const SmallVector<Value*> indices(step->indices());
+      load_as_constant(
+          *step, *GetElementPtrInst::Create(step->getSourceElementType(), &twin, indices, "", step->getIterator()));
+    } else {
       throw std::runtime_error("through an OpenCL driver, a pointer into a constant table cannot mix with others");
+    }
+  }
+  pointer.eraseFromParent();
+}
+
+/// SPIR-V casts nothing from the constant address space.
+void settle_constant_tables(Function& kernel) {
+  SmallVector<Constant*> variables;
+  for (GlobalVariable& variable : kernel.getParent()->globals()) {
+    if (variable.getAddressSpace() == address_space::constant && holds_pointers(variable.getValueType())) {
+      throw std::runtime_error("through an OpenCL driver, a constant table cannot hold pointers");
+    }
+    variables.push_back(&variable);
+  }
+  convertUsersOfConstantsToInstructions(variables, &kernel);
+  for (AddrSpaceCastInst* cast : all_in<AddrSpaceCastInst>(kernel)) {
+    if (cast->getSrcAddressSpace() == address_space::constant) {
+      load_as_constant(*cast, *cast->getPointerOperand());
     }
   }
 }
@@ -143,8 +212,6 @@ void check_constant_pointers(Function& kernel) {
 
 void legalise(Function& kernel) {
   Module& module = *kernel.getParent();
-  SmallVector<Constant*> variables(make_pointer_range(module.globals()));
-  convertUsersOfConstantsToInstructions(variables, &kernel);
   expand_block_operations(kernel);
   simplify_atomics(kernel);
   run_passes(module, "function(expand-reductions,lower-switch,scalarizer<load-store>)", nullptr);
@@ -153,11 +220,13 @@ void legalise(Function& kernel) {
   }
   run_passes(module, "function(scalarizer<load-store>,instsimplify,adce)", nullptr);
   drop_hints(kernel);
+  simplify_extremes(kernel);
   expand_integer_intrinsics(kernel);
   run_passes(module, "function(instsimplify,adce)", nullptr);
   widen_odd_integers(kernel);
+  keep_pointers_as_integers(kernel);
   run_passes(module, "function(adce),globaldce", nullptr);
-  check_constant_pointers(kernel);
+  settle_constant_tables(kernel);
 }
 
 }  // namespace tandem::kernels

@@ -77,5 +77,8 @@ TEST(RandomKernels, MatchTheOracleBitForBit) {
   }
 }
 
+/// It took fmin of two lanes, on which LLVM crashed.
+TEST(KernelsThatOnceFailed, MatchTheOracle) { compare_with_oracle(1'010'124); }
+
 }  // namespace
 }  // namespace tandem::tests

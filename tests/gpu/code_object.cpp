@@ -31,13 +31,17 @@ std::vector<std::string> read_symbols(const Elf& elf, const Elf::Elf_Shdr& table
   return defined;
 }
 
-void read_metadata(llvm::StringRef note, CodeObject& object) {
+void read_metadata(llvm::StringRef note, llvm::StringRef name, CodeObject& object) {
   llvm::msgpack::Document document;
   require(document.readFromBlob(note, false), "the metadata is malformed");
   llvm::msgpack::MapDocNode& root = document.getRoot().getMap();
   object.target = root["amdhsa.target"].getString().split("--").second;
-  require(root["amdhsa.kernels"].getArray().size() == 1, "there is not exactly one kernel");
-  llvm::msgpack::MapDocNode& kernel = root["amdhsa.kernels"].getArray()[0].getMap();
+  llvm::msgpack::ArrayDocNode& all = root["amdhsa.kernels"].getArray();
+  require(!name.empty() || all.size() == 1, "there is not exactly one kernel");
+  const auto found = llvm::find_if(
+      all, [&](llvm::msgpack::DocNode& each) { return name.empty() || each.getMap()[".name"].getString() == name; });
+  require(found != all.end(), "there is no kernel of that name");
+  llvm::msgpack::MapDocNode& kernel = found->getMap();
   object.kernel = kernel[".name"].getString();
   object.max_group_size = kernel[".max_flat_workgroup_size"].getUInt();
   object.local_bytes = kernel[".group_segment_fixed_size"].getUInt();
@@ -67,7 +71,7 @@ std::string_view elf_image(const void* start) {
   return {bytes, header.e_shoff + header.e_shnum * header.e_shentsize};
 }
 
-CodeObject read_code_object(std::string_view image) {
+CodeObject read_code_object(std::string_view image, std::string_view kernel) {
   const Elf elf = cantFail(Elf::create(image));
   const Elf::Elf_Ehdr& header = elf.getHeader();
   require(header.e_machine == llvm::ELF::EM_AMDGPU && header.e_type == llvm::ELF::ET_DYN &&
@@ -83,7 +87,7 @@ CodeObject read_code_object(std::string_view image) {
       llvm::Error error = llvm::Error::success();
       for (const Elf::Elf_Note note : elf.notes(section, error)) {
         if (note.getType() == llvm::ELF::NT_AMDGPU_METADATA) {
-          read_metadata(note.getDescAsStringRef(section.sh_addralign), object);
+          read_metadata(note.getDescAsStringRef(section.sh_addralign), kernel, object);
         }
       }
       cantFail(std::move(error));

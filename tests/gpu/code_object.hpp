@@ -33,7 +33,7 @@ struct CodeObject {
 /// An ELF image whose length, as for HIP, is what its section headers say. Throws if it is not ELF.
 std::string_view elf_image(const void* start);
 
-/// Throws if `image` is not a linked code object with one kernel.
-CodeObject read_code_object(std::string_view image);
+/// Throws if `image` is not a linked code object with that kernel, or if none is named, with just one.
+CodeObject read_code_object(std::string_view image, std::string_view kernel = {});
 
 }  // namespace tandem::test

@@ -34,7 +34,10 @@ daemon::ProbeResult probe_hip(const std::vector<std::string>& libraries) {
 
 std::string opencl_library() {
   const char* named = std::getenv("TANDEM_OPENCL_LIBRARY");
-  return named != nullptr ? named : "libRusticlOpenCL.so.1";
+  named = named != nullptr ? named : "libRusticlOpenCL.so.1";
+  // Unlike the executor, this process holds an LLVM, which must not take the place of the driver's own.
+  dlopen(named, RTLD_NOW | RTLD_DEEPBIND);
+  return named;
 }
 
 std::vector<daemon::ProbedDevice> devices_that_run_kernels() {
@@ -47,9 +50,9 @@ std::vector<daemon::ProbedDevice> devices_that_run_kernels() {
   options.add_opencl_libraries(opencl_library());
   options.set_opencl_cpus(true);
   daemon::ProbeResult result;
-  daemon::probe_test_devices(options, result);
   daemon::probe_gpus(options, result);
   daemon::probe_opencl_devices(options, result);
+  daemon::probe_test_devices(options, result);
   return {result.devices().begin(), result.devices().end()};
 }
 

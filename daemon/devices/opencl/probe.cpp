@@ -79,7 +79,7 @@ void probe_library(const std::string& library, bool with_cpus, ProbeResult& resu
     *probed.mutable_info() = describe(device);
     probed.set_library(library);
     probed.set_ordinal(ordinal);
-    probed.set_pci_address(opencl::pci_address_of(device));
+    probed.set_pci_address(is_cpu(device) ? "" : opencl::pci_address_of(device));
     probed.set_drives_display(!probed.pci_address().empty() &&
                               gpu::drives_display(gpu::sysfs_folder(probed.pci_address())));
     const auto is_listed = [&](const ProbedDevice& listed) { return are_one(probed, listed); };

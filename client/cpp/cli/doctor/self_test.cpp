@@ -22,6 +22,7 @@ class Tester {
   Tester(Job& job, const v1::Device& device)
       : job_(job), checks_(checks_for(device)), queue_(job.make_queue({.device = device.index(), .in_order = true})) {
     std::ranges::generate(input_, std::mt19937(1));
+    std::ranges::generate(arrays_, [&] { return job.allocate(array_bytes, v1::MEMORY_KIND_DEVICE); });
     v1::ProgramSource source;
     source.set_format(v1::PROGRAM_FORMAT_OPENCL_C);
     source.add_options("-cl-std=CL2.0");
@@ -50,19 +51,17 @@ class Tester {
  private:
   Words output_of(std::size_t check) {
     const Placement in_turn{.queue = queue_.get()};
-    std::array<void*, 3> arrays{};
-    for (void*& array : arrays) {
-      array = job_.allocate(array_bytes, v1::MEMORY_KIND_DEVICE);
+    for (void* array : arrays_) {
       job_.fill(in_turn, array, array_bytes, std::array<std::byte, 4>{});
     }
-    job_.copy(in_turn, {.destination = arrays[1], .source = input_.data(), .row_bytes = array_bytes});
+    job_.copy(in_turn, {.destination = arrays_[1], .source = input_.data(), .row_bytes = array_bytes});
     const auto kernel = job_.kernel(program_, fmt::format("check{}", check));
     job_.launch(in_turn, {.kernel = kernel.get(),
-                          .arguments = std::as_bytes(std::span(arrays)),
+                          .arguments = std::as_bytes(std::span(arrays_)),
                           .global_size = {Check::items, 1, 1},
                           .group_size = {{Check::group, 1, 1}}});
     Words output(Check::items);
-    job_.copy(in_turn, {.destination = output.data(), .source = arrays[0], .row_bytes = array_bytes});
+    job_.copy(in_turn, {.destination = output.data(), .source = arrays_[0], .row_bytes = array_bytes});
     job_.wait(*queue_);
     if (const std::vector<EventPtr> failures = job_.take_failures(*queue_); !failures.empty()) {
       throw Error(*failures.front()->failure());
@@ -83,6 +82,7 @@ class Tester {
   const std::vector<Check> checks_;
   std::shared_ptr<Queue> queue_;
   std::shared_ptr<Program> program_;
+  std::array<void*, 3> arrays_{};
   Words input_ = Words(Check::items);
 };
 
