@@ -53,8 +53,8 @@ struct GpuSlice {
   bool operator==(const GpuSlice&) const = default;
 };
 
-// OpenCL has buffers in place of device addresses, so there a kernel takes buffers, 64-bit words, and last its local
-// memory. Of these it takes only what MachineCode lists:
+// OpenCL has buffers in place of device addresses, so there a kernel takes buffers, 64-bit words, and last the
+// launch's local memory if it uses that. Of the others it takes only what MachineCode lists:
 //
 // - The words are those of the argument block, the GpuSlice and this many TableEntries, one after another.
 // - There is a buffer for each of AddressTranslation.pointers, and then one for each TableEntry. In the words, a device

@@ -2,6 +2,7 @@
 
 #include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/Analysis/Utils/Local.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/CodeGen/AtomicExpandUtils.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
@@ -153,6 +154,17 @@ void drop_hints(Function& kernel) {
 
 bool holds_pointers(const Type* type) { return type->isPointerTy() || any_of(type->subtypes(), holds_pointers); }
 
+/// Mesa forgets which memory a pointer leads into when it becomes an integer, and takes it for global afterwards.
+void require_global(const Value& stored) {
+  SmallVector<const Value*> objects;
+  getUnderlyingObjects(&stored, objects, nullptr, 0);
+  if (any_of(objects, [](const Value* object) {
+        return isa<AllocaInst>(object) || object->getType()->getPointerAddressSpace() == address_space::local;
+      })) {
+    throw std::runtime_error("through an OpenCL driver, a pointer to private or local memory cannot be stored");
+  }
+}
+
 /// The back end must guess what each pointer leads to, and cannot for one that has been through memory.
 void keep_pointers_as_integers(Function& kernel) {
   for (Instruction& instruction : make_early_inc_range(instructions(kernel))) {
@@ -162,7 +174,13 @@ void keep_pointers_as_integers(Function& kernel) {
                                               load->isVolatile());
       replace(*load, builder.CreateIntToPtr(word, load->getType()));
     } else if (isa<StoreInst>(instruction) && instruction.getOperand(0)->getType()->isPointerTy()) {
+      require_global(*instruction.getOperand(0));
       instruction.setOperand(0, builder.CreatePtrToInt(instruction.getOperand(0), builder.getInt64Ty()));
+    } else if (isa<ICmpInst>(instruction) && instruction.getOperand(0)->getType()->isPointerTy()) {
+      // Mesa cannot read the constant that the back end would make of a null pointer.
+      for (Use& operand : instruction.operands()) {
+        operand.set(builder.CreatePtrToInt(operand, builder.getInt64Ty()));
+      }
     } else if (auto* step = dyn_cast<GetElementPtrInst>(&instruction);
                step != nullptr && holds_pointers(step->getSourceElementType())) {
       replace(*step, builder.CreatePtrAdd(step->getPointerOperand(),

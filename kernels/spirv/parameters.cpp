@@ -1,10 +1,12 @@
 #include "kernels/spirv/parameters.hpp"
 
+#include <fmt/core.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/ReplaceConstant.h>
 
 #include <map>
+#include <stdexcept>
 
 #include "kernels/compile.pb.h"
 #include "kernels/gpu/arguments.hpp"
@@ -124,7 +126,13 @@ Function& Parameters::declare_kernel(Function& entry, MachineCode& code) {
       positions.emplace_back(call, types.size() - 1);
     }
   }
-  types.push_back(PointerType::get(module_.getContext(), address_space::local));
+  GlobalVariable* local = module_.getNamedGlobal(launch_local_memory_name);
+  if (local != nullptr) {
+    types.push_back(local->getType());
+  }
+  if (constexpr std::size_t most = 255; types.size() > most) {
+    throw std::runtime_error(fmt::format("it needs {} arguments, and SPIR-V allows {}", types.size(), most));
+  }
 
   Function& kernel = move_body(entry, types);
   kernel.setCallingConv(CallingConv::SPIR_KERNEL);
@@ -135,7 +143,7 @@ Function& Parameters::declare_kernel(Function& entry, MachineCode& code) {
   }
   buffer_.eraseFromParent();
   word_.eraseFromParent();
-  if (GlobalVariable* local = module_.getNamedGlobal(launch_local_memory_name)) {
+  if (local != nullptr) {
     convertUsersOfConstantsToInstructions(local);
     local->replaceAllUsesWith(kernel.getArg(types.size() - 1));
     local->eraseFromParent();

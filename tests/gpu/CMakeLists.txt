@@ -36,7 +36,7 @@ tandem_test(gpu_device_test
   NEEDS hip_stand_in_5 hip_stand_in_6 hip_stand_in_7 nvml_stand_in tandem_opencl)
 
 if(NOT TANDEM_SANITIZE)
-  add_test(NAME gpu_device_test_pocl
-    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with-pocl $<TARGET_FILE:gpu_device_test> --gtest_filter=Opencl.*:*/opencl*)
-  set_tests_properties(gpu_device_test_pocl PROPERTIES TIMEOUT 600)
+  add_test(NAME gpu_device_test_opencl
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with-opencl $<TARGET_FILE:gpu_device_test> --gtest_filter=Opencl.*:*/opencl*)
+  set_tests_properties(gpu_device_test_opencl PROPERTIES TIMEOUT 600)
 endif()

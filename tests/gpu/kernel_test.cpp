@@ -23,7 +23,7 @@ kernels::Geometry line(std::uint64_t items) { return {.global_size = {items, 1, 
 
 class Kernels : public testing::TestWithParam<daemon::ProbedDevice> {
  protected:
-  /// That back end reaches few allocations through stored pointers, and has no constant tables of pointers.
+  /// That back end reaches few allocations through stored pointers, which must lead to global memory.
   static bool through_opencl() { return GetParam().info().driver() == "opencl"; }
 
   void run(const std::string& source, std::string arguments, const kernels::Geometry& geometry = {}) {
@@ -86,18 +86,30 @@ TEST_P(Kernels, WalkRandomListsWhileAllocationsComeAndGo) {
 TEST_P(Kernels, LeavePrivateLocalAndConstantAddressesAlone) {
   const daemon::Mapping data = rig_.allocate(std::vector{0, 1, 2, 100});
   const daemon::Mapping out = rig_.allocate(4 * sizeof(int));
-  const std::string names = through_opencl() ? "constant char names[][2]" : "constant char* constant names[]";
-  run(names + R"( = {"a", "b", "c"};
-         kernel void k(global int* out, global int* data) {
-           local int shared[4];
-           int own[4] = {10, 20, 30, data[3] + 1};
-           shared[3] = 102;
-           int* volatile any[3] = {data, own, shared};
-           for (int i = 0; i < 3; i++) out[i] = any[data[i]][3];
-           out[3] = names[data[2]][0];
-         })",
-      pack(out.address, data.address));
+  const Kernel kernel = opencl_kernel(R"(
+    constant char* constant names[] = {"a", "b", "c"};
+    kernel void k(global int* out, global int* data) {
+      local int shared[4];
+      int own[4] = {10, 20, 30, data[3] + 1};
+      shared[3] = 102;
+      int* volatile any[3] = {data, own, shared};
+      for (int i = 0; i < 3; i++) out[i] = any[data[i]][3];
+      out[3] = names[data[2]][0];
+    })");
+  Pending launch = rig_.start(rig_.whole(kernel, pack(out.address, data.address)));
+  if (through_opencl()) {
+    EXPECT_THAT(launch.wait().message, testing::HasSubstr("private or local memory cannot be stored"));
+    return;
+  }
+  launch.expect_success();
   EXPECT_THAT(rig_.read<int>(out), ElementsAre(100, 101, 102, 'c'));
+}
+
+TEST_P(Kernels, ReadConstantTables) {
+  const daemon::Mapping data = rig_.allocate(std::vector{2});
+  run(R"(constant char names[][2] = {"a", "b", "c"}; kernel void k(global int* data) { *data = names[*data][0]; })",
+      pack(data.address));
+  EXPECT_THAT(rig_.read<int>(data), ElementsAre('c'));
 }
 
 TEST_P(Kernels, SwapPointersCopyStructuresAndUpdateAtomically) {
@@ -122,6 +134,9 @@ TEST_P(Kernels, SwapPointersCopyStructuresAndUpdateAtomically) {
 }
 
 TEST_P(Kernels, TakeMorePointersThanTheLaunchTranslates) {
+  if (through_opencl()) {
+    GTEST_SKIP() << "SPIR-V allows fewer parameters";
+  }
   std::array<Address, 150> pointers{};
   std::string sum = "0";
   for (std::size_t index = 0; index < pointers.size(); ++index) {

@@ -38,8 +38,7 @@ v1::Device describe(cl_device_id device) {
   info.set_memory_bytes(std::min(property<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE),
                                  is_cpu(device) ? most_memory_of_a_cpu : UINT64_MAX));
   info.set_cache_bytes(property<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE));
-  // Every kernel is given a block of local memory, whether it uses any or not.
-  info.set_local_memory_bytes(property<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE) - 2 * kernels::block_alignment);
+  info.set_local_memory_bytes(property<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE));
   info.set_max_group_size(group_limit(property<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE)));
   for (const std::size_t extent : property<std::array<std::size_t, 3>>(device, CL_DEVICE_MAX_WORK_ITEM_SIZES)) {
     info.add_max_group_extent(group_limit(extent));

@@ -70,6 +70,8 @@ Program::Program(cl_context context, cl_device_id device, const kernels::Machine
   check(cl.clGetKernelWorkGroupInfo(kernel_.get(), device, CL_KERNEL_WORK_GROUP_SIZE, sizeof max_group_size_,
                                     &max_group_size_, nullptr),
         "query the kernel");
+  check(cl.clGetKernelInfo(kernel_.get(), CL_KERNEL_NUM_ARGS, sizeof parameters_, &parameters_, nullptr),
+        "query the kernel");
   code_.clear_binary();
 }
 
@@ -103,7 +105,9 @@ void Program::enqueue(cl_command_queue queue, const KernelLaunch& launch, Buffer
     for (const std::uint32_t number : code_.words()) {
       pass(word_bytes, &arguments.words.at(number));
     }
-    pass(std::max<std::size_t>(launch.local_bytes, kernels::block_alignment), nullptr);
+    if (position < parameters_) {
+      pass(std::max<std::size_t>(launch.local_bytes, word_bytes), nullptr);
+    }
     const kernels::Extent items{blocks[0] * block[0], blocks[1] * block[1], blocks[2] * block[2]};
     check(cl.clEnqueueNDRangeKernel(queue, kernel_.get(), 3, nullptr, items.data(), block.data(), 0, nullptr, nullptr),
           "launch the kernel");

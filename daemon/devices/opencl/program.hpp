@@ -21,6 +21,7 @@ class Program final : public LoadedCode {
   kernels::MachineCode code_;
   Shared<cl_program> program_;
   Shared<cl_kernel> kernel_;
+  cl_uint parameters_ = 0;
   std::size_t max_group_size_ = 0;
 };
 

@@ -88,8 +88,11 @@ struct Reduction {
 
   Partial merge(const Partial& a, const Partial& b) const {
     if constexpr (!HasIdentity) {
-      if (!a.is_set || !b.is_set) {
-        return a.is_set ? a : b;
+      if (!a.is_set) {
+        return b;
+      }
+      if (!b.is_set) {
+        return a;
       }
     }
     return {static_cast<T>(operation(a.value, b.value))};

@@ -43,7 +43,13 @@ class Accumulator {
   using Partial = typename Reduction::Partial;
 
  public:
-  explicit Accumulator(const Reduction& reduction) : reduction_(reduction) {
+  struct Room {
+    Partial values[Reduction::count];
+  };
+
+  /// Good until the end of the full expression. The values are an object of their own because they may have to stay in
+  /// memory, and a reference beside them would keep the whole closure there.
+  explicit Accumulator(const Reduction& reduction, Room&& room = Room()) : reduction_(reduction), values_(room.values) {
     for_each_value([&](size_t i) { values_[i] = reduction.identity; });
   }
 
@@ -93,7 +99,7 @@ class Accumulator {
   }
 
   const Reduction& reduction_;
-  Partial values_[Reduction::count];
+  Partial* values_;
 };
 
 /// Calls `visit(item)` for this work-item's share of the range. The number of steps is the same for a whole launch.
