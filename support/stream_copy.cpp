@@ -50,8 +50,9 @@ void copy_pages(char* destination, const char* source, std::size_t bytes) {
 }
 
 void copy(void* destination, const void* source, std::size_t bytes, Stores stores) {
-  (stores == Stores::cached ? copy_pages<Stores::cached> : copy_pages<Stores::past_cache>)(
-      static_cast<char*>(destination), static_cast<const char*>(source), bytes);
+  (stores == Stores::cached
+       ? copy_pages<Stores::cached>
+       : copy_pages<Stores::past_cache>)(static_cast<char*>(destination), static_cast<const char*>(source), bytes);
 }
 
 /// It has no lock and no destructor, so a fork or an exit at any moment does no harm.

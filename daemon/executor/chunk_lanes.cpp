@@ -81,7 +81,8 @@ bool Uploads::receive_chunk() {
     if (upload.done) {
       upload.destination.visit(upload.received, upload.received + count,
                                [&](std::uint64_t at, std::span<std::byte> run) {
-                                 support::stream_copy(run.data(), &arrived[at - upload.received], run.size(), support::stores_for(upload.bytes));
+                                 support::stream_copy(run.data(), &arrived[at - upload.received], run.size(),
+                                                      support::stores_for(upload.bytes));
                                });
     }
     lane_.consume(count);

@@ -9,6 +9,7 @@
 #include <llvm/Object/ObjectFile.h>
 #include <llvm/Support/Endian.h>
 #include <llvm/Target/TargetMachine.h>
+#include <llvm/TargetParser/TargetParser.h>
 
 #include <stdexcept>
 
@@ -119,6 +120,17 @@ Specialisation tile(llvm::Module& module, const CodeRequest& request, MachineCod
   return promises;
 }
 
+/// Before gfx8, LLVM 22 turns a choice between two compared floats into a legacy minimum or maximum. It can crash on
+/// nested ones, and pick the wrong one of two zeros. A fence emits nothing, and hides the pattern.
+void avoid_legacy_extremes(llvm::Function& entry) {
+  for (llvm::Instruction& instruction : llvm::instructions(entry)) {
+    if (llvm::isa<llvm::SelectInst>(instruction) && instruction.getType()->getScalarType()->isFloatTy()) {
+      llvm::Use& choice = instruction.getOperandUse(llvm::isa<llvm::Constant>(instruction.getOperand(1)) ? 2 : 1);
+      choice.set(llvm::IRBuilder<>(&instruction).CreateArithmeticFence(choice, choice->getType()));
+    }
+  }
+}
+
 /// From the kernel descriptor in an AMDGPU object file, which has them in its second word.
 std::uint32_t scratch_bytes_of(const std::string& object) {
   const auto file = llvm::cantFail(llvm::object::ObjectFile::createObjectFile({object, "kernel"}));
@@ -193,6 +205,9 @@ MachineCode generate_gpu_code(llvm::Module& module, const CodeRequest& request) 
   if (vendor == Vendor::amd) {
     // The back end would do the last step itself, but LLVM 22 loses a phi's value in it unless edges are split first.
     run_passes(module, "function(lower-switch,break-crit-edges,fix-irreducible)", machine.get());
+    if (llvm::AMDGPU::getIsaVersion(machine->getTargetCPU()).Major < 8) {
+      avoid_legacy_extremes(entry);
+    }
     wipe_registers(entry, request.wiped_registers(), *machine);
   }
 

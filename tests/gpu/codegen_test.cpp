@@ -156,6 +156,16 @@ TEST_P(EveryTarget, TakesDoublesMathsAndAtomics) {
   expect_loadable(kernel, target_, usual_promises());
 }
 
+TEST_P(EveryTarget, TakesNestedChoicesOfTheGreater) {
+  static const Kernel kernel = opencl_kernel(R"(
+    kernel void k(global float* f, global float2* pairs, int n) {
+      const float first = n > 0 ? 1.0f : 0.0f, greater = first < f[0] ? f[0] : first;
+      f[0] = greater < 0 ? 0 : greater;
+      pairs[0] = pairs[0] < pairs[1] ? pairs[1] : pairs[0];
+    })");
+  expect_loadable(kernel, target_, usual_promises());
+}
+
 TEST_P(EveryTarget, TakesPipes) {
   static const Kernel kernel = opencl_kernel(R"(
     kernel void k(read_only pipe float4 from, write_only pipe float4 to) {

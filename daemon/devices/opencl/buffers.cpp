@@ -10,7 +10,7 @@ constexpr std::uint64_t numbers = (std::uint64_t{1} << (63 - spacing_bits)) - fi
 
 }  // namespace
 
-DeviceAddress Buffers::add(Shared<cl_mem> buffer, std::size_t bytes) {
+DeviceAddress Buffers::add(const Shared<cl_mem>& buffer, std::size_t bytes) {
   const std::lock_guard lock(mutex_);
   if (entries_.size() == numbers) {
     throw OutOfDeviceMemory("the GPU holds as many buffers as it can");

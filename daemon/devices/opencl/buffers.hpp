@@ -19,7 +19,7 @@ class Buffers {
     std::uint64_t offset;
   };
 
-  DeviceAddress add(Shared<cl_mem> buffer, std::size_t bytes);
+  DeviceAddress add(const Shared<cl_mem>& buffer, std::size_t bytes);
   /// Returns its size.
   std::size_t remove(DeviceAddress address);
   Place find(DeviceAddress address);

@@ -61,12 +61,14 @@ Problem explain_network(const std::string& address, const std::string& error) {
                         gai_strerror(failure))};
   }
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> addresses(found, freeaddrinfo);
-  if (const int failure = try_to_connect(found); failure == ECONNREFUSED) {
+  const int failure = try_to_connect(found);
+  if (failure == ECONNREFUSED) {
     return {
         fmt::format("the machine answers, but nothing listens on port {}: the daemon is down, it lacks that --listen "
                     "address, or your SSH tunnel has closed",
                     port)};
-  } else if (failure != 0) {
+  }
+  if (failure != 0) {
     return {fmt::format("port {} cannot be reached ({}): the machine is off, or a firewall is in the way", port,
                         failure == EINPROGRESS ? "no answer" : std::strerror(failure))};
   }
