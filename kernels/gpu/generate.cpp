@@ -121,13 +121,20 @@ Specialisation tile(llvm::Module& module, const CodeRequest& request, MachineCod
 }
 
 /// Before gfx8, LLVM 22 turns a choice between two compared floats into a legacy minimum or maximum. It can crash on
-/// nested ones, and pick the wrong one of two zeros. A fence emits nothing, and hides the pattern.
+/// nested ones, and pick the wrong one of two zeros. Choosing between their bits hides the pattern, and costs nothing.
 void avoid_legacy_extremes(llvm::Function& entry) {
-  for (llvm::Instruction& instruction : llvm::instructions(entry)) {
-    if (llvm::isa<llvm::SelectInst>(instruction) && instruction.getType()->getScalarType()->isFloatTy()) {
-      llvm::Use& choice = instruction.getOperandUse(llvm::isa<llvm::Constant>(instruction.getOperand(1)) ? 2 : 1);
-      choice.set(llvm::IRBuilder<>(&instruction).CreateArithmeticFence(choice, choice->getType()));
+  for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(entry))) {
+    auto* choice = llvm::dyn_cast<llvm::SelectInst>(&instruction);
+    if (choice == nullptr || !choice->getType()->getScalarType()->isFloatTy()) {
+      continue;
     }
+    llvm::IRBuilder<> builder(choice);
+    llvm::Type* bits = choice->getType()->getWithNewType(builder.getInt32Ty());
+    llvm::Value* if_true = builder.CreateBitCast(choice->getTrueValue(), bits);
+    llvm::Value* if_false = builder.CreateBitCast(choice->getFalseValue(), bits);
+    choice->replaceAllUsesWith(
+        builder.CreateBitCast(builder.CreateSelect(choice->getCondition(), if_true, if_false), choice->getType()));
+    choice->eraseFromParent();
   }
 }
 
