@@ -154,14 +154,24 @@ void drop_hints(Function& kernel) {
 
 bool holds_pointers(const Type* type) { return type->isPointerTy() || any_of(type->subtypes(), holds_pointers); }
 
-/// Mesa forgets which memory a pointer leads into when it becomes an integer, and takes it for global afterwards.
-void require_global(const Value& stored) {
-  SmallVector<const Value*> objects;
-  getUnderlyingObjects(&stored, objects, nullptr, 0);
-  if (any_of(objects, [](const Value* object) {
-        return isa<AllocaInst>(object) || object->getType()->getPointerAddressSpace() == address_space::local;
-      })) {
-    throw std::runtime_error("through an OpenCL driver, a pointer to private or local memory cannot be stored");
+bool is_private_or_local(unsigned space) {
+  return space == address_space::private_memory || space == address_space::local;
+}
+
+/// In Mesa, private and local memory begin at address 0.
+void settle_null_tests(Function& kernel) {
+  for (ICmpInst* test : all_in<ICmpInst>(kernel)) {
+    const Value* right = test->getOperand(1);
+    if (!isa<ConstantPointerNull>(right->stripPointerCasts()) ||
+        !is_private_or_local(right->getType()->getPointerAddressSpace())) {
+      continue;
+    }
+    SmallVector<const Value*> objects;
+    getUnderlyingObjects(test->getOperand(0), objects, nullptr, /*MaxLookup=*/0);
+    if (!test->isEquality() || !all_of(objects, IsaPred<AllocaInst, GlobalVariable, Argument>)) {
+      throw std::runtime_error("through an OpenCL driver, a pointer to private or local memory cannot be null");
+    }
+    replace(*test, ConstantInt::getBool(test->getType(), test->getPredicate() == CmpInst::ICMP_NE));
   }
 }
 
@@ -174,7 +184,6 @@ void keep_pointers_as_integers(Function& kernel) {
                                               load->isVolatile());
       replace(*load, builder.CreateIntToPtr(word, load->getType()));
     } else if (isa<StoreInst>(instruction) && instruction.getOperand(0)->getType()->isPointerTy()) {
-      require_global(*instruction.getOperand(0));
       instruction.setOperand(0, builder.CreatePtrToInt(instruction.getOperand(0), builder.getInt64Ty()));
     } else if (isa<ICmpInst>(instruction) && instruction.getOperand(0)->getType()->isPointerTy()) {
       // Mesa cannot read the constant that the back end would make of a null pointer.
@@ -226,6 +235,25 @@ void settle_constant_tables(Function& kernel) {
   }
 }
 
+bool is_only_accessed(const Value& pointer) {
+  return all_of(pointer.users(), [&](const User* user) {
+    if (isa<GetElementPtrInst>(user)) {
+      return is_only_accessed(*user);
+    }
+    return isa<LoadInst, StoreInst, AtomicRMWInst, AtomicCmpXchgInst>(user);
+  });
+}
+
+/// Mesa takes a generic pointer for a global one wherever it cannot see the cast that made it.
+void require_evident_memory(Function& kernel) {
+  for (const AddrSpaceCastInst* cast : all_in<AddrSpaceCastInst>(kernel)) {
+    if (is_private_or_local(cast->getSrcAddressSpace()) && !is_only_accessed(*cast)) {
+      throw std::runtime_error(
+          "through an OpenCL driver, a pointer to private or local memory cannot be stored or mix with others");
+    }
+  }
+}
+
 }  // namespace
 
 void legalise(Function& kernel) {
@@ -242,9 +270,11 @@ void legalise(Function& kernel) {
   expand_integer_intrinsics(kernel);
   run_passes(module, "function(instsimplify,adce)", nullptr);
   widen_odd_integers(kernel);
+  settle_null_tests(kernel);
   keep_pointers_as_integers(kernel);
   run_passes(module, "function(adce),globaldce", nullptr);
   settle_constant_tables(kernel);
+  require_evident_memory(kernel);
 }
 
 }  // namespace tandem::kernels

@@ -86,8 +86,8 @@ TEST_P(Kernels, WalkRandomListsWhileAllocationsComeAndGo) {
 TEST_P(Kernels, LeavePrivateLocalAndConstantAddressesAlone) {
   const daemon::Mapping data = rig_.allocate(std::vector{0, 1, 2, 100});
   const daemon::Mapping out = rig_.allocate(4 * sizeof(int));
-  const Kernel kernel = opencl_kernel(R"(
-    constant char* constant names[] = {"a", "b", "c"};
+  const std::string names = through_opencl() ? "constant char names[][2]" : "constant char* constant names[]";
+  const Kernel kernel = opencl_kernel(names + R"( = {"a", "b", "c"};
     kernel void k(global int* out, global int* data) {
       local int shared[4];
       int own[4] = {10, 20, 30, data[3] + 1};
@@ -103,6 +103,13 @@ TEST_P(Kernels, LeavePrivateLocalAndConstantAddressesAlone) {
   }
   launch.expect_success();
   EXPECT_THAT(rig_.read<int>(out), ElementsAre(100, 101, 102, 'c'));
+}
+
+TEST_P(Kernels, FindThatTheFirstLocalAddressIsNotNull) {
+  const daemon::Mapping data = rig_.allocate(std::vector{0});
+  run("kernel void k(global int* data) { local int shared[4]; local int* p = shared + *data; *data = p ? 7 : 9; }",
+      pack(data.address));
+  EXPECT_THAT(rig_.read<int>(data), ElementsAre(7));
 }
 
 TEST_P(Kernels, ReadConstantTables) {

@@ -86,7 +86,8 @@ struct Reduction {
   /// `count` for each group.
   Partial* partials = nullptr;
 
-  Partial merge(const Partial& a, const Partial& b) const {
+  /// By value, so that an operation which picks an operand never picks between two kinds of memory.
+  Partial merge(Partial a, Partial b) const {
     if constexpr (!HasIdentity) {
       if (!a.is_set) {
         return b;
