@@ -10,5 +10,11 @@ tandem_protos(tandem_administration_messages ROOT ${CMAKE_CURRENT_SOURCE_DIR}
 tandem_protos(tandem_administration_service GRPC ROOT ${CMAKE_CURRENT_SOURCE_DIR}
   FILES tandem/v1/administration.proto
   PUBLIC tandem_administration_messages PkgConfig::grpc)
+tandem_protos(tandem_detached_messages ROOT ${CMAKE_CURRENT_SOURCE_DIR}
+  FILES tandem/v1/detached.proto
+  PUBLIC tandem_messages)
+tandem_protos(tandem_detached_service GRPC ROOT ${CMAKE_CURRENT_SOURCE_DIR}
+  FILES tandem/v1/detached.proto
+  PUBLIC tandem_detached_messages PkgConfig::grpc)
 
 add_subdirectory(wire)

@@ -70,8 +70,8 @@ std::vector<std::size_t> apportion(std::vector<double> due, std::size_t capacity
 }  // namespace
 
 void Loads::charge(const std::string& account, double fraction, double from, double to, double half_life) {
-  const double added = std::clamp(fraction, 0.0, 1e9) * (1 - std::exp2(-std::max(to - from, 0.0) / half_life));
-  records_[account] = {of(account, to, half_life) + added, to};
+  const double added = std::clamp(fraction, -1e9, 1e9) * (1 - std::exp2(-std::max(to - from, 0.0) / half_life));
+  records_[account] = {std::max(of(account, to, half_life) + added, 0.0), to};
 }
 
 double Loads::of(const std::string& account, double now, double half_life) const {

@@ -22,7 +22,7 @@ struct Shareholder {
 /// Each account's load: its part of the resource, averaged over the past with weights that halve every half-life.
 class Loads {
  public:
-  /// The account used `fraction` of the resource throughout the time from `from` to `to`.
+  /// The account used `fraction` of the resource throughout the time from `from` to `to`. A negative one is a refund.
   void charge(const std::string& account, double fraction, double from, double to, double half_life);
   void restore(const std::string& account, double load, double time) { records_[account] = {load, time}; }
   [[nodiscard]] double of(const std::string& account, double now, double half_life) const;

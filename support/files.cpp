@@ -24,15 +24,32 @@ std::string read_file(const std::filesystem::path& path) {
   return content;
 }
 
+MappedFile::MappedFile(const std::filesystem::path& file) {
+  const std::string action = "cannot read " + file.string();
+  const Descriptor opened(check_errno(open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC), action));
+  struct stat status{};
+  check_errno(fstat(opened.get(), &status), action);
+  if (!S_ISREG(status.st_mode)) {
+    throw std::runtime_error(action + ": it is not a plain file");
+  }
+  if (status.st_size > 0) {
+    mapping_ = Mapping(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, opened.get());
+  }
+}
+
+void write_all(int file, std::string_view bytes, const std::string& action) {
+  while (!bytes.empty()) {
+    bytes.remove_prefix(check_errno(write(file, bytes.data(), bytes.size()), action));
+  }
+}
+
 void replace_file(const std::filesystem::path& path, std::string_view content, mode_t mode, bool durable) {
   const std::string action = "cannot write " + path.string();
   std::string draft = path.string() + ".XXXXXX";
   const Descriptor file(check_errno(mkostemp(draft.data(), O_CLOEXEC), action));
   try {
     check_errno(fchmod(file.get(), mode), action);
-    while (!content.empty()) {
-      content.remove_prefix(check_errno(write(file.get(), content.data(), content.size()), action));
-    }
+    write_all(file.get(), content, action);
     if (durable) {
       check_errno(fsync(file.get()), action);
     }

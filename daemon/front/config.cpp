@@ -3,19 +3,23 @@
 #include <unistd.h>
 
 #include <sstream>
+#include <thread>
 
 #include "daemon/front/identity/unix_accounts.hpp"
-#include "daemon/front/table_reader.hpp"
 #include "support/files.hpp"
+#include "support/table_reader.hpp"
 #include "wire/names.hpp"
 
 namespace tandem::daemon {
 namespace {
 
+using support::TableReader;
+
 constexpr std::size_t max_file_bytes = mebibyte;
 constexpr std::int64_t year_in_seconds = std::int64_t{365} * 24 * 3600;
 constexpr std::int64_t most_mib = 1 << 26;
 constexpr std::int64_t most_jobs = 10000;
+constexpr std::int64_t most_running_per_user = 128;
 constexpr std::int64_t most_weight = 1000;
 constexpr std::string_view unix_group_rule = "a Unix group that exists";
 
@@ -83,6 +87,11 @@ void read_sharing(TableReader& reader, Config& config) {
   reader.flag("one_user_per_gpu", config.one_user_per_gpu);
   reader.number("gpu_slice_ms", config.gpu_slice, 5, 3'600'000);
   reader.number("gpu_yield_seconds", config.gpu_yield_time, 1, year_in_seconds);
+}
+
+void read_detached(TableReader& reader, Config& config) {
+  reader.number("keep_seconds", config.keep_time, 1, 10 * year_in_seconds);
+  reader.number("running_per_user", config.running_per_user, 1, most_running_per_user);
 }
 
 Rules read_rules(TableReader& reader) {
@@ -163,17 +172,9 @@ void read_top(TableReader& reader, Config& config) {
   reader.section("access", [&](TableReader& table) { read_access(table, config); });
   reader.section("tls", [&](TableReader& table) { read_tls(table, config); });
   reader.section("sharing", [&](TableReader& table) { read_sharing(table, config); });
+  reader.section("detached", [&](TableReader& table) { read_detached(table, config); });
   read_shareholders(reader, config);
   reader.section("devices", [&](TableReader& table) { read_devices(table, config); });
-}
-
-toml::table parse_toml(std::string_view text, const std::string& file_name) {
-  try {
-    return toml::parse(text, file_name);
-  } catch (const toml::parse_error& error) {
-    throw std::runtime_error(
-        fmt::format("{}:{}: {}", file_name, error.source().begin.line, printable(error.description())));
-  }
 }
 
 void require_small(std::uintmax_t bytes, const std::string& file_name) {
@@ -186,7 +187,8 @@ void require_small(std::uintmax_t bytes, const std::string& file_name) {
 
 Config::Config()
     : job_memory_bytes(static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE)),
-      memory_bytes(job_memory_bytes) {
+      memory_bytes(job_memory_bytes),
+      running_per_user(std::max(2U, std::thread::hardware_concurrency() / 8)) {
   for (const char* library :
        {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "/opt/rocm/lib/libamdhip64.so"}) {
     devices.add_hip_libraries(library);
@@ -204,7 +206,7 @@ Config read_config(const std::filesystem::path& file) {
 
 Config parse_config(std::string_view text, const std::string& file_name) {
   require_small(text.size(), file_name);
-  const toml::table root = parse_toml(text, file_name);
+  const toml::table root = TableReader::parse(text, file_name);
   Config config;
   TableReader::read_all(root, "at the top", [&](TableReader& reader) { read_top(reader, config); });
   for (const char* key : fixed_keys) {

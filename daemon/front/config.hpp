@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
@@ -20,11 +21,15 @@ inline constexpr const char* default_group = "default";
 
 /// One user's quotas, in the config file's units. 0 means no limit.
 struct Limits {
+  // The disk quota is for compiled code and for detached jobs.
+  [[nodiscard]] std::uint64_t cache_bytes() const { return std::min(disk_mib * mebibyte / 4, 1024 * mebibyte); }
+  [[nodiscard]] std::uint64_t stored_bytes() const { return disk_mib * mebibyte - cache_bytes(); }
+
   std::int64_t jobs = 0;
   std::int64_t memory_mib = 0;
   /// On each GPU.
   std::int64_t gpu_memory_mib = 0;
-  std::int64_t disk_mib = 1024;
+  std::int64_t disk_mib = 65536;
   std::int64_t job_seconds = 0;
   /// Here 0 forbids exclusive use to all but administrators.
   std::int64_t exclusive_seconds = 0;
@@ -72,6 +77,9 @@ struct Config {
   bool one_user_per_gpu = true;
   std::chrono::milliseconds gpu_slice{100};
   std::chrono::seconds gpu_yield_time{60};
+
+  std::chrono::seconds keep_time{30 * 24 * 3600};
+  std::uint32_t running_per_user;
 
   Limits limits;
   std::map<std::string, Rules> groups;

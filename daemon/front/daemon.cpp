@@ -184,6 +184,7 @@ class Daemon {
   ~Daemon() {
     ServiceManager::stopping();
     entrances_.clear();
+    node_.detached.queue().stop();
     if (node_.jobs.shut_down() > 0) {
       std::this_thread::sleep_for(farewell_time);
     }
@@ -256,11 +257,14 @@ class Daemon {
   }
 
   /// The earliest time at which the daemon may have been idle for long enough.
-  [[nodiscard]] Clock::time_point idle_deadline() const {
+  [[nodiscard]] Clock::time_point idle_deadline() {
     if (!options_.exit_when_idle) {
       return Clock::time_point::max();
     }
-    return std::max(node_.jobs.idle_since().value_or(Clock::now()), last_connection_) + *options_.exit_when_idle;
+    const Clock::time_point now = Clock::now();
+    return std::max(
+               {node_.jobs.idle_since().value_or(now), node_.detached.idle_since().value_or(now), last_connection_}) +
+           *options_.exit_when_idle;
   }
 
   const Options& options_;

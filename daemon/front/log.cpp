@@ -50,6 +50,14 @@ std::string printable(std::string_view bytes) {
   return quoted.substr(1, quoted.size() - 2);
 }
 
+std::string printable_lines(std::string_view bytes) {
+  std::string lines;
+  for (std::size_t end = 0; (end = bytes.find('\n')) != std::string_view::npos; bytes.remove_prefix(end + 1)) {
+    lines += printable(bytes.substr(0, end)) + '\n';
+  }
+  return lines + printable(bytes);
+}
+
 void LimitedLog::write_printable(std::string_view line) {
   const auto now = std::chrono::steady_clock::now();
   const std::chrono::duration<double> pause = now - std::exchange(last_written_, now);

@@ -17,6 +17,9 @@ void log_warning(std::string_view text);
 /// Any bytes as one line of valid UTF-8 that cannot steer a terminal. For all text from clients and workers.
 std::string printable(std::string_view bytes);
 
+/// Likewise, but it keeps the ends of lines.
+std::string printable_lines(std::string_view bytes);
+
 /// Logs lines from a source that may flood: `burst` at once, and ten a second from then on. Not thread-safe.
 class LimitedLog {
  public:

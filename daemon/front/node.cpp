@@ -16,6 +16,7 @@ Node::Node(Config first_config, std::optional<std::filesystem::path> config_file
       arbiter(
           context, state.usage_file(),
           [this](std::size_t device, bool in_service) { health.set(fmt::format("device/{}", device), in_service); }),
+      detached(context, jobs, arbiter, state.journal_file()),
       config_file_(std::move(config_file)) {
   certificates.renew(site_certificate(*config.get()));
   announce_health();
@@ -48,11 +49,13 @@ void Node::reload(const std::string& user) {
   last_reload_failed = false;
   jobs.review();
   arbiter.reconsider();
+  detached.queue().reconsider();
   Audit::record("allow", "reload", user);
 }
 
 void Node::drain(const std::string& reason) {
   jobs.drain(reason);
+  detached.queue().reconsider();
   announce_health();
 }
 
@@ -81,6 +84,24 @@ Node::Survey Node::survey() {
   }
   status.set_open_jobs(found.jobs.size() - status.waiting_jobs());
   return found;
+}
+
+v1::Load Node::load() {
+  v1::Load load;
+  const std::string draining = jobs.draining();
+  load.set_trouble(draining.empty() ? detached.trouble() : "it takes no new jobs: " + draining);
+  for (std::size_t gpu = context.first_gpu(); gpu < context.device_count(); ++gpu) {
+    if (const std::string outage = arbiter.keeper_of(gpu).state().outage(); outage.empty()) {
+      load.set_gpus(load.gpus() + 1);
+    } else if (load.trouble().empty()) {
+      load.set_trouble(outage);
+    }
+  }
+  load.set_processors(context.device(context.cpu_index()).processors_size());
+  // A detached job that runs is among the open ones.
+  load.set_jobs(detached.journal().counts()[v1::JOB_STATE_QUEUED] +
+                std::ranges::count(jobs.list_all(), "running", &v1::JobInfo::state));
+  return load;
 }
 
 }  // namespace tandem::daemon

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "daemon/front/detached/detached_jobs.hpp"
 #include "daemon/front/identity/audit.hpp"
 #include "daemon/front/identity/certificates.hpp"
 #include "daemon/front/jobs/job_table.hpp"
@@ -36,6 +37,7 @@ class Node {
   };
   /// Waits for up to a second for the GPUs' sensors.
   Survey survey();
+  v1::Load load();
 
   CurrentConfig config;
   Audit audit;
@@ -46,6 +48,7 @@ class Node {
   const JobContext context;
   Arbiter arbiter;
   JobTable jobs{context, arbiter};
+  DetachedJobs detached;
   /// The first TCP listener's port; 0 if there is none.
   std::atomic<int> tls_port = 0;
   std::atomic<bool> last_reload_failed = false;

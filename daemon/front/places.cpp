@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstdlib>
 #include <thread>
+#include <vector>
 
 #include "support/error.hpp"
 
@@ -97,7 +98,11 @@ void StateFolder::admit(const Account& front) const {
   check_errno(fchown(folder_.get(), 0, front.group), action);
   check_errno(fchmod(folder_.get(), status.st_mode | S_IRWXG | S_ISVTX), action);
   // They are another's after a restore from a backup, or a change of front_user.
-  for (const fs::path& path : {authority_file(), credentials_file(), usage_file()}) {
+  std::vector<fs::path> files{authority_file(), credentials_file(), usage_file()};
+  for (const char* suffix : {"", "-wal", "-shm", "-reserve"}) {
+    files.emplace_back(journal_file() += suffix);
+  }
+  for (const fs::path& path : files) {
     const support::Descriptor file(open(path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
     if (file && fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 1) {
       check_errno(fchownat(file.get(), "", front.user, front.group, AT_EMPTY_PATH), action);

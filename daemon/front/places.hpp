@@ -38,6 +38,7 @@ class StateFolder {
   [[nodiscard]] std::filesystem::path authority_file() const { return path_ / "authority.pem"; }
   [[nodiscard]] std::filesystem::path credentials_file() const { return path_ / "credentials"; }
   [[nodiscard]] std::filesystem::path usage_file() const { return path_ / "usage.json"; }
+  [[nodiscard]] std::filesystem::path journal_file() const { return path_ / "journal.db"; }
   [[nodiscard]] std::filesystem::path cache_folder() const { return path_ / "cache"; }
 
  private:

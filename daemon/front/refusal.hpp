@@ -17,4 +17,10 @@ class Refusal : public std::runtime_error {
   grpc::StatusCode code_;
 };
 
+/// A request that no wait would help.
+class Impossible : public Refusal {
+ public:
+  using Refusal::Refusal;
+};
+
 }  // namespace tandem::daemon

@@ -34,6 +34,12 @@ tandem_fuzzer(credentials TESTS daemon/front/identity/credentials.cpp LIBRARIES 
 tandem_fuzzer(profile TESTS client/cpp/core/profile.cpp LIBRARIES tandem_client_core)
 tandem_fuzzer(roster TESTS client/cpp/cli/roster.cpp LIBRARIES tandem_cli_parsers fmt::fmt)
 tandem_fuzzer(expiry TESTS client/cpp/cli/expiry.cpp LIBRARIES fmt::fmt)
+tandem_fuzzer(npy TESTS client/cpp/cli/detached/npy.cpp LIBRARIES fmt::fmt)
+tandem_fuzzer(job_file
+  TESTS
+    client/cpp/cli/detached/job_file.cpp client/cpp/cli/detached/packing.cpp client/cpp/cli/detached/scope.cpp
+    client/cpp/cli/detached/steps.cpp
+  LIBRARIES tandem_job_files)
 
 tandem_fuzzer(commands
   TESTS daemon/executor/decode.cpp daemon/executor/recorded/definition.cpp

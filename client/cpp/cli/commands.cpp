@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <cmath>
+#include <span>
 
 #include "client/cpp/cli/administration.hpp"
 #include "client/cpp/cli/json.hpp"
@@ -33,14 +33,15 @@ const char* kind_name(v1::DeviceKind kind) {
   }
 }
 
-std::string format_seconds(double seconds) { return format_duration(std::llround(seconds)); }
-
-/// With what is unusual about it.
-std::string state_of(const v1::JobInfo& job) {
-  const char* priority = job.priority() == v1::PRIORITY_LOW    ? ",low"
-                         : job.priority() == v1::PRIORITY_HIGH ? ",high"
-                                                               : "";
-  return job.state() + priority + (job.exclusive() ? ",exclusive" : "");
+/// The first, with the nodes of the others.
+v1::Profile join_profiles(const std::vector<std::string>& files) {
+  v1::Profile joined = read_profile(files.front());
+  for (const std::string& file : std::span(files).subspan(1)) {
+    v1::Profile other = read_profile(file);
+    joined.mutable_other_nodes()->MergeFrom(std::exchange(*other.mutable_other_nodes(), {}));
+    *joined.add_other_nodes() = std::move(other);
+  }
+  return parse_profile(to_json(joined), "the sum of the files");
 }
 
 Row usage_row(const v1::Account& account) {
@@ -74,26 +75,6 @@ void list_devices(bool as_json) {
              format_table(std::move(devices)));
 }
 
-void list_jobs(bool as_json) {
-  Connection connection(choose_server());
-  const v1::ListJobsResponse listing = connection.list_jobs();
-  if (as_json) {
-    print_json(connection.server(), {&listing});
-    return;
-  }
-  std::vector<Row> jobs{{"JOB", "USER", "STATE", "AGE", "CPU", "GPU", "MEMORY", "KERNELS", "NAME"}};
-  std::string reasons;
-  for (const v1::JobInfo& job : listing.jobs()) {
-    jobs.push_back({std::to_string(job.job()), job.user(), state_of(job), format_duration(job.age_seconds()),
-                    format_seconds(job.cpu_seconds()), format_seconds(job.gpu_seconds()),
-                    format_bytes(job.memory_bytes()), std::to_string(job.kernels_launched()), job.name()});
-    if (!job.reason().empty()) {
-      reasons += fmt::format("Job {}: {}\n", job.job(), printable(job.reason()));
-    }
-  }
-  fmt::print("{}{}{}", format_table(std::move(jobs)), reasons.empty() ? "" : "\n", reasons);
-}
-
 void show_usage(bool as_json) {
   Administration node;
   const v1::UsageReport report = node.usage();
@@ -113,18 +94,13 @@ void show_usage(bool as_json) {
              format_table(std::move(users)), format_seconds(report.half_life_seconds()));
 }
 
-void cancel_job(std::uint64_t job) {
-  Connection(choose_server()).close_job(job);
-  fmt::print("Cancelled job {}.\n", job);
-}
-
-void log_in(const fs::path& file) {
+void log_in(const std::vector<std::string>& files) {
   const auto stored = stored_login_file();
   if (!stored) {
     throw std::runtime_error("there is nowhere to store the login: set HOME or XDG_CONFIG_HOME");
   }
-  const v1::Profile profile = read_profile(file);
-  const v1::NodeInfo node = Connection({.profile = profile, .reason = "named in " + file.string()}).describe();
+  const v1::Profile profile = join_profiles(files);
+  const v1::NodeInfo node = Connection({.profile = profile, .reason = "named in " + files.front()}).describe();
 
   fs::create_directories(stored->parent_path());
   const std::string content = to_json(profile);

@@ -6,6 +6,7 @@
 #include "client/cpp/cli/commands.hpp"
 #include "client/cpp/cli/compile.hpp"
 #include "client/cpp/cli/completion.hpp"
+#include "client/cpp/cli/detached/command_line.hpp"
 #include "client/cpp/cli/doctor/doctor.hpp"
 #include "client/cpp/cli/node.hpp"
 #include "client/cpp/cli/users.hpp"
@@ -22,7 +23,7 @@ struct Values {
   bool check = false;
   bool wait = false;
   bool dry_run = false;
-  std::vector<std::uint64_t> jobs;
+  std::vector<std::string> profiles;
   std::uint32_t device = 0;
   std::string name;
   std::string id;
@@ -51,21 +52,16 @@ CLI::App* add_listing(CLI::App& parent, const char* name, const char* descriptio
   return command;
 }
 
-void define_job_commands(CLI::App& app, Values& values) {
+void define_server_commands(CLI::App& app, Values& values) {
   add_listing(app, "devices", "Name the server, why it was chosen, and its devices", values, cli::list_devices);
-  add_listing(app, "jobs", "List the jobs that you may see, and what holds them up", values, cli::list_jobs);
   add_listing(app, "top", "Watch the devices and the busiest jobs", values, [&](bool as_json) {
     cli::show_top(as_json, values.once);
   })->add_flag("--once", values.once, "Print one second's figures and exit");
   add_listing(app, "usage", "Show what users and groups have used", values, cli::show_usage);
-  app.add_subcommand("cancel", "End jobs and free all they hold")
-      ->callback([&] { std::ranges::for_each(values.jobs, cli::cancel_job); })
-      ->add_option("ID", values.jobs, "As listed by `tandem jobs`")
-      ->required()
-      ->check(number_of("job"));
   app.add_subcommand("login", "Make a profile's server the default")
-      ->callback([&] { cli::log_in(values.file); })
-      ->add_option("FILE", values.file, "A profile from `tandem user add`")
+      ->callback([&] { cli::log_in(values.profiles); })
+      ->add_option("FILE", values.profiles,
+                   "A profile from `tandem user add`. Further ones add nodes for detached jobs")
       ->required();
 }
 
@@ -178,7 +174,8 @@ int main(int argc, char** argv) {
   app.require_subcommand(0, 1);
 
   Values values;
-  define_job_commands(app, values);
+  define_server_commands(app, values);
+  cli::define_job_commands(app);
   define_compile_command(app, values.compilation);
   define_doctor_command(app, values.doctor);
   define_user_commands(app, values);

@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
+
+#include "client/cpp/core/progress.hpp"
 
 namespace tandem::client::cli {
 
@@ -25,17 +28,19 @@ std::string format_table(std::vector<Row> rows) {
   return text;
 }
 
-std::string printable(std::string text) {
+std::string printable(std::string text, bool keeps_lines) {
   for (std::size_t index = 0; index < text.size(); ++index) {
     const auto byte = static_cast<unsigned char>(text[index]);
     // UTF-8 spells the C1 controls C2 80 to C2 9F.
     if (byte == 0xC2 && static_cast<unsigned char>(text[index + 1]) < 0xA0) {
       text.replace(index, 2, "?");
-    } else if (byte < ' ' || byte == 0x7F) {
+    } else if ((byte < ' ' && (byte != '\n' || !keeps_lines)) || byte == 0x7F) {
       text[index] = '?';
     }
   }
   return text;
 }
+
+std::string format_seconds(double seconds) { return format_duration(std::llround(seconds)); }
 
 }  // namespace tandem::client::cli

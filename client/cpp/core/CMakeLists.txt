@@ -7,3 +7,8 @@ tandem_library(tandem_client_core
   PUBLIC tandem_messages tandem_program_formats tandem_support
   PRIVATE tandem_service tandem_wire_pump tandem_wire_twin OpenSSL::Crypto)
 add_subdirectory(trace)
+
+tandem_library(tandem_client_detached
+  SOURCES detached/depot.cpp detached/depots.cpp detached/parcel.cpp
+  PUBLIC tandem_client_core tandem_detached_messages
+  PRIVATE tandem_detached_service tandem_service)

@@ -171,6 +171,16 @@ std::optional<Allocation> AddressSpace::find(const void* address) const {
   return find_unlocked(address);
 }
 
+std::vector<Allocation> AddressSpace::list() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Allocation> all;
+  all.reserve(live_.size());
+  for (const auto& [address, allocation] : live_) {
+    all.push_back(allocation);
+  }
+  return all;
+}
+
 std::optional<Allocation> AddressSpace::find_unlocked(const void* address) const {
   const auto next = live_.upper_bound(address);
   if (next == live_.begin()) {

@@ -50,6 +50,7 @@ class AddressSpace {
   void reclaim(const Allocation& retired);
 
   [[nodiscard]] std::optional<Allocation> find(const void* address) const;
+  [[nodiscard]] std::vector<Allocation> list() const;
   /// For a forked child, where a thread that no longer exists may hold the lock.
   [[nodiscard]] std::optional<Allocation> find_unlocked(const void* address) const;
   /// Throws Error, calling the bytes `what`, unless they lie in one live allocation.

@@ -91,7 +91,7 @@ void Connection::reach_socket() const {
       connect_unix(server_.socket);
     }
   } catch (const std::runtime_error& error) {
-    refuse(v1::ERROR_CODE_CONNECTION, "cannot reach {}: {}", server_.description(), error.what());
+    throw Unreachable(fmt::format("cannot reach {}: {}", server_.description(), error.what()));
   }
 }
 
@@ -112,12 +112,13 @@ void Connection::call(const std::function<grpc::Status(const Channel&, grpc::Cli
       return;
     }
     const grpc::StatusCode code = status.error_code();
-    const bool gone = code == grpc::UNAVAILABLE || code == grpc::CANCELLED;
+    // The daemon never answers UNKNOWN, but gRPC does for a stream that was cut.
+    const bool gone = code == grpc::UNAVAILABLE || code == grpc::CANCELLED || code == grpc::UNKNOWN;
     if (gone && server_.on_demand && attempts < on_demand_attempts) {
       // It went idle and exited just as we came.
       channel_.reset();
     } else if (gone || code == grpc::DEADLINE_EXCEEDED) {
-      refuse(v1::ERROR_CODE_CONNECTION, "cannot reach {}: {}", server_.description(), status.error_message());
+      throw Unreachable(fmt::format("cannot reach {}: {}", server_.description(), status.error_message()));
     } else {
       refuse(v1::ERROR_CODE_CONNECTION, "{} refused: {}", server_.description(), status.error_message());
     }

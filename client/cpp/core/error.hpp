@@ -16,4 +16,10 @@ class Error : public std::runtime_error {
   v1::ErrorCode code_;
 };
 
+/// The server did not answer, so a call may or may not have been carried out.
+class Unreachable : public Error {
+ public:
+  explicit Unreachable(const std::string& message) : Error(v1::ERROR_CODE_CONNECTION, message) {}
+};
+
 }  // namespace tandem::client

@@ -51,7 +51,8 @@ std::string failure_of(const std::function<void()>& task) {
 
 }  // namespace
 
-Job::Job(const Server& server, const std::string& name) : session_(std::make_shared<Session>(server, name)) {}
+Job::Job(const Server& server, const std::string& name, Purpose purpose)
+    : session_(std::make_shared<Session>(server, name, purpose)) {}
 
 Job::~Job() {
   if (session_->ledger().inherited()) {
@@ -134,6 +135,12 @@ std::optional<Allocation> Job::find_allocation(const void* address) const {
   return session_->ledger().inherited() ? addresses.find_unlocked(address) : addresses.find(address);
 }
 
+std::vector<Allocation> Job::allocations() const { return session_->addresses().list(); }
+
+std::span<const std::byte> Job::addresses() const {
+  return {reinterpret_cast<const std::byte*>(session_->addresses().base()), session_->addresses().size()};
+}
+
 std::shared_ptr<Program> Job::build(v1::ProgramSource source) {
   return std::make_shared<Program>(session_, std::move(source));
 }
@@ -150,6 +157,8 @@ std::shared_ptr<Program> Job::build_with_files(v1::ProgramSource source) {
 std::shared_ptr<Kernel> Job::kernel(const std::shared_ptr<Program>& program, const std::string& name) {
   return std::make_shared<Kernel>(program, name);
 }
+
+KernelOrigin Job::origin_of(std::uint64_t kernel) const { return session_->origin_of(kernel); }
 
 std::shared_ptr<Queue> Job::make_queue(QueueOptions options) {
   if (options.device >= static_cast<std::uint32_t>(node().devices_size())) {

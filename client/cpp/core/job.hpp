@@ -113,6 +113,7 @@ class Program {
 
   /// Waits for the build. Throws Error if the job ends first.
   const v1::ProgramBuilt& built();
+  [[nodiscard]] const std::shared_ptr<const v1::ProgramSource>& source() const { return source_; }
 
  private:
   friend class Kernel;
@@ -120,6 +121,7 @@ class Program {
   std::shared_ptr<Session> session_;
   std::uint64_t id_;
   std::shared_ptr<Build> build_;
+  std::shared_ptr<const v1::ProgramSource> source_;
   std::map<std::string, std::uint64_t> kernel_ids_;
 };
 
@@ -169,11 +171,20 @@ struct Gate {
   EventPtr closed;
 };
 
+/// A job that only builds programs has no memory, and need not wait for a place.
+enum class Purpose : std::uint8_t { run, build };
+
+/// What a kernel was made from.
+struct KernelOrigin {
+  std::shared_ptr<const v1::ProgramSource> source;
+  std::string name;
+};
+
 /// After fork, the job stays the parent's: in the child every command fails, and nothing is sent or closed.
 class Job {
  public:
   /// Opens a job of its own, which listings show under `name`. Waits; throws Error with the reason.
-  Job(const Server& server, const std::string& name);
+  Job(const Server& server, const std::string& name, Purpose purpose = Purpose::run);
   Job(const Job&) = delete;
   /// Fails the gates that are still open, waits for all other work, and closes the job.
   ~Job();
@@ -196,12 +207,18 @@ class Job {
   EventPtr release(void* address);
   /// The live allocation that holds `address`.
   [[nodiscard]] std::optional<Allocation> find_allocation(const void* address) const;
+  /// All the live ones, by address.
+  [[nodiscard]] std::vector<Allocation> allocations() const;
+  /// The range that they are taken from.
+  [[nodiscard]] std::span<const std::byte> addresses() const;
 
   std::shared_ptr<Program> build(v1::ProgramSource source);
   /// Builds a program whose #include lines may also name files under its -I folders and the working directory, and no
   /// others. Waits, once more for each level of inclusion.
   std::shared_ptr<Program> build_with_files(v1::ProgramSource source);
   std::shared_ptr<Kernel> kernel(const std::shared_ptr<Program>& program, const std::string& name);
+  /// For a kernel's number in a message. Throws Error if its program has been released.
+  [[nodiscard]] KernelOrigin origin_of(std::uint64_t kernel) const;
 
   std::shared_ptr<Queue> make_queue(QueueOptions options);
 

@@ -80,13 +80,10 @@ Program::Program(std::shared_ptr<Session> session, v1::ProgramSource source)
     session_->ledger().enter_build(id_, build_);
     session_->send(command);
   }
+  source_.reset(command.mutable_build_program()->release_source());
 }
 
-Program::~Program() {
-  v1::Command command;
-  command.mutable_release_program()->set_program(id_);
-  session_->send(command);
-}
+Program::~Program() { session_->release_program(id_, kernel_ids_); }
 
 const v1::ProgramBuilt& Program::built() {
   if (!build_->done) {
@@ -98,7 +95,7 @@ const v1::ProgramBuilt& Program::built() {
 Kernel::Kernel(std::shared_ptr<Program> program, std::string name)
     : program_(std::move(program)),
       name_(std::move(name)),
-      id_(program_->session_->define_kernel(program_->id_, name_, program_->kernel_ids_)) {}
+      id_(program_->session_->define_kernel(program_->id_, {program_->source_, name_}, program_->kernel_ids_)) {}
 
 const v1::KernelSignature* Kernel::signature() const {
   if (signature_ == nullptr && program_->build_->done) {

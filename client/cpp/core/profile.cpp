@@ -8,6 +8,7 @@
 #include <cstring>
 #include <fstream>
 #include <memory>
+#include <set>
 
 #include "client/cpp/core/refuse.hpp"
 
@@ -41,22 +42,8 @@ bool is_certificate(const std::string& pem) {
   return certificate != nullptr;
 }
 
-/// What is wrong with the text, or nothing.
-std::string_view parse(std::string_view text, v1::Profile& profile) {
-  if (text.size() > max_profile_bytes) {
-    return "it is larger than 64 KiB";
-  }
-  if (text.find('\0') != std::string_view::npos) {
-    return "it is binary or UTF-16; save it as UTF-8";
-  }
-  if (text.starts_with(byte_order_mark)) {
-    text.remove_prefix(byte_order_mark.size());
-  }
-  google::protobuf::util::JsonParseOptions options;
-  options.ignore_unknown_fields = true;
-  if (!google::protobuf::util::JsonStringToMessage({text.data(), text.size()}, &profile, options).ok()) {
-    return text.empty() ? "it is empty" : "it is not a whole JSON object of strings in UTF-8";
-  }
+/// What is wrong with one node's part, or nothing.
+std::string_view check(const v1::Profile& profile) {
   if (profile.version() > newest_version) {
     return "it is of a later version; update Tandem";
   }
@@ -74,6 +61,34 @@ std::string_view parse(std::string_view text, v1::Profile& profile) {
     return "its \"ca_certificate\" is missing or damaged";
   }
   return {};
+}
+
+/// What is wrong with the text, or nothing.
+std::string_view parse(std::string_view text, v1::Profile& profile) {
+  if (text.size() > max_profile_bytes) {
+    return "it is larger than 64 KiB";
+  }
+  if (text.find('\0') != std::string_view::npos) {
+    return "it is binary or UTF-16; save it as UTF-8";
+  }
+  if (text.starts_with(byte_order_mark)) {
+    text.remove_prefix(byte_order_mark.size());
+  }
+  google::protobuf::util::JsonParseOptions options;
+  options.ignore_unknown_fields = true;
+  if (!google::protobuf::util::JsonStringToMessage({text.data(), text.size()}, &profile, options).ok()) {
+    return text.empty() ? "it is empty" : "it is not a whole JSON object of strings in UTF-8";
+  }
+  std::set<std::string> addresses{profile.address()};
+  for (const v1::Profile& other : profile.other_nodes()) {
+    if (!other.other_nodes().empty() || !addresses.insert(other.address()).second) {
+      return "its \"other_nodes\" are nested, or name a node twice";
+    }
+    if (!check(other).empty()) {
+      return "one of its \"other_nodes\" is damaged";
+    }
+  }
+  return check(profile);
 }
 
 }  // namespace

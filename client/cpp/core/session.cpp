@@ -24,8 +24,10 @@ std::string new_secret() {
 
 }  // namespace
 
-Session::Session(const Server& server, const std::string& name)
-    : connection_(server), transport_(open(name)), ledger_(transport_->lanes(), addresses_, trace_.get(), &mirrors_) {
+Session::Session(const Server& server, const std::string& name, Purpose purpose)
+    : connection_(server),
+      transport_(open(name, purpose)),
+      ledger_(transport_->lanes(), addresses_, trace_.get(), &mirrors_) {
   flush_command_.mutable_flush();
   transport_->start([this](const std::string& reason) { ledger_.end(reason); });
   if (environment_variable("TANDEM_REPORT").value_or("0") != "0") {
@@ -45,13 +47,14 @@ Session::Session(const Server& server, const std::string& name)
   }
 }
 
-std::unique_ptr<Transport> Session::open(const std::string& name) {
+std::unique_ptr<Transport> Session::open(const std::string& name, Purpose purpose) {
   v1::OpenJobRequest request;
   request.set_revision(v1::REVISION_CURRENT);
   request.set_name(as_utf8(name.substr(0, max_name_bytes)));
   request.set_address_base(addresses_.base());
   request.set_address_bytes(addresses_.size());
   request.set_secret(new_secret());
+  request.set_builds_only(purpose == Purpose::build);
   grant_ = connection_.open_job(request);
   addresses_.set_credit(grant_.memory_credit());
 
@@ -118,23 +121,46 @@ void Session::send(const v1::Command& command) {
   }
 }
 
-std::uint64_t Session::define_kernel(std::uint64_t program, const std::string& name,
+std::uint64_t Session::define_kernel(std::uint64_t program, const KernelOrigin& origin,
                                      std::map<std::string, std::uint64_t>& known) {
   if (ledger_.inherited()) {
     return 0;
   }
   const std::scoped_lock lock(send_mutex_);
-  std::uint64_t& id = known[name];
+  std::uint64_t& id = known[origin.name];
   if (id == 0) {
     id = new_id();
     v1::Command command;
     v1::DefineKernel& definition = *command.mutable_define_kernel();
     definition.set_kernel(id);
     definition.set_program(program);
-    definition.set_name(as_utf8(name));
+    definition.set_name(as_utf8(origin.name));
     write(command);
+    origins_.emplace(id, origin);
   }
   return id;
+}
+
+void Session::release_program(std::uint64_t program, const std::map<std::string, std::uint64_t>& known) {
+  if (ledger_.inherited()) {
+    return;
+  }
+  v1::Command command;
+  command.mutable_release_program()->set_program(program);
+  const std::scoped_lock lock(send_mutex_);
+  write(command);
+  for (const auto& [name, kernel] : known) {
+    origins_.erase(kernel);
+  }
+}
+
+KernelOrigin Session::origin_of(std::uint64_t kernel) {
+  const std::scoped_lock lock(send_mutex_);
+  const auto found = origins_.find(kernel);
+  if (found == origins_.end()) {
+    refuse(v1::ERROR_CODE_INVALID_ARGUMENT, "a kernel's program has been released");
+  }
+  return found->second;
 }
 
 void Session::close_gate(std::uint64_t node, const std::string& failure) {

@@ -16,7 +16,7 @@ namespace tandem::client {
 /// The parts of an open job, and the sending of its commands. Thread-safe.
 class Session {
  public:
-  Session(const Server& server, const std::string& name);
+  Session(const Server& server, const std::string& name, Purpose purpose);
 
   [[nodiscard]] const v1::OpenJobResponse& grant() const { return grant_; }
   [[nodiscard]] bool shares_memory() const { return transport_->heap() >= 0; }
@@ -41,8 +41,10 @@ class Session {
   /// Sends a command that is not a node.
   void send(const v1::Command& command);
   /// Sends DefineKernel unless `known` has the name already, and returns the kernel's id.
-  std::uint64_t define_kernel(std::uint64_t program, const std::string& name,
+  std::uint64_t define_kernel(std::uint64_t program, const KernelOrigin& origin,
                               std::map<std::string, std::uint64_t>& known);
+  void release_program(std::uint64_t program, const std::map<std::string, std::uint64_t>& known);
+  KernelOrigin origin_of(std::uint64_t kernel);
   void close_gate(std::uint64_t node, const std::string& failure);
   void flush();
 
@@ -54,7 +56,7 @@ class Session {
   void disown() { transport_->disown(); }
 
  private:
-  std::unique_ptr<Transport> open(const std::string& name);
+  std::unique_ptr<Transport> open(const std::string& name, Purpose purpose);
   // These need `send_mutex_`.
   v1::GraphNode& place_node(const Placement& placement);
   EventPtr send_node(const Placement& placement, Duty duty);
@@ -77,6 +79,7 @@ class Session {
   v1::Command node_command_;
   v1::Command flush_command_;
   std::atomic<bool> unflushed_ = false;
+  std::map<std::uint64_t, KernelOrigin> origins_;
 };
 
 }  // namespace tandem::client

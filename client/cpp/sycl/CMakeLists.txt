@@ -3,10 +3,11 @@ add_library(tandem_sycl SHARED
   source_kernel.cpp usm.cpp
   bundle.cpp image.cpp kernel.cpp sub_device.cpp
   graph/api.cpp graph/buffer_history.cpp graph/capture.cpp graph/executable.cpp graph/frame_stream.cpp
-  graph/modifiable.cpp graph/parts.cpp graph/print.cpp graph/step.cpp)
+  graph/modifiable.cpp graph/parts.cpp graph/print.cpp graph/step.cpp
+  detached/job.cpp detached/snapshot.cpp detached/submission.cpp)
 set_target_properties(tandem_sycl PROPERTIES OUTPUT_NAME tandem-sycl)
 target_include_directories(tandem_sycl PUBLIC include)
-target_link_libraries(tandem_sycl PRIVATE tandem_client_core fmt::fmt)
+target_link_libraries(tandem_sycl PRIVATE tandem_client_detached fmt::fmt)
 # Programs see SYCL and nothing of the client core, and calls within the library are direct.
 target_link_options(tandem_sycl PRIVATE -Wl,--exclude-libs,ALL -Wl,-Bsymbolic-functions)
 

@@ -68,6 +68,13 @@ class BufferState : public BufferStorage, public std::enable_shared_from_this<Bu
   /// Returns the copy, or null.
   client::EventPtr give_shared_data(const Requirement& need, client::Queue* queue, const client::EventPtr& use);
 
+  [[nodiscard]] size_t size() const { return whole_.size(); }
+  /// Its content, if that is still its initial data in the program's memory; empty if it was given none.
+  [[nodiscard]] std::optional<std::string_view> unsent_content() const {
+    const std::string_view initial(static_cast<const char*>(initial_.bytes), initial_.bytes != nullptr ? size() : 0);
+    return is_written_ || initial_data_is_sent_ || shared_mutex_ != nullptr ? std::nullopt : std::optional(initial);
+  }
+
   std::optional<context> bound_to;
   /// Counts the `before_` calls.
   std::uint64_t uses = 0;

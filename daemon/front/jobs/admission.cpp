@@ -10,6 +10,12 @@
 namespace tandem::daemon {
 namespace {
 
+constexpr std::size_t max_name_bytes = 256;
+constexpr std::uint64_t address_alignment = std::uint64_t{2} << 20;
+/// Where user space ends on x86-64.
+constexpr std::uint64_t address_limit = std::uint64_t{1} << 47;
+constexpr std::uint64_t most_builders_per_user = 4;
+
 std::uint64_t quota_of(const User& user) {
   return user.limits.memory_mib > 0 ? user.limits.memory_mib * mebibyte : UINT64_MAX;
 }
@@ -18,8 +24,33 @@ std::string in_mib(std::uint64_t bytes) { return fmt::format("{} MiB", bytes / m
 
 }  // namespace
 
+void check_terms(const v1::OpenJobRequest& request) {
+  if (request.name().size() > max_name_bytes) {
+    throw Refusal(grpc::INVALID_ARGUMENT, fmt::format("a job's name may have at most {} bytes", max_name_bytes));
+  }
+  if (!v1::Priority_IsValid(request.priority())) {
+    throw Refusal(grpc::INVALID_ARGUMENT, "a job's priority must be low, normal or high");
+  }
+  if (request.builds_only() && (request.exclusive() || request.memory_bytes() > 0)) {
+    throw Refusal(grpc::INVALID_ARGUMENT, "a job that only builds has neither memory nor exclusive use");
+  }
+  const std::uint64_t base = request.address_base();
+  const std::uint64_t bytes = request.address_bytes();
+  if (base == 0 || bytes == 0 || (base | bytes) % address_alignment != 0 || base > address_limit ||
+      bytes > address_limit - base) {
+    throw Refusal(grpc::INVALID_ARGUMENT,
+                  fmt::format("address_base and address_bytes must be positive multiples of 2 MiB, and the range must "
+                              "end below {:#x}",
+                              address_limit));
+  }
+}
+
 void Occupancy::add(const User& user, const v1::OpenJobRequest& request, std::uint64_t allocated_bytes,
                     bool connected) {
+  if (request.builds_only()) {
+    ++by_user_[user.key].builders;
+    return;
+  }
   for (Taken* taken : {&all_, &by_user_[user.key]}) {
     ++taken->jobs;
     taken->disconnected += connected ? 0 : 1;
@@ -37,17 +68,23 @@ Occupancy::Taken Occupancy::taken_by(const User& user) const {
 
 void Occupancy::require_possible(const User& user, const v1::OpenJobRequest& request) const {
   if (request.exclusive() && !user.administrator && user.limits.exclusive_seconds == 0) {
-    throw Refusal(grpc::PERMISSION_DENIED, "you may not use the node exclusively (exclusive_seconds in its config)");
+    throw Impossible(grpc::PERMISSION_DENIED, "you may not use the node exclusively (exclusive_seconds in its config)");
   }
   const std::uint64_t most = std::min({config_.job_memory_bytes, config_.memory_bytes, quota_of(user)});
   if (request.memory_bytes() > most) {
-    throw Refusal(grpc::RESOURCE_EXHAUSTED, fmt::format("the job asks for {}, but a job of yours may have at most {}",
-                                                        in_mib(request.memory_bytes()), in_mib(most)));
+    throw Impossible(grpc::RESOURCE_EXHAUSTED,
+                     fmt::format("the job asks for {}, but a job of yours may have at most {}",
+                                 in_mib(request.memory_bytes()), in_mib(most)));
   }
 }
 
 std::optional<Obstacle> Occupancy::obstacle(const User& user, const v1::OpenJobRequest& request) const {
   const Taken own = taken_by(user);
+  if (request.builds_only() && !exclusive_) {
+    return own.builders < most_builders_per_user
+               ? std::nullopt
+               : std::optional(Obstacle{fmt::format("you have {} builds under way", own.builders), Obstacle::own_job});
+  }
   const std::string hint =
       own.disconnected > 0 ? fmt::format("; {} of your jobs have no client, see `tandem jobs`", own.disconnected) : "";
   const std::uint64_t needed = std::max<std::uint64_t>(request.memory_bytes(), 1);
@@ -81,6 +118,9 @@ std::optional<Obstacle> Occupancy::obstacle(const User& user, const v1::OpenJobR
 }
 
 std::uint64_t Occupancy::credit(const User& user, const v1::OpenJobRequest& request) const {
+  if (request.builds_only()) {
+    return 0;
+  }
   return request.memory_bytes() > 0 ? request.memory_bytes()
                                     : std::min({config_.job_memory_bytes, config_.memory_bytes - all_.reserved_bytes,
                                                 quota_of(user) - taken_by(user).reserved_bytes});

@@ -12,6 +12,9 @@
 
 namespace tandem::daemon {
 
+/// Throws Refusal unless the name, priority and addresses will do.
+void check_terms(const v1::OpenJobRequest& request);
+
 struct Obstacle {
   /// Whose job would have to end for the obstacle to go.
   enum Remedy : std::uint8_t { none, own_job, any_job };
@@ -28,7 +31,7 @@ class Occupancy {
 
   void add(const User& user, const v1::OpenJobRequest& request, std::uint64_t allocated_bytes, bool connected);
 
-  /// Throws Refusal for a request that no wait would help.
+  /// Throws Impossible.
   void require_possible(const User& user, const v1::OpenJobRequest& request) const;
   [[nodiscard]] std::optional<Obstacle> obstacle(const User& user, const v1::OpenJobRequest& request) const;
   /// What a job that fits may allocate.
@@ -43,6 +46,8 @@ class Occupancy {
   struct Taken {
     std::uint64_t jobs = 0;
     std::uint64_t disconnected = 0;
+    /// Jobs that only build, which count for nothing else.
+    std::uint64_t builders = 0;
     std::uint64_t reserved_bytes = 0;
     /// Each job's allocations or reservation, whichever is more.
     std::uint64_t bytes = 0;

@@ -82,6 +82,11 @@ void ClientLink::hand_over(support::Descriptor& connection) {
   on_handover_();
 }
 
+wire::Lanes& ClientLink::drive() {
+  driven_ = true;
+  return lanes_;
+}
+
 /// With the mutex held.
 void ClientLink::throw_if_ended() const {
   if (end_reason_) {
@@ -91,7 +96,8 @@ void ClientLink::throw_if_ended() const {
 
 ClientLink::Presence ClientLink::presence() {
   const std::scoped_lock lock(mutex_);
-  const bool connected = handover_ || std::ranges::any_of(attached_, [](const Liveness* alive) { return (*alive)(); });
+  const bool connected =
+      driven_ || handover_ || std::ranges::any_of(attached_, [](const Liveness* alive) { return (*alive)(); });
   if (connected) {
     last_seen_ = Clock::now();
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <list>
 #include <mutex>
@@ -36,6 +37,10 @@ class ClientLink {
   /// Sends the rings and the heap, and from then on ties the job to `connection`, which it takes unless it throws.
   void hand_over(support::Descriptor& connection);
 
+  /// For the front itself to be the client, which then counts as always there.
+  wire::Lanes& drive();
+  [[nodiscard]] bool is_driven() const { return driven_; }
+
   struct Presence {
     /// Hangs up when a local client goes; -1 without a handover.
     int handover;
@@ -69,6 +74,7 @@ class ClientLink {
   std::optional<std::string> end_reason_;
   support::Descriptor handover_;
   bool lanes_used_ = false;
+  std::atomic<bool> driven_ = false;
   std::list<const Liveness*> attached_;
   Clock::time_point last_seen_ = Clock::now();
 };

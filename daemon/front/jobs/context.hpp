@@ -28,7 +28,7 @@ struct JobContext {
   [[nodiscard]] WorkerOptions worker_options(const std::string& user_key, const Limits& limits) const {
     WorkerOptions options;
     options.set_user(user_key);
-    options.set_cache_bytes(limits.disk_mib * mebibyte);
+    options.set_cache_bytes(limits.cache_bytes());
     options.set_compile_seconds(config->compile_seconds);
     options.set_compile_memory_bytes(config->compile_memory_bytes);
     *options.mutable_withheld_gpus() = probe.left_out();

@@ -22,6 +22,8 @@ constexpr auto hearing_interval = 2ms;
 constexpr auto hearing_burst = 10 * hearing_interval;
 /// The time of day can be set, so a far expiry is looked at again now and then.
 constexpr auto longest_expiry_wait = 600s;
+constexpr std::int64_t longest_building_seconds = 600;
+constexpr int obituary_delay_ms = 100;
 
 /// Among the user's other executors and compilers, which weigh 100.
 std::uint32_t weight_of(v1::Priority priority) { return std::array{10, 100, 1000}.at(rank_of(priority)); }
@@ -133,10 +135,14 @@ v1::JobInfo Job::info() {
   }
   const bool connected = client_.presence().connected;
   const std::scoped_lock lock(mutex_);
+  if (detached_) {
+    info.set_job(detached_->first);
+    info.set_name(printable(detached_->second));
+  }
   if (!connected || paused_since_) {
     info.set_state(connected ? "paused" : "disconnected");
   } else {
-    info.set_state(running ? "running" : "idle");
+    info.set_state(running || detached_ ? "running" : "idle");
   }
   return info;
 }
@@ -158,6 +164,12 @@ void Job::set_paused(bool paused) {
   }
 }
 
+void Job::begin_detached(std::uint64_t id, const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  detached_ = {id, name};
+  paused_time_ = paused_since_.value_or(Clock::now()) - opened_;
+}
+
 void Job::review() {
   review_due_ = true;
   wake_.ring();
@@ -170,6 +182,26 @@ void Job::end(Ending::Cause cause, std::string reason) {
     ending_ = {cause, std::move(reason)};
     wake_.ring();
   }
+}
+
+void Job::end_for_failure(v1::ErrorCode code, std::string reason) {
+  if (ending()) {
+    return;
+  }
+  // The executor learns of its compiler's death a little before the launcher tells of it.
+  if (pollfd compiler{workers_.compiler.lifeline(), POLLIN, 0};
+      code == v1::ERROR_CODE_BUILD && poll(&compiler, 1, obituary_delay_ms) > 0) {
+    return end(Ending::killed, std::move(reason));
+  }
+  if (code != v1::ERROR_CODE_DEVICE) {
+    return end(Ending::failed, std::move(reason));
+  }
+  for (std::size_t gpu = context_.first_gpu(); gpu < context_.device_count(); ++gpu) {
+    if (const std::string failure = overseer_.examine(gpu); !failure.empty()) {
+      return end(Ending::device_failed, fmt::format("{}; {}", failure, reason));
+    }
+  }
+  end(Ending::crashed, std::move(reason));
 }
 
 std::optional<Ending> Job::ending() const {
@@ -274,13 +306,14 @@ Clock::time_point Job::enforce_time_limits() {
     if (seconds > 0) {
       next = std::min(next, start + std::chrono::seconds(seconds));
       if (Clock::now() >= next) {
-        end(Ending::time_limit, fmt::format("{} ran longer than the daemon's time limit of {} s ({} in its config)",
-                                            subject, seconds, key));
+        end(Ending::time_limit, fmt::format("{} ran longer than the daemon's time limit of {} s{}", subject, seconds,
+                                            key != nullptr ? fmt::format(" ({} in its config)", key) : ""));
       }
     }
   };
   enforce("the job", job_start, limits.job_seconds, "job_seconds");
   enforce("the exclusive job", job_start, request_.exclusive() ? limits.exclusive_seconds : 0, "exclusive_seconds");
+  enforce("the build", job_start, request_.builds_only() ? longest_building_seconds : 0, nullptr);
   const std::chrono::seconds kernel_limit = context_.config->kernel_time_limit;
   if (const auto kernel = status_.oldest_kernel()) {
     const auto seconds = std::min<std::int64_t>(kernel_limit.count() * kernel->launches, INT_MAX);
@@ -295,7 +328,7 @@ Ending Job::explain_executor_exit() {
   const WorkerExit& exit = executor.wait();
   std::string reason = status_.last_words();
   if (reason.empty()) {
-    if (exit.signal() == 0 && exit.status() == 0) {
+    if (exit.signal() == 0 && exit.status() == 0 && !client_.is_driven()) {
       return {Ending::closed, "the job's lanes were closed"};
     }
     reason = "the job's executor " + executor.explain_exit();
@@ -319,7 +352,7 @@ Ending Job::explain_executor_exit() {
       }
     }
   }
-  return {Ending::crashed, reason};
+  return {exit.signal() == SIGKILL ? Ending::killed : Ending::crashed, reason};
 }
 
 std::string Job::describe(const RunningKernel& kernel) const {

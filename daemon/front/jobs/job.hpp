@@ -11,6 +11,7 @@
 #include "daemon/front/jobs/context.hpp"
 #include "daemon/front/jobs/ending.hpp"
 #include "daemon/front/log.hpp"
+#include "tandem/v1/commands.pb.h"
 #include "tandem/v1/node.pb.h"
 
 namespace tandem::daemon {
@@ -74,6 +75,8 @@ class Job {
   bool take_ring() { return rung_.exchange(false); }
   /// Paused time counts towards no time limit.
   void set_paused(bool paused);
+  /// From now on it is listed as this detached job, whose time counts from here.
+  void begin_detached(std::uint64_t id, const std::string& name);
   /// Looks the owner up again soon, and ends the job if they have lost their access or it is past a new limit.
   void review();
 
@@ -81,6 +84,8 @@ class Job {
   Ending supervise();
   /// Does not wait. Only the first ending counts.
   void end(Ending::Cause cause, std::string reason);
+  /// Ends it for a node that has failed, after finding out whether that was the job's own fault.
+  void end_for_failure(v1::ErrorCode code, std::string reason);
   [[nodiscard]] std::optional<Ending> ending() const;
 
  private:
@@ -118,7 +123,10 @@ class Job {
   std::optional<Ending> ending_;
   std::shared_ptr<const User> owner_;
   std::optional<Clock::time_point> paused_since_;
+  /// What counts towards no time limit.
   Clock::duration paused_time_{0};
+  /// The id and name of the detached job that it runs.
+  std::optional<std::pair<std::uint64_t, std::string>> detached_;
   Clock::time_point resumed_ = opened_;
 };
 

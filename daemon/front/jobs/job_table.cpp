@@ -12,35 +12,16 @@
 namespace tandem::daemon {
 namespace {
 
-constexpr std::size_t max_name_bytes = 256;
 constexpr std::size_t min_secret_bytes = 16;
 constexpr std::size_t max_secret_bytes = 64;
-constexpr std::uint64_t address_alignment = std::uint64_t{2} << 20;
-/// Where user space ends on x86-64.
-constexpr std::uint64_t address_limit = std::uint64_t{1} << 47;
 constexpr std::size_t endings_remembered = 4096;
 constexpr std::chrono::seconds longest_open_call{1};
 constexpr const char* stopping_reason = "the daemon is shutting down";
 
-void check(const v1::OpenJobRequest& request) {
-  if (request.name().size() > max_name_bytes) {
-    throw Refusal(grpc::INVALID_ARGUMENT, fmt::format("a job's name may have at most {} bytes", max_name_bytes));
-  }
+void check_secret(const v1::OpenJobRequest& request) {
   if (request.secret().size() < min_secret_bytes || request.secret().size() > max_secret_bytes) {
     throw Refusal(grpc::INVALID_ARGUMENT,
                   fmt::format("a job's secret must have {} to {} bytes", min_secret_bytes, max_secret_bytes));
-  }
-  if (!v1::Priority_IsValid(request.priority())) {
-    throw Refusal(grpc::INVALID_ARGUMENT, "a job's priority must be low, normal or high");
-  }
-  const std::uint64_t base = request.address_base();
-  const std::uint64_t bytes = request.address_bytes();
-  if (base == 0 || bytes == 0 || (base | bytes) % address_alignment != 0 || base > address_limit ||
-      bytes > address_limit - base) {
-    throw Refusal(grpc::INVALID_ARGUMENT,
-                  fmt::format("address_base and address_bytes must be positive multiples of 2 MiB, and the range must "
-                              "end below {:#x}",
-                              address_limit));
   }
 }
 
@@ -68,20 +49,75 @@ std::vector<std::shared_ptr<Job>> JobTable::open_jobs() const {
 // --------------------------------------------------------------------------------------------------------- Opening
 
 JobTable::Opening JobTable::open(const User& user, const v1::OpenJobRequest& request, const Liveness& alive) {
-  check(request);
+  check_terms(request);
+  check_secret(request);
   const std::string secret_hash = support::sha256(request.secret());
   const Clock::time_point deadline = Clock::now() + longest_open_call;
   std::unique_lock lock(mutex_);
   while (true) {
-    Opening opening = try_to_open(user, request, secret_hash);
+    Opening opening = try_to_open(user, request, secret_hash, next_id_);
     if (opening.waiting_reason.empty() || changed_.wait_until(lock, deadline) == std::cv_status::timeout || !alive()) {
       return opening;
     }
   }
 }
 
+std::shared_ptr<Job> JobTable::open_detached(std::uint64_t id, const User& user, v1::OpenJobRequest request,
+                                             const std::function<bool(const std::string&)>& keep_waiting) {
+  // No client's secret has this for its hash.
+  const std::string secret_hash = fmt::format("detached {}", id);
+  for (std::unique_lock lock(mutex_);;) {
+    std::uint64_t ticket_id = id;
+    const Opening opening = try_to_open(user, request, secret_hash, ticket_id);
+    if (opening.waiting_reason.empty()) {
+      return jobs_.at(id);
+    }
+    lock.unlock();
+    // Once it has given up, the next attempt takes its ticket away.
+    request.set_may_wait(keep_waiting(opening.waiting_reason));
+    lock.lock();
+    if (request.may_wait()) {
+      changed_.wait_for(lock, longest_open_call);
+    }
+  }
+}
+
+Ending JobTable::await_removal(Job& job, const std::string& reason) {
+  std::unique_lock lock(mutex_);
+  const auto is_gone = [&] { return !jobs_.contains(job.identity().id); };
+  if (!reason.empty() && !changed_.wait_for(lock, context_.config->self_test_time + longest_open_call, is_gone)) {
+    job.end(Ending::crashed, reason);
+  }
+  changed_.wait(lock, is_gone);
+  return *job.ending();
+}
+
+std::uint64_t JobTable::take_id() {
+  const std::scoped_lock lock(mutex_);
+  return next_id_++;
+}
+
+void JobTable::number_from(std::uint64_t id) {
+  const std::scoped_lock lock(mutex_);
+  next_id_ = std::max(next_id_, id);
+}
+
+void JobTable::require_admitting(const User& user) const {
+  const std::scoped_lock lock(mutex_);
+  check_admitting(user);
+}
+
+void JobTable::check_admitting(const User& user) const {
+  if (stopping_) {
+    throw Refusal(grpc::UNAVAILABLE, stopping_reason);
+  }
+  if (!drain_reason_.empty() && !user.administrator) {
+    throw Refusal(grpc::FAILED_PRECONDITION, "the node takes no new jobs: " + drain_reason_);
+  }
+}
+
 JobTable::Opening JobTable::try_to_open(const User& user, const v1::OpenJobRequest& request,
-                                        const std::string& secret_hash) {
+                                        const std::string& secret_hash, std::uint64_t& next_id) {
   const auto config = context_.config.get();
   Occupancy occupancy(*config, static_cast<bool>(context_.launcher.cgroup()));
   for (const auto& job : open_jobs()) {
@@ -92,18 +128,13 @@ JobTable::Opening JobTable::try_to_open(const User& user, const v1::OpenJobReque
     occupancy.add(*job->owner(), job->request(), job->memory_bytes(), client.connected || !client.ever_connected);
   }
 
-  Ticket& ticket = waiting_.ask(user, request, secret_hash, next_id_);
+  Ticket& ticket = waiting_.ask(user, request, secret_hash, next_id);
   const auto leave = [&] {
     waiting_.remove(ticket);
     changed_.notify_all();
   };
   try {
-    if (stopping_) {
-      throw Refusal(grpc::UNAVAILABLE, stopping_reason);
-    }
-    if (!drain_reason_.empty() && !user.administrator) {
-      throw Refusal(grpc::FAILED_PRECONDITION, "the node takes no new jobs: " + drain_reason_);
-    }
+    check_admitting(user);
     occupancy.require_possible(user, ticket.request);
     if (const auto obstacle = waiting_.obstacle(ticket, occupancy)) {
       make_room(ticket, *obstacle);

@@ -45,6 +45,19 @@ class JobTable {
   /// Waits for up to a second if the job does not fit. A request with the secret of one of the user's open jobs
   /// returns that job.
   Opening open(const User& user, const v1::OpenJobRequest& request, const Liveness& alive);
+  /// Opens the executor of a detached job, under that job's id. While it does not fit, `keep_waiting` is told why about
+  /// once a second, and returns false to be refused.
+  std::shared_ptr<Job> open_detached(std::uint64_t id, const User& user, v1::OpenJobRequest request,
+                                     const std::function<bool(const std::string&)>& keep_waiting);
+  /// Waits until the job's workers are dead and its place is free. If `reason` is given, the job is ended for that
+  /// unless it ends by itself in the time that finding the cause may take.
+  Ending await_removal(Job& job, const std::string& reason = {});
+  /// Detached jobs draw on the same ids.
+  std::uint64_t take_id();
+  void number_from(std::uint64_t id);
+  /// Throws Refusal if the user's new jobs are refused.
+  void require_admitting(const User& user) const;
+
   /// For the job's owner only, who must also know its secret. ABORTED gives the reason if it has ended.
   std::shared_ptr<Job> find(const User& user, const v1::LaneKey& key) const;
   /// For the owner and administrators. Does not wait, and does nothing if the job has ended.
@@ -78,7 +91,9 @@ class JobTable {
 
   void supervise(std::shared_ptr<Job> job);
   // These need the mutex.
-  Opening try_to_open(const User& user, const v1::OpenJobRequest& request, const std::string& secret_hash);
+  Opening try_to_open(const User& user, const v1::OpenJobRequest& request, const std::string& secret_hash,
+                      std::uint64_t& next_id);
+  void check_admitting(const User& user) const;
   void start(const Ticket& ticket, std::uint64_t credit);
   void make_room(const Ticket& ticket, const Obstacle& obstacle);
   [[nodiscard]] std::vector<std::shared_ptr<Job>> open_jobs() const;

@@ -92,6 +92,17 @@ void report_jobs(const Node::Survey& survey, const JobTotals& totals, Report& re
       .sample(survey.status.devices(0).memory_used_bytes());
 }
 
+void report_journal(Journal& journal, Report& report) {
+  auto counts = journal.counts();
+  report.gauge("tandem_detached_jobs", "Detached jobs in the journal.");
+  for (int number = v1::JOB_STATE_QUEUED; number <= v1::JobState_MAX; ++number) {
+    const auto state = static_cast<v1::JobState>(number);
+    report.sample(counts[state], {{"state", name_of(state)}});
+  }
+  report.gauge("tandem_journal_bytes", "The size of the journal's file.").sample(journal.file().bytes_on_disk());
+  report.gauge("tandem_journal_free_bytes", "Free space on the journal's disk.").sample(journal.file().free_bytes());
+}
+
 void report_users(const Node::Survey& survey, Report& report) {
   report.counter("tandem_user_cpu_seconds_total", "Processor time of a user's workers.");
   for (const auto& [user, seconds] : survey.figures.by_user) {
@@ -206,6 +217,7 @@ class Collector final : public prometheus::Collectable {
     Report report;
     report_daemon(node_, survey.status, report);
     report_jobs(survey, totals, report);
+    report_journal(node_.detached.journal(), report);
     report_users(survey, report);
     report_devices(node_.context, survey.status, totals.usage, report);
     report_gpus(survey.figures, totals.usage, report);

@@ -1,22 +1,9 @@
 #include "daemon/front/service/node_service.hpp"
 
-#include <fmt/core.h>
-
 #include "daemon/front/service/profiles.hpp"
+#include "daemon/front/service/revision.hpp"
 
 namespace tandem::daemon {
-namespace {
-
-void check_revision(std::uint32_t revision) {
-  if (revision != v1::REVISION_CURRENT) {
-    throw Refusal(
-        grpc::FAILED_PRECONDITION,
-        fmt::format("the client speaks revision {} of the API, but this daemon (Tandem {}) speaks revision {}",
-                    revision, TANDEM_VERSION, static_cast<int>(v1::REVISION_CURRENT)));
-  }
-}
-
-}  // namespace
 
 v1::NodeInfo NodeService::describe(const User& user) const {
   v1::NodeInfo info;
@@ -53,7 +40,11 @@ grpc::Status NodeService::OpenJob(grpc::ServerContext* context, const v1::OpenJo
 
 grpc::Status NodeService::CloseJob(grpc::ServerContext* context, const v1::CloseJobRequest* request,
                                    v1::CloseJobResponse* /*response*/) {
-  return reception_.answer(*context, "close_job", [&](const User& user) { node_.jobs.close(user, request->job()); });
+  return reception_.answer(*context, "close_job", [&](const User& user) {
+    if (!node_.detached.cancel(user, request->job())) {
+      node_.jobs.close(user, request->job());
+    }
+  });
 }
 
 grpc::Status NodeService::ListJobs(grpc::ServerContext* context, const v1::ListJobsRequest* /*request*/,

@@ -10,6 +10,7 @@
 #include <grpcpp/server_posix.h>
 
 #include "daemon/front/service/administration_service.hpp"
+#include "daemon/front/service/detached_service.hpp"
 #include "daemon/front/service/node_service.hpp"
 #include "daemon/front/service/tls_port.hpp"
 #include "wire/limits.hpp"
@@ -46,6 +47,7 @@ class Servers::Server {
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, min_client_ping_interval_ms);
     builder.RegisterService(&service_);
     builder.RegisterService(&administration_);
+    builder.RegisterService(&detached_);
     server_ = builder.BuildAndStart();
     if (!server_) {
       throw std::runtime_error("the port is taken, or the host is not this one");
@@ -64,6 +66,7 @@ class Servers::Server {
   Reception reception_;
   NodeService service_;
   AdministrationService administration_{reception_};
+  DetachedService detached_{reception_};
   std::unique_ptr<grpc::Server> server_;
 };
 

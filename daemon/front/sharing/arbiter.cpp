@@ -89,6 +89,16 @@ std::string Arbiter::hindrance(const Job& job) const {
   return found != tenants_.end() ? found->second.hindrance : "";
 }
 
+void Arbiter::refund(const User& user, double cpu_seconds, double gpu_seconds, double interval) {
+  const std::scoped_lock lock(mutex_);
+  // If the user has other jobs, the last of it has yet to be charged.
+  measure_if_due(Clock::now(), {});
+  book_.refund(user, UsageBook::cpu, cpu_seconds, context_.device(context_.cpu_index()).processors_size(), interval);
+  book_.refund(user, UsageBook::gpu, gpu_seconds, gpus_.size(), interval);
+  save_due_ = save_due_.value_or(Clock::now() + save_delay);
+  look_soon();
+}
+
 void Arbiter::reconsider() {
   const std::scoped_lock lock(mutex_);
   for (SharedGpu& gpu : gpus_) {

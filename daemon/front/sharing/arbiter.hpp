@@ -28,6 +28,9 @@ class Arbiter final : public Overseer {
   void remove(const Job& job);
   [[nodiscard]] std::string hindrance(const Job& job) const;
 
+  /// Takes what a job used over the `interval` until now off its user's account. The job must have been removed.
+  void refund(const User& user, double cpu_seconds, double gpu_seconds, double interval);
+
   /// The config has changed.
   void reconsider();
   void look_soon() override { doorbell_.ring(); }

@@ -125,17 +125,26 @@ void UsageBook::count_job(const User& user) {
 }
 
 void UsageBook::charge(const User& user, Resource resource, double seconds, std::size_t units, double interval) {
-  if (seconds <= 0) {
-    return;
+  if (seconds > 0) {
+    enter(user, resource, seconds, units, interval);
+    totals_of(user)[resource] += seconds;
   }
+}
+
+void UsageBook::refund(const User& user, Resource resource, double seconds, std::size_t units, double interval) {
+  if (seconds > 0) {
+    enter(user, resource, -seconds, units, interval);
+  }
+}
+
+void UsageBook::enter(const User& user, Resource resource, double seconds, std::size_t units, double interval) {
   for (v1::Account* entry : entries_of(user)) {
-    resource == cpu ? entry->set_cpu_seconds(entry->cpu_seconds() + seconds)
-                    : entry->set_gpu_seconds(entry->gpu_seconds() + seconds);
+    resource == cpu ? entry->set_cpu_seconds(std::max(entry->cpu_seconds() + seconds, 0.0))
+                    : entry->set_gpu_seconds(std::max(entry->gpu_seconds() + seconds, 0.0));
   }
-  totals_of(user)[resource] += seconds;
   // A kernel's time is reported all at once, at its end.
   const double whole_seconds = seconds / static_cast<double>(units);
-  const double span = std::max({interval, whole_seconds, 1e-3});
+  const double span = std::max({interval, std::abs(whole_seconds), 1e-3});
   const double time = now();
   history_[resource].charge(user.shareholder(), whole_seconds / span, time - span, time);
 }

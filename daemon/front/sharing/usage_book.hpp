@@ -25,6 +25,8 @@ class UsageBook {
   void count_job(const User& user);
   /// The user had `seconds` of single devices or processors, of which there are `units`, over the `interval` until now.
   void charge(const User& user, Resource resource, double seconds, std::size_t units, double interval);
+  /// Takes such a charge back. The figures since the daemon started keep it, as they never fall.
+  void refund(const User& user, Resource resource, double seconds, std::size_t units, double interval);
   /// The users' weights, lowered for what they have used lately.
   [[nodiscard]] std::vector<scheduler::Shareholder> weigh(std::vector<scheduler::Shareholder> users,
                                                           Resource resource) const;
@@ -38,6 +40,8 @@ class UsageBook {
   [[nodiscard]] const Totals& since_start() const { return since_start_; }
 
  private:
+  /// `seconds` may be negative.
+  void enter(const User& user, Resource resource, double seconds, std::size_t units, double interval);
   void restore(const v1::UsageReport& report);
   /// The user's and the group's.
   std::array<v1::Account*, 2> entries_of(const User& user);

@@ -9,15 +9,25 @@
 #include <string>
 #include <vector>
 
-#include "daemon/front/log.hpp"
-
-namespace tandem::daemon {
+namespace tandem::support {
 
 /// Reads and checks the keys of one TOML table. Each reading leaves its target alone if the key is absent, and throws
 /// "FILE:LINE: what is wrong" if the value will not do.
 class TableReader {
  public:
   using Check = std::function<bool(const std::string&)>;
+
+  /// `file_name` is for messages.
+  static toml::table parse(std::string_view text, const std::string& file_name) {
+    if (text.find('\0') != std::string_view::npos) {
+      throw std::runtime_error(file_name + ":1: it is binary or UTF-16; save it as UTF-8");
+    }
+    try {
+      return toml::parse(text, file_name);
+    } catch (const toml::parse_error& error) {
+      throw std::runtime_error(fmt::format("{}:{}: {}", file_name, error.source().begin.line, error.description()));
+    }
+  }
 
   /// Has `read` take the keys that it knows, and rejects any other. `place` is as in "under [devices]".
   static void read_all(const toml::table& table, std::string_view place,
@@ -26,8 +36,8 @@ class TableReader {
     read(reader);
     for (const auto& [key, value] : table) {
       if (std::ranges::count(reader.known_, key.str()) == 0) {
-        reject(key.source(), fmt::format("unknown key \"{}\"; the keys {} are {}", printable(key.str()), place,
-                                         fmt::join(reader.known_, ", ")));
+        reject(key.source(),
+               fmt::format("unknown key {:?}; the keys {} are {}", key.str(), place, fmt::join(reader.known_, ", ")));
       }
     }
   }
@@ -37,6 +47,12 @@ class TableReader {
   }
 
   [[nodiscard]] const toml::table& table() const { return table_; }
+
+  /// For a key whose value the caller reads itself. Null if it is absent.
+  const toml::node* find(std::string_view key) {
+    known_.push_back(key);
+    return table_.get(key);
+  }
 
   /// The target gets the file's number times `unit`. Returns whether the key is there.
   template <typename Number>
@@ -70,7 +86,7 @@ class TableReader {
       }
       const std::string& value = node->as_string()->get();
       if (check && !check(value)) {
-        reject(node->source(), fmt::format("{} is \"{}\", but must be {}", key, printable(value), rule));
+        reject(node->source(), fmt::format("{} is {:?}, but must be {}", key, value, rule));
       }
       target = value;
     }
@@ -105,7 +121,7 @@ class TableReader {
   void sections(std::string_view key, const std::function<void(const toml::key&, TableReader&)>& read) {
     if (const toml::node* node = find(key)) {
       for (const auto& [name, value] : as_table(*node, key)) {
-        const std::string path = fmt::format("{}.{}", key, printable(name.str()));
+        const std::string path = fmt::format("{}.{}", key, escaped(name.str()));
         read_all(as_table(value, path), fmt::format("under [{}]", path),
                  [&](TableReader& reader) { read(name, reader); });
       }
@@ -122,13 +138,13 @@ class TableReader {
     return *node.as_table();
   }
 
-  const toml::node* find(std::string_view key) {
-    known_.push_back(key);
-    return table_.get(key);
+  static std::string escaped(std::string_view text) {
+    const std::string quoted = fmt::format("{:?}", text);
+    return quoted.substr(1, quoted.size() - 2);
   }
 
   const toml::table& table_;
   std::vector<std::string_view> known_;
 };
 
-}  // namespace tandem::daemon
+}  // namespace tandem::support
