@@ -36,6 +36,13 @@ groups:
         annotations:
           summary: "Workers on {{ $labels.instance }} lack namespaces or cgroups; the start of the log says why."
 
+      - alert: TandemDiskNearlyFull
+        expr: tandem_journal_free_bytes < 2^30
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The journal's disk on {{ $labels.instance }} has less than 1 GiB free, so detached jobs may be refused."
+
       - alert: TandemJobsWaiting
         expr: tandem_jobs{state="waiting"} > 0
         for: 1h

@@ -186,6 +186,7 @@ TEST(Detached, ThatAFailingGpuTookDownRunsAgainAndIsNotCharged) {
   desk.must({"node", "enable", "2"});
   const pid_t keeper = await_process(daemon, "tandem-executor");
   desk.write("gpu.toml", "device = 2\n" + support::read_file(desk / "stir.toml"));
+  desk.write("in", random_words(4 * words_per_mebibyte, 4));
   const std::string id = desk.submit("gpu.toml", {"rounds=1000000000000"});
   ASSERT_TRUE(eventually([&] { return desk.job(id).progress().gpu_seconds() > 0.5; }));
   const auto charged = [&] {
