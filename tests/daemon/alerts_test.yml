@@ -21,6 +21,7 @@ tests:
       - {series: 'tandem_requests_refused_total{instance="bad", cause="unauthenticated"}', values: 0+600x160}
       - {series: 'tandem_config_last_reload_successful{instance="bad"}', values: 0+0x160}
       - {series: 'tandem_certificate_expiry_timestamp_seconds{instance="bad"}', values: 86400+0x160}
+      - {series: 'tandem_journal_free_bytes{instance="bad"}', values: 1000+0x160}
       - {series: 'tandem_draining{instance="bad"}', values: 1+0x160}
 
       - {series: 'up{job="tandem", instance="busy"}', values: 1+0x160}
@@ -34,4 +35,4 @@ tests:
       - expr: count by (instance) (ALERTS{alertstate="firing"})
         eval_time: 13h
         exp_samples:
-          - {labels: '{instance="bad"}', value: 12}
+          - {labels: '{instance="bad"}', value: 13}
