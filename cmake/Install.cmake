@@ -13,7 +13,7 @@ install(DIRECTORY client/cpp/sycl/include/ DESTINATION include)
 install(FILES deploy/systemd/tandem.sysusers DESTINATION lib/sysusers.d RENAME tandem.conf)
 # The config is not put in /etc, where it would tell every client that there is a system daemon.
 install(FILES deploy/systemd/tandemd.toml DESTINATION share/tandem)
-install(DIRECTORY deploy/monitoring DESTINATION share/tandem)
+install(DIRECTORY deploy/monitoring deploy/slurm DESTINATION share/tandem)
 
 # Two files name the prefix, which `cmake --install --prefix` can still change.
 install(CODE "set(source \"${PROJECT_SOURCE_DIR}\")\nset(drafts \"${PROJECT_BINARY_DIR}/CMakeFiles/install\")")

@@ -6,3 +6,14 @@ foreach(example vector_add nbody heat_equation image_pipeline conjugate_gradient
   add_dependencies(${example} tandemd)
 endforeach()
 target_link_libraries(image_pipeline PRIVATE PkgConfig::stb)
+
+find_package(MPI QUIET COMPONENTS C)
+if(MPI_C_FOUND)
+  list(TRANSFORM MPI_C_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE mpi_folders)
+  tandem_sycl_program(heat_equation_mpi
+    SOURCES heat_equation_mpi.cpp
+    OPTIONS ${mpi_folders} -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX
+    LIBRARIES MPI::MPI_C
+    FOLDER ${PROJECT_BINARY_DIR}/examples)
+  add_dependencies(heat_equation_mpi tandemd)
+endif()

@@ -13,8 +13,10 @@
 #include "daemon/devices/gpu/sensors.hpp"
 #include "daemon/devices/opencl/opencl_device.hpp"
 #include "daemon/devices/test/test_device.hpp"
+#include "daemon/worker/gpu_choice.hpp"
 #include "daemon/worker/pci_address.hpp"
 #include "daemon/worker/status_page.hpp"
+#include "support/slurm.hpp"
 
 namespace tandem::daemon {
 namespace {
@@ -83,6 +85,33 @@ void leave_out(const DeviceOptions& options, ProbeResult& result) {
     }
   }
   devices.erase(std::remove_if(devices.begin() + 1, devices.end(), is_left_out), devices.end());
+}
+
+/// Lists only the GPUs that Slurm has allocated. If more show than it has, no device cgroup hides the others, and so
+/// its numbers count the node's GPUs in the order of the bus.
+void probe_allocated_gpus(const DeviceOptions& options, const std::vector<std::string>& allocated,
+                          ProbeResult& result) {
+  if (allocated.empty()) {
+    return;
+  }
+  auto& devices = *result.mutable_devices();
+  const int first = devices.size();
+  probe_gpus(options, result);
+  // HIP and CUDA have chosen already, if they were told.
+  const int chosen = support::slurm::leading_gpu_variable() ? devices.size() - first : 0;
+  probe_opencl_devices(options, result);
+  if (std::cmp_less_equal(devices.size() - first, allocated.size())) {
+    return;
+  }
+  const std::vector<ProbedDevice> found(devices.begin() + first, devices.end());
+  const auto is_anothers = [&](const ProbedDevice& device) {
+    const auto place = std::ranges::count_if(found, [&](const ProbedDevice& other) {
+      return strcasecmp(other.pci_address().c_str(), device.pci_address().c_str()) < 0;
+    });
+    return std::cmp_greater_equal(chosen, allocated.size()) || device.pci_address().empty() ||
+           std::ranges::count(allocated, std::to_string(place)) == 0;
+  };
+  devices.erase(std::remove_if(devices.begin() + first + chosen, devices.end(), is_anothers), devices.end());
 }
 
 ProbedDevice probe_cpu(const DeviceOptions& options) {
@@ -154,8 +183,12 @@ v1::Device describe_node(const ProbeResult& members) {
 ProbeResult probe_devices(const DeviceOptions& options) {
   ProbeResult result;
   *result.add_devices() = probe_cpu(options);
-  probe_gpus(options, result);
-  probe_opencl_devices(options, result);
+  if (const char* allocated = std::getenv(allocated_gpus_variable)) {
+    probe_allocated_gpus(options, support::slurm::entries_of(allocated), result);
+  } else {
+    probe_gpus(options, result);
+    probe_opencl_devices(options, result);
+  }
   probe_test_devices(options, result);
   leave_out(options, result);
 

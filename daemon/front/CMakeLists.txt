@@ -5,6 +5,7 @@ pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
 tandem_library(tandem_front
   SOURCES
+    allocation.cpp
     config.cpp daemon.cpp log.cpp node.cpp places.cpp privileges.cpp probe.cpp service_manager.cpp sockets.cpp
     detached/contents.cpp detached/database.cpp detached/detached_jobs.cpp detached/driver.cpp detached/job_queue.cpp
     detached/journal.cpp detached/journal_file.cpp detached/journal_intake.cpp detached/records.cpp

@@ -1,11 +1,10 @@
 #include "daemon/front/config.hpp"
 
-#include <unistd.h>
-
 #include <sstream>
-#include <thread>
 
+#include "daemon/front/allocation.hpp"
 #include "daemon/front/identity/unix_accounts.hpp"
+#include "support/affinity.hpp"
 #include "support/files.hpp"
 #include "support/table_reader.hpp"
 #include "wire/names.hpp"
@@ -186,9 +185,9 @@ void require_small(std::uintmax_t bytes, const std::string& file_name) {
 }  // namespace
 
 Config::Config()
-    : job_memory_bytes(static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE)),
+    : job_memory_bytes(usable_memory_bytes()),
       memory_bytes(job_memory_bytes),
-      running_per_user(std::max(2U, std::thread::hardware_concurrency() / 8)) {
+      running_per_user(std::max<std::size_t>(2, support::processors_of().size() / 8)) {
   for (const char* library :
        {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "/opt/rocm/lib/libamdhip64.so"}) {
     devices.add_hip_libraries(library);

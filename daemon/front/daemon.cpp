@@ -11,6 +11,7 @@
 #include <list>
 #include <thread>
 
+#include "daemon/front/allocation.hpp"
 #include "daemon/front/places.hpp"
 #include "daemon/front/privileges.hpp"
 #include "daemon/front/probe.hpp"
@@ -41,7 +42,7 @@ struct LocalEntrance {
   UnixListener handovers;
 };
 
-void prepare_process() {
+void prepare_process(const Options& options) {
   // A closed standard stream would give its number to a socket.
   while (true) {
     support::Descriptor filler(check_errno(open("/dev/null", O_RDWR), "cannot open /dev/null"));
@@ -58,6 +59,12 @@ void prepare_process() {
   std::signal(SIGPIPE, SIG_IGN);
   // If this were ignored, as a parent may have left it, workers' exit statuses would be lost.
   std::signal(SIGCHLD, SIG_DFL);
+  if (options.own_signals_only) {
+    // Workers inherit this. The front still reads those that it blocks.
+    for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
+      std::signal(number, SIG_IGN);
+    }
+  }
 }
 
 /// Blocks SIGTERM, SIGINT and SIGHUP, in later threads too, and returns a descriptor that becomes readable when one
@@ -88,12 +95,13 @@ std::list<LocalEntrance> open_entrances(const Options& options, const StateFolde
 }
 
 LauncherSettings launcher_settings(const Options& options, const Config& config, const StateFolder& state,
-                                   const std::list<LocalEntrance>& entrances) {
+                                   const std::list<LocalEntrance>& entrances, const Allocation& allocation) {
   const CgroupUse usual_cgroups = geteuid() == 0 ? CgroupUse::required : CgroupUse::optional;
   LauncherSettings settings{.installation = support::installation_root(),
                             .state_folder = state.path(),
                             .state_lock = state.lock(),
                             .cache_folder = state.cache_folder(),
+                            .gpu_variables = allocation.gpu_variables(),
                             .accounts = find_accounts(config.front_user, config.worker_user),
                             .confined = options.confined,
                             .cgroups = options.confined ? options.cgroups.value_or(usual_cgroups) : CgroupUse::off};
@@ -159,9 +167,10 @@ class Daemon {
       : options_(options),
         config_file_(config_file(options)),
         config_(config_file_ ? read_config(*config_file_) : Config()),
-        state_(options.state_folder ? *options.state_folder : default_state_folder()),
+        state_(options.state_folder ? *options.state_folder : default_state_folder(), options.cache_folder),
         entrances_(open_entrances(options, state_)),
-        launcher_(separate_privileges(options, launcher_settings(options, config_, state_, entrances_), state_)),
+        launcher_(
+            separate_privileges(options, launcher_settings(options, config_, state_, entrances_, allocation_), state_)),
         probe_(probe_devices(*launcher_, config_.devices)),
         signals_(catch_signals()),
         node_(config_, config_file_, probe_, *launcher_, state_),
@@ -216,7 +225,9 @@ class Daemon {
   void take_signal() {
     signalfd_siginfo signal{};
     check_errno(read(signals_.get(), &signal, sizeof signal), "cannot read a signal");
-    if (signal.ssi_signo == SIGHUP) {
+    if (options_.own_signals_only && signal.ssi_uid != starter_) {
+      log_info(fmt::format("signal {} from user {} is ignored", signal.ssi_signo, signal.ssi_uid));
+    } else if (signal.ssi_signo == SIGHUP) {
       reload();
     } else if (signal.ssi_signo == SIGTERM && !stop_by_) {
       const std::chrono::seconds patience = node_.config->drain_time;
@@ -268,6 +279,8 @@ class Daemon {
   }
 
   const Options& options_;
+  const uid_t starter_ = getuid();
+  const Allocation allocation_;
   const std::optional<fs::path> config_file_;
   /// As at the start.
   const Config config_;
@@ -290,7 +303,7 @@ class Daemon {
 }  // namespace
 
 void run_daemon(const Options& options) {
-  prepare_process();
+  prepare_process(options);
   start_logging();
   Daemon(options).serve();
 }

@@ -17,8 +17,11 @@ struct Options {
   std::vector<TcpAddress> tls_addresses;
   std::optional<TcpAddress> metrics;
   std::optional<std::filesystem::path> state_folder;
+  std::optional<std::filesystem::path> cache_folder;
   std::optional<std::filesystem::path> config_file;
   std::optional<std::chrono::seconds> exit_when_idle;
+  /// Whether signals count only if the daemon's own user sent them.
+  bool own_signals_only = false;
   bool confined = true;
   /// By default they are required of root, and optional for others.
   std::optional<CgroupUse> cgroups;

@@ -55,6 +55,10 @@ void define_options(CLI::App& app, Options& options) {
          "Where to keep credentials and compiled code")
       ->type_name("DIR");
   app.add_option_function<std::string>(
+         "--cache-dir", [&](const std::string& path) { options.cache_folder = path; },
+         "Keep compiled code here instead. One user's daemons may share it")
+      ->type_name("DIR");
+  app.add_option_function<std::string>(
          "--config", [&](const std::string& path) { options.config_file = path; }, "Settings, in TOML")
       ->type_name("FILE");
   app.add_option_function<int>(
@@ -67,6 +71,8 @@ void define_options(CLI::App& app, Options& options) {
          "Whether workers must have cgroups for other users to be served. By default required of root, else optional")
       ->type_name("required|optional|off")
       ->check(CLI::IsMember(cgroup_uses).description(""));
+  app.add_flag("--own-signals-only", options.own_signals_only,
+               "Ignore other users' signals, such as those that Slurm sends to every process of a step");
   app.add_flag_callback(
       "--unconfined", [&] { options.confined = false; },
       "Run workers with the daemon's own rights, and serve only its own user");

@@ -19,6 +19,8 @@ using support::check_errno;
 
 /// Long enough for a daemon that is just exiting.
 constexpr std::chrono::seconds lock_patience{2};
+/// Each user's folder in it is closed to all but the workers.
+constexpr auto cache_permissions = fs::perms(0711);
 
 /// XDG's rule: a relative path counts as unset.
 std::optional<fs::path> folder_variable(const char* name) {
@@ -71,7 +73,9 @@ fs::path prepare_socket(const fs::path& socket) {
   return path;
 }
 
-StateFolder::StateFolder(const fs::path& path) : path_(make_folder(path, fs::perms::owner_all)) {
+StateFolder::StateFolder(const fs::path& path, const std::optional<fs::path>& cache)
+    : path_(make_folder(path, fs::perms::owner_all)),
+      cache_(cache ? make_folder(*cache, cache_permissions) : path_ / "cache") {
   const std::string action = "cannot use the state folder " + path_.string();
   // Whoever can write here can make credentials, and machine code for other users' jobs.
   if ((fs::status(path_).permissions() & fs::perms::others_write) != fs::perms::none) {
@@ -80,14 +84,16 @@ StateFolder::StateFolder(const fs::path& path) : path_(make_folder(path, fs::per
   folder_ = support::Descriptor(check_errno(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), action));
   take_lock(action);
 
-  // Each user's folder in it is closed to all but the workers.
   if (mkdir(cache_folder().c_str(), 0700) == 0) {
-    fs::permissions(cache_folder(), fs::perms(0711));
+    fs::permissions(cache_folder(), cache_permissions);
   }
-  struct stat cache{};
-  check_errno(lstat(cache_folder().c_str(), &cache), action);
-  if (cache.st_uid != geteuid()) {
-    throw std::runtime_error(action + ": the cache in it belongs to another user; remove " + cache_folder().string());
+  struct stat status{};
+  check_errno(lstat(cache_.c_str(), &status), action);
+  if (status.st_uid != geteuid()) {
+    throw std::runtime_error(action + ": its cache belongs to another user; remove " + cache_.string());
+  }
+  if (cache && (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+    throw std::runtime_error("other users may write to the cache " + cache_.string() + "; change that with chmod go-w");
   }
 }
 

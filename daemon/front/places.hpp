@@ -25,7 +25,8 @@ std::filesystem::path prepare_socket(const std::filesystem::path& socket);
 class StateFolder {
  public:
   /// Creates it with mode 0700 if it is missing. Throws if another daemon has it, or if every user may write to it.
-  explicit StateFolder(const std::filesystem::path& path);
+  /// The cache lies in it, unless `cache` names a folder, which daemons of one user may share.
+  explicit StateFolder(const std::filesystem::path& path, const std::optional<std::filesystem::path>& cache = {});
 
   /// For root, before it becomes `front`: lets that account read the daemon's files and add its own, but not replace
   /// the lock or the cache, which the launcher opens as root.
@@ -39,12 +40,13 @@ class StateFolder {
   [[nodiscard]] std::filesystem::path credentials_file() const { return path_ / "credentials"; }
   [[nodiscard]] std::filesystem::path usage_file() const { return path_ / "usage.json"; }
   [[nodiscard]] std::filesystem::path journal_file() const { return path_ / "journal.db"; }
-  [[nodiscard]] std::filesystem::path cache_folder() const { return path_ / "cache"; }
+  [[nodiscard]] const std::filesystem::path& cache_folder() const { return cache_; }
 
  private:
   void take_lock(const std::string& action);
 
   std::filesystem::path path_;
+  std::filesystem::path cache_;
   support::Descriptor folder_;
   support::Descriptor lock_;
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "daemon/front/allocation.hpp"
 #include "daemon/front/jobs/status_reader.hpp"
 #include "daemon/front/log.hpp"
 #include "daemon/front/waiting.hpp"
@@ -50,6 +51,13 @@ ProbeResult run_probe(Launcher& launcher, const DeviceOptions& options) {
   if (result.devices().empty() || static_cast<std::size_t>(result.devices_size()) > StatusPage::max_devices) {
     throw std::runtime_error(fmt::format("the device probe found {} devices; the daemon needs 1 to {}",
                                          result.devices_size(), StatusPage::max_devices));
+  }
+  // A worker sees neither the cgroups nor Slurm's variables.
+  for (ProbedDevice& device : *result.mutable_devices()) {
+    if (v1::Device& info = *device.mutable_info();
+        info.kind() == v1::DEVICE_KIND_CPU || info.kind() == v1::DEVICE_KIND_NODE) {
+      info.set_memory_bytes(std::min(info.memory_bytes(), usable_memory_bytes()));
+    }
   }
   return result;
 }

@@ -126,6 +126,19 @@ bool Cgroup::reached_memory_limit() const {
 
 std::uint64_t Cgroup::memory_limit() const { return read_number(memory, {"memory.limit_in_bytes", "memory.max"}); }
 
+std::uint64_t Cgroup::inherited_memory_limit() const {
+  std::uint64_t least = UINT64_MAX;
+  Cgroup above = *this;
+  for (fs::path& folder = above.folders_[memory]; fs::exists(folder / "cgroup.procs") && folder.has_relative_path();
+       folder = folder.parent_path()) {
+    // Version 2 says "max" for none, which reads as 0.
+    if (const std::uint64_t limit = above.memory_limit(); limit > 0) {
+      least = std::min(least, limit);
+    }
+  }
+  return least;
+}
+
 Cgroup Cgroup::child(std::string_view name) const {
   require_plain_name(name);
   Cgroup below = *this;

@@ -57,6 +57,8 @@ class Cgroup {
   /// Whether this cgroup's own limit of memory was ever reached.
   [[nodiscard]] bool reached_memory_limit() const;
   [[nodiscard]] std::uint64_t memory_limit() const;
+  /// The least of its own and those of the cgroups above it. UINT64_MAX if none has one.
+  [[nodiscard]] std::uint64_t inherited_memory_limit() const;
 
   /// Throws unless `name` is a plain file name.
   [[nodiscard]] Cgroup child(std::string_view name) const;

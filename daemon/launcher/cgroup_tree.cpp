@@ -1,13 +1,13 @@
 #include "daemon/launcher/cgroup_tree.hpp"
 
 #include <fmt/format.h>
-#include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <sstream>
 
+#include "support/affinity.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 
@@ -65,17 +65,8 @@ fs::path folder_of(std::string_view memberships, std::string_view mounts, std::s
   return {};
 }
 
-std::vector<std::uint32_t> own_processors() {
-  // One set holds 1024 processors, and Linux can have 8192.
-  std::array<cpu_set_t, 8> mask{};
-  check_errno(sched_getaffinity(0, sizeof mask, mask.data()), "cannot list the daemon's processors");
-  std::vector<std::uint32_t> processors;
-  for (std::uint32_t processor = 0; processor < mask.size() * CPU_SETSIZE; ++processor) {
-    if (CPU_ISSET_S(processor, sizeof mask, mask.data())) {
-      processors.push_back(processor);
-    }
-  }
-  return processors;
+Cgroup own_cgroup() {
+  return locate_cgroup(support::read_file("/proc/self/cgroup"), support::read_file("/proc/self/mountinfo"));
 }
 
 /// Version 2 gives controllers only to the children of the root, or of a cgroup that holds no process.
@@ -118,9 +109,17 @@ Cgroup locate_cgroup(std::string_view memberships, std::string_view mounts) {
   return {2, folders};
 }
 
+std::uint64_t own_memory_limit() {
+  try {
+    return own_cgroup().inherited_memory_limit();
+  } catch (const std::runtime_error&) {
+    return UINT64_MAX;
+  }
+}
+
 Cgroup create_cgroup_tree(const fs::path& state_folder, const std::optional<Account>& manager) {
-  const Cgroup own = locate_cgroup(support::read_file("/proc/self/cgroup"), support::read_file("/proc/self/mountinfo"));
-  const std::vector<std::uint32_t> processors = own_processors();
+  const Cgroup own = own_cgroup();
+  const std::vector<std::uint32_t> processors = support::processors_of();
   if (own.version() == 2) {
     vacate(own);
   }

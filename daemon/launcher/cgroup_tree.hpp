@@ -19,6 +19,9 @@ namespace tandem::daemon {
 /// the memory controller. Throws if neither is mounted.
 Cgroup locate_cgroup(std::string_view memberships, std::string_view mounts);
 
+/// The inherited_memory_limit of the caller's cgroup, or UINT64_MAX where there are no cgroups.
+std::uint64_t own_memory_limit();
+
 /// Makes the tree, in place of any that a daemon with this state folder has left, and lets `manager` make cgroups in
 /// it. Its processors are those of the caller's affinity mask. Throws with the reason if that cannot be done.
 Cgroup create_cgroup_tree(const std::filesystem::path& state_folder, const std::optional<Account>& manager);

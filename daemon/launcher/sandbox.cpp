@@ -57,8 +57,8 @@ bool lies_in(const fs::path& path, const fs::path& folder) {
 }
 
 /// Nothing else is passed on: variables such as HSA_TOOLS_LIB make GPU runtimes load code or misreport devices.
-std::vector<std::string> worker_environment() {
-  std::vector<std::string> entries;
+std::vector<std::string> worker_environment(const LauncherSettings& settings) {
+  std::vector<std::string> entries = settings.gpu_variables;
   for (const char* name : {"TANDEM_DUMP_IR", "ASAN_OPTIONS", "LSAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS"}) {
     if (const char* value = std::getenv(name)) {
       entries.push_back(fmt::format("{}={}", name, value));
@@ -256,7 +256,7 @@ Sandbox::Sandbox(const LauncherSettings& settings)
       executor_filter_(system_call_filter(StartWorker::KIND_EXECUTOR)),
       compiler_filter_(system_call_filter(StartWorker::KIND_COMPILER)),
       // The cgroups would tell who else is at work, and on how much.
-      hidden_{"/sys/fs", settings.state_folder},
+      hidden_{"/sys/fs", settings.state_folder, settings.cache_folder},
       common_mounts_(common_mounts(settings)),
       executor_mounts_(executor_mounts(settings, common_mounts_)),
       gpu_groups_(device_groups(executor_mounts_)) {
@@ -302,7 +302,7 @@ void Sandbox::execute_command(const WorkerProgram& program, const std::vector<st
   }
   const std::vector<std::string> covers = covering_options(hidden_, mounts);
   // Before root is given up, which puts the library folders out of sight.
-  const std::vector<std::string> environment = worker_environment();
+  const std::vector<std::string> environment = worker_environment(settings_);
   if (settings_.accounts) {
     give_up_root(program, mounts);
   }
@@ -337,7 +337,7 @@ void Sandbox::give_up_root(const WorkerProgram& program, std::vector<Mount>& mou
 
 void execute_unconfined(const LauncherSettings& settings, const WorkerProgram& program) {
   const std::vector<std::string> command = command_of(program, settings.installation, program.cache.value_or(""));
-  replace_process(open_path(command.front()).get(), command, worker_environment());
+  replace_process(open_path(command.front()).get(), command, worker_environment(settings));
 }
 
 }  // namespace tandem::daemon

@@ -36,6 +36,8 @@ struct LauncherSettings {
   std::vector<std::filesystem::path> readable_files = {};
   /// As for dlopen. The folders of those with absolute paths are shown to workers that use GPUs.
   std::vector<std::string> gpu_libraries = {};
+  /// Entries for workers' environments, as NAME=VALUE, that keep them to the GPUs of an allocation.
+  std::vector<std::string> gpu_variables = {};
   /// Set if the daemon is root.
   std::optional<Accounts> accounts = {};
   bool confined = true;

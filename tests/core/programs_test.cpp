@@ -41,6 +41,7 @@ class Programs : public testing::Test {
   Programs() {
     test::set_environment({{"HOME", home.path()},
                            {"XDG_RUNTIME_DIR", home.path()},
+                           {"SLURM_JOB_ID", std::nullopt},
                            {"XDG_CONFIG_HOME", std::nullopt},
                            {"XDG_STATE_HOME", std::nullopt},
                            {"TANDEM_SERVER", std::nullopt},
@@ -194,7 +195,10 @@ class PrivateDaemon : public Programs {
     }
   }
 
-  void TearDown() override { end_daemon(SIGTERM); }
+  void TearDown() override {
+    end_daemon(SIGTERM);
+    fs::remove_all(private_daemon_socket().parent_path());
+  }
 
   /// 0 if none listens.
   static pid_t daemon_id() {
@@ -245,6 +249,20 @@ TEST_F(PrivateDaemon, IsStartedAgainAfterItHasGone) {
   EXPECT_THAT(tandem({"devices"}), Prints("cpu"));
 }
 
+TEST_F(PrivateDaemon, EverySessionOfAUserFindsIt) {
+  const std::string socket = private_daemon_socket();
+  EXPECT_THAT(tandem({"devices"}), Prints(socket));
+  const pid_t first = daemon_id();
+  const Environment other_session = {
+      {"XDG_RUNTIME_DIR", std::nullopt}, {"TMPDIR", home.path()}, {"HOME", home.path().string() + "/./"}};
+  EXPECT_THAT(tandem({"devices"}, other_session), Prints(socket));
+  EXPECT_EQ(daemon_id(), first);
+
+  end_daemon(SIGTERM);
+  EXPECT_THAT(tandem({"devices"}, other_session), Prints(socket));
+  EXPECT_EQ(std::distance(fs::directory_iterator(home.path() / ".local/state/tandem"), {}), 1);
+}
+
 TEST_F(PrivateDaemon, AFolderThatOthersCanEnterIsRefused) {
   const fs::path folder = private_daemon_socket().parent_path();
   fs::create_directory(folder);
@@ -257,7 +275,12 @@ TEST_F(PrivateDaemon, AFailureToStartQuotesItsLog) {
   fs::create_directory(home.path() / "bin");
   fs::copy_file(test::built("bin/tandem"), home.path() / "bin/tandem");
   fs::permissions(home.write("bin/tandemd", "#!/bin/sh\necho out of order >&2\n"), fs::perms::owner_all);
-  EXPECT_THAT(test::run({home.path() / "bin/tandem", "devices"}), FailsWith("out of order"));
+  const Outcome outcome = test::run({home.path() / "bin/tandem", "devices"});
+  ASSERT_THAT(outcome, FailsWith("out of order"));
+  const std::size_t log = outcome.errors.find("its log ") + std::strlen("its log ");
+  const fs::path folder = outcome.errors.substr(log, outcome.errors.find("/tandemd.log") - log);
+  ASSERT_THAT(folder, testing::StartsWith("/tmp/tandem-"));
+  fs::remove_all(folder);
 }
 
 }  // namespace

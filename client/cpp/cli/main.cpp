@@ -9,6 +9,7 @@
 #include "client/cpp/cli/detached/command_line.hpp"
 #include "client/cpp/cli/doctor/doctor.hpp"
 #include "client/cpp/cli/node.hpp"
+#include "client/cpp/cli/slurm/commands.hpp"
 #include "client/cpp/cli/users.hpp"
 #include "support/error.hpp"
 
@@ -168,8 +169,8 @@ std::vector<std::string> completions(const CLI::App& app, const std::vector<std:
 int main(int argc, char** argv) {
   CLI::App app("Shows and manages a Tandem server.", "tandem");
   app.footer(
-      "The server is the first of: TANDEM_SERVER (unix:PATH), TANDEM_PROFILE (a profile file), the stored login,\n"
-      "the system daemon, a private daemon.");
+      "The server is the first of: TANDEM_SERVER (unix:PATH), TANDEM_PROFILE (a profile file), a Slurm step's daemon,\n"
+      "the stored login, the system daemon, a private daemon.");
   app.set_version_flag("--version", "tandem " TANDEM_VERSION);
   app.require_subcommand(0, 1);
 
@@ -180,6 +181,7 @@ int main(int argc, char** argv) {
   define_doctor_command(app, values.doctor);
   define_user_commands(app, values);
   define_node_commands(app, values);
+  const int own_words = cli::define_slurm_commands(app, {argv, argv + argc});
   app.add_subcommand("completion", "Print a shell's completion script")
       ->callback([&] { fmt::print("{}", cli::completion_scripts.at(values.shell)); })
       ->add_option("SHELL", values.shell)
@@ -193,7 +195,7 @@ int main(int argc, char** argv) {
     return 0;
   }
   try {
-    app.parse(argc, argv);
+    app.parse(own_words, argv);
     if (app.get_subcommands().empty()) {
       fmt::print(stderr, "{}", app.help());
       return 2;

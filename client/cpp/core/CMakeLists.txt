@@ -1,7 +1,7 @@
 tandem_library(tandem_client_core
   SOURCES
     address_space.cpp connection.cpp job.cpp kernel.cpp ledger.cpp local_transport.cpp private_daemon.cpp profile.cpp
-    job_terms.cpp progress.cpp
+    daemon_folder.cpp job_terms.cpp progress.cpp slurm_step.cpp step_daemon.cpp
     program_source.cpp region.cpp remote_transport.cpp server.cpp session.cpp task_pool.cpp text.cpp transfers.cpp
     describe.cpp graph.cpp mirrors.cpp sharing.cpp
   PUBLIC tandem_messages tandem_program_formats tandem_support

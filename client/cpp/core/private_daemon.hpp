@@ -1,7 +1,8 @@
 // The daemon that a user gets when no other is set up: one for each user and installation, started on demand.
 //
-// Its socket and log lie in a folder of mode 0700 under XDG_RUNTIME_DIR, or else /tmp. Its state, and with it the cache
-// of compiled kernels, lies under XDG_STATE_HOME and so outlives it.
+// Its state, with the cache of compiled kernels and the detached jobs, lies under XDG_STATE_HOME and so outlives it.
+// Its socket and log lie in a folder of mode 0700 in /tmp, which is named after that place and after nothing that
+// belongs to a session, so every login finds the same daemon. In a Slurm step, the step's daemon takes its place.
 #pragma once
 
 #include <filesystem>

@@ -4,6 +4,7 @@
 #include "client/cpp/core/private_daemon.hpp"
 #include "client/cpp/core/profile.hpp"
 #include "client/cpp/core/refuse.hpp"
+#include "support/slurm.hpp"
 
 namespace tandem::client {
 namespace {
@@ -43,6 +44,10 @@ Server choose_server() {
   }
   if (profile_file) {
     return {.profile = read_profile(*profile_file), .reason = "named by TANDEM_PROFILE in " + *profile_file};
+  }
+  // Any other server would run the work outside the allocation.
+  if (support::slurm::in_step()) {
+    return {.socket = private_daemon_socket(), .on_demand = true, .reason = "the private daemon of this Slurm step"};
   }
   if (const auto login = stored_login_file(); login && is_present(*login)) {
     return {.profile = read_profile(*login), .reason = "the login stored in " + login->string()};

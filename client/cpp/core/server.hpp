@@ -24,8 +24,8 @@ struct Server {
   [[nodiscard]] std::string description() const;
 };
 
-/// The first of these that is set or present, whether or not it answers: TANDEM_SERVER, TANDEM_PROFILE, the stored
-/// login, the system daemon, a private daemon. Throws Error if the choice is malformed.
+/// The first of these that is set or present, whether or not it answers: TANDEM_SERVER, TANDEM_PROFILE, the daemon
+/// of the Slurm step, the stored login, the system daemon, a private daemon. Throws Error if the choice is malformed.
 Server choose_server();
 
 /// Where `tandem login` keeps its profile. Nothing for a user with no home.

@@ -8,6 +8,7 @@
 #include <regex>
 
 #include "client/cpp/core/environment.hpp"
+#include "support/slurm.hpp"
 
 namespace tandem::client::cli {
 namespace {
@@ -138,7 +139,9 @@ Machine inspect_machine(const fs::path& root, const std::function<bool(const fs:
   }
   find_libraries(root, machine);
   for (const char* variable : {"HSA_OVERRIDE_GFX_VERSION", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"}) {
-    if (environment_variable(variable)) {
+    // In a step, the lists of devices are Slurm's, and are heeded.
+    const bool is_slurms = support::slurm::in_step() && std::string_view(variable).ends_with("_DEVICES");
+    if (environment_variable(variable) && !is_slurms) {
       machine.overrides.emplace_back(variable);
     }
   }

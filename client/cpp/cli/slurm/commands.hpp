@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+
+namespace CLI {
+class App;
+}
+
+namespace tandem::client::cli {
+
+/// Adds `run` and `sweep`. They pass the end of the command line on to another program as it stands, so this returns
+/// how many of its words `app` is to parse.
+int define_slurm_commands(CLI::App& app, std::span<char*> words);
+
+}  // namespace tandem::client::cli
