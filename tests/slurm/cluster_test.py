@@ -1,11 +1,10 @@
 """Tandem under a real Slurm. ./dev slurm runs this, in the namespaces that cluster.py needs."""
 
-import json
 import shutil
 import unittest
 
 from cluster import HOME, NODES, PREFIX, Cluster
-from common import BUILD, CPUS, SOURCE, devices_in, finish, output_of, wait_for
+from common import BUILD, CPUS, SOURCE, check_walks, copy_walk, devices_in, finish, members_in, output_of, wait_for
 
 cluster = None
 PLATE = ["200", "400"]
@@ -116,6 +115,48 @@ class Mpi(unittest.TestCase):
                 small = ["--cpus-per-task=1", "--mem=1000", "-o", "example", "-e", "errors"]
                 output("sbatch", "--wait", *small, script, program, *PLATE)
                 self.assertEqual((HOME / "example").read_text(), self.answer)
+
+
+class Sweeps(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.sweep = ["tandem", "sweep", copy_walk(HOME), "--wait"]
+
+    def test_results_are_right_though_a_node_is_lost(self):
+        # Each member takes about a second. There are more than MaxArraySize, so each task has four.
+        steps, seeds, out = 50_000_000, range(1, 21), HOME / "100% lost"
+        settings = ["--set", f"steps={steps}", "--set", "seed={from=1,to=20}"]
+        sweep = cluster.start(*self.sweep, "--out", out, *settings, "--", "--cpus-per-task=2")
+
+        def half_done_task():
+            for task in output("squeue", "--noheader", "--array", "--nodelist=bound", "--format=%K").split():
+                labels = [f"walk-seed={seed}" for seed in seeds[4 * int(task) :][:4]]
+                if 0 < len(set(labels) & set(members_in(out))) < 3:
+                    return task, labels
+            return None
+
+        task, labels = wait_for(half_done_task, "a task to be under way")
+        cluster.lose_node("bound")
+        self.addCleanup(cluster.start_node, "bound")
+        finished = {path: path.stat().st_mtime_ns for path in out.glob("walk*/states.npy")}
+        self.assertLess(len(set(labels) & set(members_in(out))), 4)
+
+        self.assertIn("20 of 20 members have their results", output_of(sweep))
+        check_walks(out, seeds, steps)
+        self.assertEqual({path: path.stat().st_mtime_ns for path in finished}, finished)
+        self.assertEqual([path.name for path in out.glob(".*")], [".slurm"])
+        self.assertEqual(len(list(out.glob(f".slurm/*_{task}.log"))), 1)
+        self.assertTrue(all(map(is_quiet, cluster.nodes)))
+
+    def test_a_cancelled_sweep_goes_on_where_it_stopped(self):
+        out = HOME / "cancelled"
+        sweep = cluster.start(*self.sweep, "--out", out, "--at-once", "1")
+        wait_for(lambda: members_in(out), "the first results")
+        output("scancel", "--name=tandem-sweep")
+        self.assertRegex(finish(sweep).stderr, "only [1-6] of 7 members")
+        missing = 7 - len(members_in(out))
+        self.assertIn(f"runs {missing} of 7", output(*self.sweep, "--out", out))
+        check_walks(out, range(1, 8))
 
 
 if __name__ == "__main__":

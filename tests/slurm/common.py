@@ -2,9 +2,12 @@
 
 import json
 import os
+import shutil
 import subprocess
 import time
 from pathlib import Path
+
+import numpy
 
 BUILD = Path(os.environ["TANDEM_BUILD"])
 SOURCE = Path(__file__).resolve().parents[2]
@@ -41,3 +44,23 @@ def output_of(process):
 def devices_in(listing, kind):
     """From the output of `tandem devices --json`."""
     return [device for device in json.loads(listing)["devices"] if device["kind"] == f"DEVICE_KIND_{kind}"]
+
+
+def copy_walk(folder):
+    """Returns the job file."""
+    shutil.copy(SOURCE / "tests/slurm/walk.cl", folder)
+    return shutil.copy(SOURCE / "tests/slurm/walk.toml", folder)
+
+
+def members_in(folder):
+    return sorted(path.name for path in folder.glob("[!.]*"))
+
+
+def check_walks(folder, seeds, steps=100):
+    """Fails the test unless the folder has the right results of just these members of walk.toml."""
+    factor, modulus = 1664525, 1 << 32
+    numpy.testing.assert_equal(members_in(folder), sorted(f"walk-seed={seed}" for seed in seeds))
+    power = pow(factor, steps, (factor - 1) * modulus)
+    for seed in seeds:
+        expected = [(power * (seed + item) + (power - 1) // (factor - 1)) % modulus for item in range(256)]
+        numpy.testing.assert_array_equal(numpy.load(folder / f"walk-seed={seed}/states.npy"), expected)

@@ -20,4 +20,4 @@ target_link_libraries(tandem
   PRIVATE tandem_administration_service tandem_card_advice tandem_cli_parsers tandem_job_files tandem_service CLI11::CLI11)
 # Nothing here is worth the time that optimising CLI11 takes.
 target_compile_options(tandem PRIVATE -O0)
-target_sources(tandem PRIVATE slurm/commands.cpp slurm/run.cpp)
+target_sources(tandem PRIVATE slurm/arrays.cpp slurm/commands.cpp slurm/run.cpp slurm/sweep.cpp)

@@ -29,13 +29,7 @@ void define_submit(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("submit", "Hand job files to the server, which runs them without you");
   command.callback([options] { submit(*options); });
   command.add_option("FILE", options->files, "Job files, in TOML")->required();
-  // CLI11 would take brackets in a value for a list of its own.
-  command
-      .add_option_function<std::string>(
-          "--set", [options](const std::string& setting) { options->settings.push_back(setting); },
-          "Give a parameter another value, or a list of them to sweep")
-      ->type_name("NAME=VALUE")
-      ->trigger_on_parse();
+  add_set_option(command, options->settings);
   command.add_option("--only", options->only, "Submit just this member, as numbered by --dry-run")
       ->type_name("INDEX")
       ->allow_extra_args(false);
@@ -61,6 +55,16 @@ void define_results(CLI::App& app) {
 }
 
 }  // namespace
+
+void add_set_option(CLI::App& command, std::vector<std::string>& settings) {
+  // CLI11 would take brackets in a value for a list of its own.
+  command
+      .add_option_function<std::string>(
+          "--set", [&settings](const std::string& setting) { settings.push_back(setting); },
+          "Give a parameter another value, or a list of them to sweep")
+      ->type_name("NAME=VALUE")
+      ->trigger_on_parse();
+}
 
 void define_job_commands(CLI::App& app) {
   struct Given {

@@ -2,7 +2,9 @@
 
 #include <CLI/CLI.hpp>
 
+#include "client/cpp/cli/detached/command_line.hpp"
 #include "client/cpp/cli/slurm/run.hpp"
+#include "client/cpp/cli/slurm/sweep.hpp"
 
 namespace tandem::client::cli {
 namespace {
@@ -32,6 +34,21 @@ void define_run(CLI::App& app, const Words& command) {
   });
 }
 
+void define_sweep(CLI::App& app, const Words& sbatch_options) {
+  const auto options = std::make_shared<SweepOptions>();
+  options->sbatch_options = sbatch_options;
+  CLI::App& command = *app.add_subcommand("sweep", "Run job files as a Slurm array, and gather their results");
+  command.footer("Options after -- go to sbatch. Given again, the command submits only what has no results yet.");
+  command.callback([options] { sweep(*options); });
+  command.add_option("FILE", options->files, "Job files, in TOML")->required();
+  command.add_option("--out", options->out, "Gets a folder for each member")->type_name("FOLDER")->required();
+  add_set_option(command, options->settings);
+  const CLI::Validator count = CLI::Range(1, 1'000'000).description("");
+  command.add_option("--per-task", options->per_task, "How many members a task runs")->type_name("N")->check(count);
+  command.add_option("--at-once", options->at_once, "The most tasks that run at a time")->type_name("N")->check(count);
+  command.add_flag("--wait", options->wait, "Return once the array has ended, and fail unless all results are there");
+}
+
 }  // namespace
 
 int define_slurm_commands(CLI::App& app, std::span<char*> words) {
@@ -39,6 +56,7 @@ int define_slurm_commands(CLI::App& app, std::span<char*> words) {
   const auto end = end_of_own(all);
   const Words passed_on(end != all.end() && *end == "--" ? end + 1 : end, all.end());
   define_run(app, passed_on);
+  define_sweep(app, passed_on);
   return static_cast<int>(end - all.begin());
 }
 
