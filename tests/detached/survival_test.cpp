@@ -145,12 +145,12 @@ TEST(Survival, InABackupThatIsTakenWhileJobsRun) {
   later.await_progress(endless, 2);
 }
 
-/// A file system of 64 MiB that only this process and its children see.
+/// A file system of 160 MiB that only this process and its children see.
 class SmallDisk {
  public:
   SmallDisk()
       : is_mounted_(unshare(CLONE_NEWNS) == 0 && mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr) == 0 &&
-                    mount("small", path().c_str(), "tmpfs", 0, "size=64m,mode=755") == 0) {}
+                    mount("small", path().c_str(), "tmpfs", 0, "size=160m,mode=755") == 0) {}
   SmallDisk(const SmallDisk&) = delete;
   ~SmallDisk() { umount2(path().c_str(), MNT_DETACH); }
 
@@ -178,7 +178,7 @@ TEST(Survival, OfADiskThatFills) {
   const std::string spare = desk.submit("stir.toml");
   desk.must({"wait", done, spare});
 
-  desk.write("huge", random_words(10'000'000, 1));
+  desk.write("huge", random_words(12'000'000, 1));
   EXPECT_THAT(desk.tandem({"submit", "stir.toml", "--set", "input=huge"}).errors, HasSubstr("the node's disk is full"));
 
   const Words large = random_words(2'000'000, 2);
@@ -201,6 +201,11 @@ TEST(Survival, OfADiskThatFills) {
 
   disk.clear();
   EXPECT_TRUE(desk.result(waiting) == stirred(large, 0));
+
+  disk.fill();
+  desk.must({"remove", waiting});
+  EXPECT_TRUE(eventually([&] { return fs::space(disk.path()).available > 8'000'000; }));
+  EXPECT_EQ(desk.result(done), stirred(desk.input, 0));
   EXPECT_EQ(ask_sqlite(daemon.state_folder() / "journal.db", "PRAGMA integrity_check"), "ok\n");
 }
 

@@ -12,6 +12,8 @@ using namespace std::chrono_literals;
 /// For this long an executor goes on to further jobs of its kin, out of their turn. Starting one takes a hundredth of
 /// that.
 constexpr auto executor_turn = 2s;
+/// How long it waits for one, as from a program that submits in a loop.
+constexpr auto executor_patience = 100ms;
 constexpr auto retry_pause = 1s;
 /// The time of day can be set.
 constexpr std::chrono::seconds longest_sleep = 1h;
@@ -31,9 +33,9 @@ JobQueue::~JobQueue() {
 
 void JobQueue::note_change() {
   dispatch_due_ = true;
-  ++endings_;
+  ++changes_;
   dispatch_wanted_.notify_one();
-  job_ended_.notify_all();
+  changed_.notify_all();
 }
 
 void JobQueue::reconsider() {
@@ -139,16 +141,31 @@ std::set<std::uint64_t> JobQueue::taken() const {
   return ids;
 }
 
+std::optional<ReadyJob> JobQueue::await_kin(const ReadyJob& done, Clock::time_point turn_end,
+                                            std::unique_lock<std::mutex>& lock) {
+  const Clock::time_point deadline = std::min(turn_end, Clock::now() + executor_patience);
+  while (!stopping_ && Clock::now() < deadline && jobs_.draining().empty()) {
+    if (std::optional<ReadyJob> next = journal_.next_of_kin(done.kin, taken())) {
+      return next;
+    }
+    // Another kind of job may be waiting for this place.
+    if (journal_.next_of_owner(done.owner.key, taken())) {
+      break;
+    }
+    changed_.wait_until(lock, deadline);
+  }
+  return std::nullopt;
+}
+
 void JobQueue::work(Slot& slot, ReadyJob job) {
   Runner& runner = *slot.runner;
   const Clock::time_point turn_end = Clock::now() + executor_turn;
   RunOutcome outcome{RunOutcome::interrupted};
   try {
     while ((outcome = runner.run(job)).kind == RunOutcome::succeeded) {
-      const std::scoped_lock lock(mutex_);
-      const bool goes_on = !stopping_ && Clock::now() < turn_end && jobs_.draining().empty();
-      std::optional<ReadyJob> next = goes_on ? journal_.next_of_kin(job.kin, taken()) : std::nullopt;
+      std::unique_lock lock(mutex_);
       note_change();
+      std::optional<ReadyJob> next = await_kin(job, turn_end, lock);
       if (!next) {
         break;
       }
@@ -207,13 +224,13 @@ std::optional<std::string> JobQueue::live_log(std::uint64_t job, std::size_t off
 
 void JobQueue::wait_until(Clock::time_point deadline, const std::function<bool()>& done) {
   for (std::unique_lock lock(mutex_); !stopping_;) {
-    const std::uint64_t seen = endings_;
+    const std::uint64_t seen = changes_;
     lock.unlock();
     if (done() || Clock::now() >= deadline) {
       return;
     }
     lock.lock();
-    job_ended_.wait_until(lock, deadline, [&] { return endings_ != seen; });
+    changed_.wait_until(lock, deadline, [&] { return changes_ != seen; });
   }
 }
 

@@ -52,6 +52,8 @@ class JobQueue {
   // These need the mutex.
   Clock::time_point start_jobs();
   void start_jobs_of(const std::string& owner);
+  std::optional<ReadyJob> await_kin(const ReadyJob& done, Clock::time_point turn_end,
+                                    std::unique_lock<std::mutex>& lock);
   [[nodiscard]] std::size_t most_running(const User& owner) const;
   [[nodiscard]] std::set<std::uint64_t> taken() const;
   void note_change();
@@ -63,11 +65,11 @@ class JobQueue {
 
   mutable std::mutex mutex_;
   std::condition_variable dispatch_wanted_;
-  std::condition_variable job_ended_;
+  std::condition_variable changed_;
   bool dispatch_due_ = true;
   bool tidying_due_ = true;
   bool stopping_ = false;
-  std::uint64_t endings_ = 0;
+  std::uint64_t changes_ = 0;
   std::list<Slot> slots_;
   /// By the users' keys.
   std::map<std::string, Pause> pauses_;

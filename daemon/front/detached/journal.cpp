@@ -109,7 +109,7 @@ Journal::Journal(const std::filesystem::path& file, const std::string& boot) : f
     return;
   }
   // A confined job cannot kill the daemon, but one that hangs a GPU may take the machine down each time.
-  file_.write_in_need([&](Database& database) {
+  file_.write_in_need(power_cut, [&](Database& database) {
     for (const std::uint64_t id : running) {
       same_boot ? queue_again(database, id, RunOutcome::interrupted, "it is to run again: the daemon died")
                 : queue_again(database, id, RunOutcome::mishap, "the machine went down");
@@ -200,11 +200,12 @@ StoredContent Journal::result(const User& user, const v1::ResultOf& result) {
 }
 
 void Journal::cancel(std::uint64_t id, const std::string& reason) {
-  file_.write_in_need([&](Database& database) { records::end_badly(database, id, v1::JOB_STATE_CANCELLED, reason); });
+  file_.write_in_need(power_cut,
+                      [&](Database& database) { records::end_badly(database, id, v1::JOB_STATE_CANCELLED, reason); });
 }
 
 void Journal::remove(const User& user, std::span<const std::uint64_t> ids) {
-  file_.write_in_need([&](Database& database) {
+  file_.write_in_need(power_cut, [&](Database& database) {
     for (const std::uint64_t id : ids) {
       if (const auto state = records::find_state(database, user, id); state >= v1::JOB_STATE_SUCCEEDED) {
         database.change("DELETE FROM jobs WHERE id = ?", id);
@@ -283,6 +284,7 @@ void Journal::finish(const ReadyJob& job, const RunOutcome& outcome) {
   };
   // If a power cut takes the record, the job runs again.
   file_.write(crash, record);
+  file_.settle();
 }
 
 // ----------------------------------------------------------------------------------------------------------- Upkeep
@@ -300,7 +302,7 @@ std::map<v1::JobState, std::uint64_t> Journal::counts() {
 bool Journal::tidy(std::chrono::seconds keep_time) {
   const std::int64_t now = std::time(nullptr);
   bool busy = false;
-  file_.write_in_need([&](Database& database) {
+  file_.write_in_need(crash, [&](Database& database) {
     contents::give_up_idle(database, "", now - idle_upload_seconds);
     busy = contents::sweep(database) ||
            database.change("DELETE FROM jobs WHERE id IN (SELECT id FROM jobs WHERE ended > 0 AND ended <= ? LIMIT 64)",

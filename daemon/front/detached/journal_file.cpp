@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include "daemon/front/log.hpp"
 #include "support/descriptor.hpp"
 
 namespace tandem::daemon {
@@ -13,16 +14,15 @@ namespace fs = std::filesystem;
 /// "Tndm".
 constexpr std::uint64_t application_id = 0x546e646d;
 constexpr std::uint64_t reserve_bytes = std::uint64_t{4} << 20;
-/// The write-ahead log's usual size, and more.
-constexpr std::uint64_t margin_bytes = std::uint64_t{16} << 20;
+/// For the write-ahead log, and for what it adds to the file at its next checkpoint.
+constexpr std::uint64_t margin_bytes = std::uint64_t{80} << 20;
 
-// The first two take effect only in a new file. Debian's SQLite would overwrite all that is deleted.
+constexpr const char* layout = "PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL";
+// Debian's SQLite would overwrite all that is deleted.
 constexpr const char* settings = R"(
-PRAGMA page_size = 16384;
-PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
-PRAGMA wal_autocheckpoint = 256;
-PRAGMA journal_size_limit = 8388608;
+PRAGMA wal_autocheckpoint = 2048;
+PRAGMA journal_size_limit = 41943040;
 PRAGMA secure_delete = OFF;
 PRAGMA temp_store = MEMORY;
 )";
@@ -153,6 +153,8 @@ JournalFile::JournalFile(fs::path file) : file_(std::move(file)), reserve_(file_
     try {
       open();
     } catch (const DatabaseError& error) {
+      // Closing it may take whatever room there is.
+      database_.reset();
       if (!error.disk_is_full() || !give_up_reserve()) {
         throw;
       }
@@ -172,6 +174,9 @@ void JournalFile::open() {
   if (const std::uint64_t version = database.number("PRAGMA user_version"); version > format_version) {
     throw DatabaseError(fmt::format("it is of version {}, but this daemon reads version {}", version, format_version),
                         false);
+  }
+  if (is_new) {
+    database.execute(layout);
   }
   database.execute(settings);
   if (is_new) {
@@ -193,15 +198,37 @@ void JournalFile::write(Database::Outlasts outlasts, const Body& body) {
   database_->transaction(outlasts, [&] { body(*database_); });
 }
 
-void JournalFile::write_in_need(const Body& body) {
+void JournalFile::write_in_need(Database::Outlasts outlasts, const Body& body) {
   try {
-    write(Database::Outlasts::power_cut, body);
+    write(outlasts, body);
   } catch (const DatabaseError& error) {
-    if (!error.disk_is_full() || !give_up_reserve()) {
+    if (!error.disk_is_full()) {
       throw;
     }
-    write(Database::Outlasts::power_cut, body);
+    checkpoint();
+    give_up_reserve();
+    write(outlasts, body);
   }
+}
+
+void JournalFile::settle() {
+  if (std::error_code unknown; bytes() > fs::file_size(file_, unknown) + reserve_bytes / 4) {
+    checkpoint();
+  }
+}
+
+/// The write-ahead log then starts again, in the room that it has.
+void JournalFile::checkpoint() {
+  try {
+    read([](Database& database) { database.execute("PRAGMA wal_checkpoint(PASSIVE)"); });
+  } catch (const DatabaseError& error) {
+    log_warning(std::string("the journal's log is not folded into its file: ") + error.what());
+  }
+}
+
+std::uint64_t JournalFile::bytes() {
+  const std::scoped_lock lock(mutex_);
+  return database_->number("PRAGMA page_count") * database_->number("PRAGMA page_size");
 }
 
 bool JournalFile::give_up_reserve() const {
@@ -224,17 +251,20 @@ void JournalFile::require_room(std::uint64_t bytes) const {
 }
 
 bool JournalFile::shrink() {
-  const std::scoped_lock lock(mutex_);
-  if (database_->number("PRAGMA freelist_count") == 0) {
-    return false;
+  std::uint64_t unused_pages = 0;
+  bool shrank = false;
+  write_in_need(Database::Outlasts::crash, [&](Database& database) {
+    shrank = database.number("PRAGMA freelist_count") > 0;
+    if (shrank) {
+      database.execute("PRAGMA incremental_vacuum(64)");
+      unused_pages = database.number("PRAGMA freelist_count");
+    }
+  });
+  if (shrank && unused_pages == 0) {
+    // The file is cut only by a checkpoint.
+    checkpoint();
   }
-  database_->transaction(Database::Outlasts::crash, [&] { database_->execute("PRAGMA incremental_vacuum(64)"); });
-  if (database_->number("PRAGMA freelist_count") > 0) {
-    return true;
-  }
-  // The file is cut only by a checkpoint.
-  database_->execute("PRAGMA wal_checkpoint(PASSIVE)");
-  return false;
+  return unused_pages > 0;
 }
 
 }  // namespace tandem::daemon

@@ -21,17 +21,20 @@ class JournalFile {
   void write(Database::Outlasts outlasts, const Body& body);
   /// For a small write that frees room, or that a user needs in order to. It succeeds even on a full disk, by giving
   /// up a file that is kept for that purpose. `body` may be called twice.
-  void write_in_need(const Body& body);
+  void write_in_need(Database::Outlasts outlasts, const Body& body);
 
   /// Throws unless the disk has room for so many more bytes, and a margin. Call it inside a body or outside.
   void require_room(std::uint64_t bytes) const;
+  /// After much has been written: takes the room that the file is going to need, before something else does.
+  void settle();
   /// Gives some unused pages back to the file system. Returns whether more are left.
   bool shrink();
-  [[nodiscard]] std::uint64_t bytes_on_disk() const { return std::filesystem::file_size(file_); }
+  std::uint64_t bytes();
   [[nodiscard]] std::uint64_t free_bytes() const { return std::filesystem::space(file_).available; }
 
  private:
   void open();
+  void checkpoint();
   bool give_up_reserve() const;
 
   const std::filesystem::path file_;

@@ -181,6 +181,7 @@ v1::SubmitResponse Journal::submit(const User& user, const v1::SubmitRequest& re
     // A repeated call changes nothing else, yet the daemon may have died before the first was safe on disk.
     database.change("UPDATE node SET submissions = submissions + 1");
   });
+  file_.settle();
   return response;
 }
 

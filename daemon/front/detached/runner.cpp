@@ -42,6 +42,7 @@ RunOutcome Runner::run(const ReadyJob& job) {
   if (const auto driver = running_driver(job.id)) {
     outcome.progress = driver->progress();
     outcome.log = driver->log();
+    driver->executor().end_detached();
   }
   try {
     persist([&] { journal_.finish(job, outcome); });

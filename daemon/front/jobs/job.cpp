@@ -142,7 +142,7 @@ v1::JobInfo Job::info() {
   if (!connected || paused_since_) {
     info.set_state(connected ? "paused" : "disconnected");
   } else {
-    info.set_state(running || detached_ ? "running" : "idle");
+    info.set_state(running || runs_detached_ ? "running" : "idle");
   }
   return info;
 }
@@ -167,7 +167,13 @@ void Job::set_paused(bool paused) {
 void Job::begin_detached(std::uint64_t id, const std::string& name) {
   const std::scoped_lock lock(mutex_);
   detached_ = {id, name};
+  runs_detached_ = true;
   paused_time_ = paused_since_.value_or(Clock::now()) - opened_;
+}
+
+void Job::end_detached() {
+  const std::scoped_lock lock(mutex_);
+  runs_detached_ = false;
 }
 
 void Job::review() {

@@ -77,6 +77,8 @@ class Job {
   void set_paused(bool paused);
   /// From now on it is listed as this detached job, whose time counts from here.
   void begin_detached(std::uint64_t id, const std::string& name);
+  /// It is then idle, until it begins another.
+  void end_detached();
   /// Looks the owner up again soon, and ends the job if they have lost their access or it is past a new limit.
   void review();
 
@@ -127,6 +129,7 @@ class Job {
   Clock::duration paused_time_{0};
   /// The id and name of the detached job that it runs.
   std::optional<std::pair<std::uint64_t, std::string>> detached_;
+  bool runs_detached_ = false;
   Clock::time_point resumed_ = opened_;
 };
 

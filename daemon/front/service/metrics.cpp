@@ -99,7 +99,7 @@ void report_journal(Journal& journal, Report& report) {
     const auto state = static_cast<v1::JobState>(number);
     report.sample(counts[state], {{"state", name_of(state)}});
   }
-  report.gauge("tandem_journal_bytes", "The size of the journal's file.").sample(journal.file().bytes_on_disk());
+  report.gauge("tandem_journal_bytes", "The size of the journal.").sample(journal.file().bytes());
   report.gauge("tandem_journal_free_bytes", "Free space on the journal's disk.").sample(journal.file().free_bytes());
 }
 
