@@ -2,9 +2,11 @@
 
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <deque>
 #include <vector>
 
 #include "support/error.hpp"
@@ -117,15 +119,31 @@ void Forwarder::accept_connections() {
 }
 
 void Forwarder::pass_on(int from, int to) {
+  using Clock = std::chrono::steady_clock;
   std::vector<char> piece(std::size_t{64} << 10);
-  for (ssize_t bytes = 0; (bytes = TEMP_FAILURE_RETRY(recv(from, piece.data(), piece.size(), 0))) > 0;) {
+  std::deque<std::pair<Clock::time_point, std::string>> under_way;
+  for (;;) {
+    if (!under_way.empty()) {
+      const auto& [due, data] = under_way.front();
+      const std::int64_t left = std::chrono::nanoseconds(due - Clock::now()).count();
+      const timespec patience{left / 1'000'000'000, left % 1'000'000'000};
+      if (pollfd source{from, POLLIN, 0}; left <= 0 || ppoll(&source, 1, &patience, nullptr) == 0) {
+        if (std::cmp_not_equal(send(to, data.data(), data.size(), MSG_NOSIGNAL), data.size())) {
+          break;
+        }
+        under_way.pop_front();
+        continue;
+      }
+    }
+    const ssize_t bytes = TEMP_FAILURE_RETRY(recv(from, piece.data(), piece.size(), 0));
+    if (bytes <= 0) {
+      break;
+    }
     const std::uint64_t total = bytes_forwarded_ += bytes;
     if (std::uint64_t limit = cut_at_; total >= limit && cut_at_.compare_exchange_strong(limit, UINT64_MAX)) {
       cut();
     }
-    if (send(to, piece.data(), bytes, MSG_NOSIGNAL) != bytes) {
-      break;
-    }
+    under_way.emplace_back(Clock::now() + delay_.load(), std::string(piece.data(), bytes));
   }
   shutdown(to, SHUT_RDWR);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <list>
 #include <mutex>
@@ -34,6 +35,8 @@ class Forwarder {
   void cut_after(std::uint64_t bytes);
   void restore();
   [[nodiscard]] bool is_cut() const;
+  /// From now on, bytes take this long in each direction, however many are under way.
+  void delay(std::chrono::microseconds one_way) { delay_ = one_way; }
   [[nodiscard]] std::uint64_t bytes_forwarded() const { return bytes_forwarded_; }
 
  private:
@@ -51,6 +54,7 @@ class Forwarder {
   const support::Descriptor listener_;
   std::atomic<std::uint64_t> bytes_forwarded_ = 0;
   std::atomic<std::uint64_t> cut_at_ = UINT64_MAX;
+  std::atomic<std::chrono::microseconds> delay_{};
   mutable std::mutex mutex_;
   bool cut_ = false;
   std::list<Connection> connections_;
