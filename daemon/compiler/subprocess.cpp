@@ -14,6 +14,7 @@
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/message_socket.hpp"
+#include "support/open_descriptors.hpp"
 #include "wire/limits.hpp"
 
 namespace tandem::daemon {
@@ -57,7 +58,7 @@ kernels::CompileResponse compile_in_time(CompileFunction compile, const kernels:
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   dup2(messages, STDERR_FILENO);
   dup2(socket, socket_number);
-  closefrom(socket_number + 1);
+  support::close_descriptors_from(socket_number + 1);
   limit_this_process(limits, background);
   for (kernels::CompileRequest request; support::receive_message(socket_number, request, max_request_bytes);) {
     support::send_message(socket_number, compile_in_time(compile, request, limits.processor_time));

@@ -24,6 +24,7 @@
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/message_socket.hpp"
+#include "support/open_descriptors.hpp"
 
 namespace tandem::daemon {
 namespace {
@@ -291,7 +292,7 @@ void serve_launches(const LauncherSettings& settings, const Cgroup& cgroups, int
     const int lock = check_errno(fcntl(settings.state_lock, F_DUPFD, state_lock + 1), "cannot keep the state's lock");
     check_errno(dup2(control, control_socket), "cannot move the control socket");
     check_errno(dup3(lock, state_lock, O_CLOEXEC), "cannot keep the state's lock");
-    closefrom(state_lock + 1);
+    support::close_descriptors_from(state_lock + 1);
     for (Service service(settings, cgroups); service.step();) {
     }
   } catch (const std::exception& error) {

@@ -5,6 +5,7 @@
 
 #include <csignal>
 #include <cstring>
+#include <map>
 
 #include "support/message_socket.hpp"
 
@@ -63,9 +64,12 @@ std::string describe(const WorkerExit& exit) {
   if (exit.signal() == 0) {
     return fmt::format("exited with status {}", exit.status());
   }
-  const char* name = sigabbrev_np(exit.signal());
-  return name == nullptr ? fmt::format("was killed by signal {}", exit.signal())
-                         : fmt::format("was killed by SIG{} ({})", name, sigdescr_np(exit.signal()));
+  static const std::map<int, std::string> names = {{SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},
+                                                   {SIGILL, "SIGILL"},   {SIGKILL, "SIGKILL"}, {SIGSEGV, "SIGSEGV"},
+                                                   {SIGSYS, "SIGSYS"},   {SIGTERM, "SIGTERM"}, {SIGTRAP, "SIGTRAP"}};
+  const int signal = exit.signal();
+  return fmt::format("was killed by {} ({})",
+                     names.contains(signal) ? names.at(signal) : fmt::format("signal {}", signal), strsignal(signal));
 }
 
 }  // namespace tandem::daemon

@@ -271,9 +271,10 @@ TEST_F(PrivateDaemon, AFolderThatOthersCanEnterIsRefused) {
 }
 
 TEST_F(PrivateDaemon, AFailureToStartQuotesItsLog) {
-  // An installation whose daemon only complains.
+  // An installation that has no daemon, and then one that only complains.
   fs::create_directory(home.path() / "bin");
   fs::copy_file(test::built("bin/tandem"), home.path() / "bin/tandem");
+  EXPECT_THAT(test::run({home.path() / "bin/tandem", "devices"}), FailsWith("install Tandem's daemon"));
   fs::permissions(home.write("bin/tandemd", "#!/bin/sh\necho out of order >&2\n"), fs::perms::owner_all);
   const Outcome outcome = test::run({home.path() / "bin/tandem", "devices"});
   ASSERT_THAT(outcome, FailsWith("out of order"));

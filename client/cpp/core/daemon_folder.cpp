@@ -19,6 +19,7 @@
 #include "support/exec_list.hpp"
 #include "support/files.hpp"
 #include "support/hash.hpp"
+#include "support/open_descriptors.hpp"
 
 namespace tandem::client {
 namespace {
@@ -49,7 +50,7 @@ std::vector<std::string> environment_with(const std::vector<std::string>& change
 /// settings. Returns a pipe to the command's standard input, which breaks when it exits.
 Descriptor spawn_detached(std::vector<std::string> command, const std::vector<std::string>& variables,
                           const fs::path& log) {
-  command.insert(command.begin(), {"sh", "-c", R"(exec 3<&0; "$@" <&3 3<&- &)", "sh"});
+  command.insert(command.begin(), {"sh", "-c", R"(cd /; exec 3<&0; "$@" <&3 3<&- &)", "sh"});
   const std::vector<char*> arguments = support::exec_list(command);
   const std::vector<std::string> environment = environment_with(variables);
 
@@ -63,8 +64,9 @@ Descriptor spawn_detached(std::vector<std::string> command, const std::vector<st
   posix_spawn_file_actions_adddup2(&files, input.get(), STDIN_FILENO);
   posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, 0600);
   posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
-  posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
-  posix_spawn_file_actions_addchdir_np(&files, "/");
+  for (const int number : support::open_descriptors(STDERR_FILENO + 1)) {
+    posix_spawn_file_actions_addclose(&files, number);
+  }
 
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -164,6 +166,11 @@ bool DaemonFolder::listens() const {
 
 void DaemonFolder::start(const std::vector<std::string>& arguments, const std::vector<std::string>& variables) const {
   const fs::path program = support::installation_root() / "bin" / "tandemd";
+  if (!fs::exists(program)) {
+    throw std::runtime_error(
+        fmt::format("there is no {}; install Tandem's daemon, or name a server with TANDEM_PROFILE or `tandem login`",
+                    program.string()));
+  }
   check_errno(access(program.c_str(), X_OK), "cannot run " + program.string());
   // It has one user, and the cgroup that it starts in is that of some other program.
   std::vector<std::string> command = {
