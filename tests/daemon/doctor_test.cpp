@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "client/cpp/cli/doctor/advice.hpp"
+#include "client/cpp/cli/doctor/platform.hpp"
 #include "tests/harness/daemon.hpp"
 
 namespace tandem::test {
@@ -143,6 +144,17 @@ TEST_F(Doctor, NamesAMissingOrWrongKernelDriver) {
   add({0x7fff, 0}, "vfio-pci");
   EXPECT_THAT(problems(0), ElementsAre(HasSubstr("modprobe amdgpu")));
   EXPECT_THAT(problems(1), ElementsAre(HasSubstr("the kernel driver vfio-pci has it")));
+}
+
+TEST(Platform, MustNotBeOlderThanTheMinimum) {
+  const auto is_named = [](const char* text) { return testing::Field(&cli::Problem::cause, HasSubstr(text)); };
+  EXPECT_THAT(cli::problems_of(cli::this_platform()), IsEmpty());
+  EXPECT_THAT(cli::problems_of({"4.18.0-553.el8_10.x86_64", "2.28"}), IsEmpty());
+  EXPECT_THAT(cli::problems_of({"4.17.0", "2.100"}), IsEmpty());
+  EXPECT_THAT(cli::problems_of({"10.0", "3.0"}), IsEmpty());
+  EXPECT_THAT(cli::problems_of({"4.9.337", "2.28"}), ElementsAre(is_named("Linux 4.17 or later")));
+  EXPECT_THAT(cli::problems_of({"3.10.0-1160.el7.x86_64", "2.17"}),
+              ElementsAre(is_named("has 3.10.0-1160.el7"), is_named("glibc 2.28 or later")));
 }
 
 TEST_F(Doctor, ReportsCardsOverridesAndTheServer) {

@@ -2,7 +2,7 @@ find_library(LIBCSV csv REQUIRED)
 
 tandem_library(tandem_cli_parsers SOURCES expiry.cpp roster.cpp PRIVATE ${LIBCSV} fmt::fmt)
 
-tandem_library(tandem_card_advice SOURCES doctor/advice.cpp doctor/machine.cpp PRIVATE fmt::fmt)
+tandem_library(tandem_card_advice SOURCES doctor/advice.cpp doctor/machine.cpp doctor/platform.cpp PRIVATE fmt::fmt)
 target_compile_options(tandem_card_advice PRIVATE -O0)
 
 tandem_library(tandem_job_files

@@ -1,7 +1,6 @@
 #include "client/cpp/cli/doctor/doctor.hpp"
 
 #include <fmt/core.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 
 #include "client/cpp/cli/administration.hpp"
 #include "client/cpp/cli/doctor/connection_trouble.hpp"
+#include "client/cpp/cli/doctor/platform.hpp"
 #include "client/cpp/cli/doctor/self_test.hpp"
 #include "client/cpp/cli/table.hpp"
 #include "client/cpp/core/progress.hpp"
@@ -21,6 +21,14 @@ constexpr std::chrono::seconds self_test_patience{50};
 class Doctor {
  public:
   [[nodiscard]] std::size_t problems() const { return problems_; }
+
+  void examine_platform() {
+    const Platform platform = this_platform();
+    fmt::print("Tandem {} on Linux {} with glibc {}\n", TANDEM_VERSION, platform.kernel, platform.glibc);
+    for (const Problem& problem : problems_of(platform)) {
+      report(problem);
+    }
+  }
 
   void examine_server() {
     std::optional<Server> chosen;
@@ -137,10 +145,8 @@ class Doctor {
 }  // namespace
 
 void doctor(const DoctorOptions& options) {
-  utsname system{};
-  uname(&system);
-  fmt::print("Tandem {} on {} {}\n", TANDEM_VERSION, system.sysname, system.release);
   Doctor doctor;
+  doctor.examine_platform();
   doctor.examine_server();
   doctor.examine_cards(options.root);
   if (options.self_test) {
