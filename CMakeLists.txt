@@ -1,20 +1,33 @@
 cmake_minimum_required(VERSION 3.25)
 project(Tandem VERSION 0.1.0 LANGUAGES C CXX)
 
+include(CMakeDependentOption)
+option(TANDEM_DAEMON "Build the daemon beside the client" ${PROJECT_IS_TOP_LEVEL})
+cmake_dependent_option(TANDEM_TESTS "Build the tests, examples and benchmarks, and treat warnings as errors" ON
+  "TANDEM_DAEMON;PROJECT_IS_TOP_LEVEL" OFF)
+
 include(cmake/Settings.cmake)
 include(cmake/Targets.cmake)
 
 add_subdirectory(support)
 add_subdirectory(proto)
-add_subdirectory(scheduler)
-add_subdirectory(kernels)
-add_subdirectory(daemon)
+if(TANDEM_DAEMON)
+  add_subdirectory(scheduler)
+  add_subdirectory(kernels)
+  add_subdirectory(daemon)
+endif()
 add_subdirectory(client/cpp)
-add_subdirectory(examples)
-add_subdirectory(bench)
-include(cmake/Install.cmake)
 
-enable_testing()
-add_subdirectory(tests)
+include(cmake/Package.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Install.cmake)
+endif()
+
+if(TANDEM_TESTS)
+  add_subdirectory(examples)
+  add_subdirectory(bench)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
 
 include(cmake/Precompiled.cmake)

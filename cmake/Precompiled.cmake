@@ -1,6 +1,6 @@
 # With TANDEM_PRECOMPILE, which needs clang, the third-party headers that most files include are parsed once. That halves
 # a cold build. clang-tidy does without them, so it still notices a missing #include.
-option(TANDEM_PRECOMPILE "Precompile third-party headers" OFF)
+cmake_dependent_option(TANDEM_PRECOMPILE "Precompile third-party headers" OFF TANDEM_DAEMON OFF)
 if(NOT TANDEM_PRECOMPILE)
   return()
 endif()
@@ -13,7 +13,14 @@ set(llvm_headers
   llvm/Analysis/LoopInfo.h llvm/Analysis/ValueTracking.h llvm/IR/IRBuilder.h llvm/IR/InstIterator.h
   llvm/IR/IntrinsicInst.h llvm/IR/Module.h llvm/IR/PatternMatch.h llvm/Target/TargetMachine.h
   llvm/Transforms/Utils/Cloning.h)
-set(unoptimised_headers fstream random gmock/gmock.h)
+set(unoptimised_headers fstream random)
+if(TANDEM_TESTS)
+  list(APPEND unoptimised_headers gmock/gmock.h)
+endif()
+
+# Some builds of gRPC ask to compile with -pthread, which glibc does not need and the headers would then not match.
+list(REMOVE_ITEM grpc_CFLAGS_OTHER -pthread)
+set_property(TARGET PkgConfig::grpc PROPERTY INTERFACE_COMPILE_OPTIONS ${grpc_CFLAGS_OTHER})
 
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/empty.cpp CONTENT "")
 foreach(kind plain llvm unoptimised)
@@ -27,8 +34,6 @@ foreach(kind plain llvm unoptimised)
 endforeach()
 target_link_libraries(precompiled_llvm PRIVATE tandem_llvm)
 target_compile_options(precompiled_unoptimised PRIVATE -O0)
-find_package(GTest REQUIRED)
-target_link_libraries(precompiled_unoptimised PRIVATE GTest::gmock)
 
 # Gives each target in a folder and below it the headers of KIND, or those for tests if it is not optimised.
 function(precompile_in folder kind)
@@ -53,6 +58,10 @@ function(precompile_in folder kind)
 endfunction()
 
 precompile_in(kernels llvm)
-foreach(folder client/cpp daemon tests)
-  precompile_in(${folder} plain)
-endforeach()
+precompile_in(client/cpp plain)
+precompile_in(daemon plain)
+if(TANDEM_TESTS)
+  find_package(GTest REQUIRED)
+  target_link_libraries(precompiled_unoptimised PRIVATE GTest::gmock)
+  precompile_in(tests plain)
+endif()

@@ -1,5 +1,6 @@
 find_library(CLANG_LIBRARY clang-cpp HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
 find_library(SPIRV_TOOLS_LIBRARY SPIRV-Tools REQUIRED)
+# A path that is given may also start from the installation's root.
 find_program(SPIRV_TRANSLATOR llvm-spirv-15 PATHS /usr/bin NO_DEFAULT_PATH REQUIRED)
 
 tandem_library(tandem_frontend

@@ -104,7 +104,7 @@ std::string translate_to_bitcode(const SpirvModule& module) {
   llvm::raw_fd_ostream(input.descriptor.get(), /*shouldClose=*/false) << bytes_of(module);
   std::string problem;
   const int status = llvm::sys::ExecuteAndWait(
-      TANDEM_SPIRV_TRANSLATOR,
+      (support::installation_root() / TANDEM_SPIRV_TRANSLATOR).native(),
       {"llvm-spirv", "-r", "--spirv-target-env=CL2.0", "--spirv-gen-kernel-arg-name-md",
        "--preserve-ocl-kernel-arg-type-metadata-through-string", input.path, "-o", output.path},
       llvm::ArrayRef<llvm::StringRef>{"LLVM_DISABLE_SYMBOLIZATION=1"}, {"", messages.path, messages.path}, 0, 0,

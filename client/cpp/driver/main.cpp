@@ -75,7 +75,7 @@ class Clang {
     }
     support::replace_file(file, text, 0600, false);
 
-    std::string program = TANDEM_CLANG;
+    std::string program = support::installation_root() / TANDEM_CLANG;
     std::string argument = "@" + file.string();
     const std::array<char*, 3> words{program.data(), argument.data(), nullptr};
     posix_spawn_file_actions_t actions;

@@ -1,7 +1,5 @@
-find_package(OpenCL REQUIRED)
-
 add_library(tandem_opencl_headers INTERFACE)
-target_include_directories(tandem_opencl_headers SYSTEM INTERFACE ${OpenCL_INCLUDE_DIRS})
+target_include_directories(tandem_opencl_headers SYSTEM INTERFACE ${OPENCL_HEADERS})
 target_compile_definitions(tandem_opencl_headers INTERFACE CL_TARGET_OPENCL_VERSION=300)
 target_compile_options(tandem_opencl_headers INTERFACE -Wno-deprecated-declarations)
 
@@ -15,10 +13,14 @@ set_target_properties(tandem_opencl PROPERTIES
 # The library is loaded into programs that have a gRPC of their own, so it carries its copy inside and shows only its
 # entry points. The archives come first, which leaves their shared twins unneeded. Debian's archives of protobuf, Abseil
 # and RE2 cannot go into a shared library, so those stay dependencies, which the loader keeps in this library's scope.
-set(grpc_archives grpc++ grpc gpr upb address_sorting)
-list(TRANSFORM grpc_archives REPLACE "(.+)" "-l:lib\\1.a")
+# Where gRPC has no archives, it is such a dependency too.
+if(EXISTS ${grpc_LIBDIR}/libgrpc.a)
+  set(grpc_archives grpc++ grpc gpr upb address_sorting)
+  list(TRANSFORM grpc_archives REPLACE "(.+)" "-l:lib\\1.a")
+  set(needs_of_archives ${grpc_STATIC_LIBRARIES})
+endif()
 target_link_libraries(tandem_opencl PRIVATE ${grpc_archives} tandem_client_core tandem_opencl_headers
-  ${grpc_STATIC_LIBRARIES})
+  ${needs_of_archives})
 # Its threads outlive any dlclose.
 target_link_options(tandem_opencl PRIVATE
   -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map -Wl,--gc-sections -Wl,-z,nodelete)

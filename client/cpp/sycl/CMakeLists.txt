@@ -5,7 +5,9 @@ add_library(tandem_sycl SHARED
   graph/api.cpp graph/buffer_history.cpp graph/capture.cpp graph/executable.cpp graph/frame_stream.cpp
   graph/modifiable.cpp graph/parts.cpp graph/print.cpp graph/step.cpp
   detached/job.cpp detached/snapshot.cpp detached/submission.cpp)
-set_target_properties(tandem_sycl PROPERTIES OUTPUT_NAME tandem-sycl)
+# The headers hold much of the implementation, so a program fits only the library of its own minor version.
+set_target_properties(tandem_sycl PROPERTIES
+  OUTPUT_NAME tandem-sycl SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_include_directories(tandem_sycl PUBLIC include)
 target_link_libraries(tandem_sycl PRIVATE tandem_client_detached fmt::fmt)
 # Programs see SYCL and nothing of the client core, and calls within the library are direct.
