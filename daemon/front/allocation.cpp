@@ -84,7 +84,11 @@ Allocation::Allocation() {
   }
   keep_to_processors(slurm::number("SLURM_CPUS_ON_NODE"));
   const auto variable = slurm::leading_gpu_variable();
-  const std::string gpus = variable ? slurm::variable(*variable) : gpus_by_slurms_own_numbers();
+  std::string gpus = variable ? slurm::variable(*variable) : gpus_by_slurms_own_numbers();
+  // How users and older versions of Slurm say "none". They must not count as one GPU.
+  if (gpus == "-1" || gpus == "NoDevFiles") {
+    gpus.clear();
+  }
   if (variable) {
     gpu_variables_ = driver_variables(gpus);
   }

@@ -118,7 +118,8 @@ class Cluster:
     def _start_head(self):
         munge = SHARED / "munge"
         shell(f"""hostname head; ip link set lo up
-                  ip link add switch type bridge; ip address add {ADDRESSES["head"]}/24 dev switch; ip link set switch up
+                  ip link add switch type bridge; ip link set switch up
+                  ip address add {ADDRESSES["head"]}/24 dev switch
                   mkdir {munge}; mungekey --keyfile {munge}/key
                   munged --key-file {munge}/key --socket {munge}/socket --pid-file {munge}/pid \
                          --log-file {munge}/log --seed-file {munge}/seed""")

@@ -9,7 +9,8 @@ from common import BUILD, CPUS, SOURCE, check_walks, copy_walk, devices_in, fini
 cluster = None
 PLATE = ["200", "400"]
 # Prints a task's server, and that daemon's line about its allocation.
-REPORT = 'tandem devices > /dev/null; echo $TANDEM_SERVER $(grep -o "processors [0-9].*" $(dirname ${TANDEM_SERVER#*:})/*.log)'
+REPORT = """tandem devices > /dev/null
+echo $TANDEM_SERVER $(grep -o "processors [0-9].*" $(dirname ${TANDEM_SERVER#*:})/*.log)"""
 
 
 def setUpModule():

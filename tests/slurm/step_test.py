@@ -173,7 +173,9 @@ class Run(Step):
         self.assertEqual(list(self.temporary.iterdir()), [])
 
     def test_tasks_that_come_and_go_together_each_get_a_daemon(self):
-        for process in [self.start("sh", "-ec", 'for i in 1 2 3; do "$@"; done', "-", TANDEM, "run", *DEVICES) for _ in range(6)]:
+        for process in [
+            self.start("sh", "-ec", 'for i in 1 2 3; do "$@"; done', "-", TANDEM, "run", *DEVICES) for _ in range(6)
+        ]:
             self.assertEqual(output_of(process).count("DEVICE_KIND_CPU"), 3)
         self.assertEqual(list(self.temporary.iterdir()), [])
 
@@ -292,7 +294,9 @@ class Share(Step):
     def test_hip_is_not_made_to_choose_twice(self):
         _, server = self.hold(ROCR_VISIBLE_DEVICES="2,3", CUDA_VISIBLE_DEVICES="2,3", GPU_DEVICE_ORDINAL="2,3")
         variables = self.workers_of(server)[0][1]
-        self.assertEqual([variables[f"{each}_VISIBLE_DEVICES"] for each in ("ROCR", "HIP", "CUDA")], ["2,3", "0,1", "2,3"])
+        self.assertEqual(
+            [variables[f"{each}_VISIBLE_DEVICES"] for each in ("ROCR", "HIP", "CUDA")], ["2,3", "0,1", "2,3"]
+        )
         self.assertEqual(variables["CUDA_DEVICE_ORDER"], "PCI_BUS_ID")
 
     def test_gpus_are_chosen_by_slurms_numbers_where_no_driver_does_it(self):
@@ -301,6 +305,7 @@ class Share(Step):
         shutil.copy(BUILD / "tests/libhip_stand_in_7.so", self.home / "lib/libamdhip64.so.7")
         for variables, expected in [
             ({}, []),
+            ({"CUDA_VISIBLE_DEVICES": "-1"}, []),
             ({"SLURM_JOB_GPUS": "0,1"}, []),
             ({"SLURM_GPUS_ON_NODE": "1", "SLURM_JOB_GPUS": "0"}, ["gfx1010"]),
             ({"SLURM_GPUS_ON_NODE": "1", "SLURM_JOB_GPUS": "0,1", "SLURM_STEP_GPUS": "1"}, ["gfx906"]),
@@ -311,7 +316,9 @@ class Share(Step):
         ]:
             with self.subTest(variables):
                 listing = self.output(TANDEM, "run", *DEVICES, LD_LIBRARY_PATH=str(self.home / "lib"), **variables)
-                amd = [gpu["architecture"].split(":")[0] for gpu in devices_in(listing, "GPU") if gpu["driver"] == "hip"]
+                amd = [
+                    gpu["architecture"].split(":")[0] for gpu in devices_in(listing, "GPU") if gpu["driver"] == "hip"
+                ]
                 self.assertEqual(amd, expected)
 
 

@@ -135,7 +135,7 @@ class Sweep(unittest.TestCase):
         self.assertIn("7 of 7", output_of(sweep))
 
     def test_text_stays_text(self):
-        odd = "it's \"$(echo x)\" `echo y` * {z} %j ;\n#SBATCH --hold"
+        odd = 'it\'s "$(echo x)" `echo y` * {z} %j ;\n#SBATCH --hold'
         (self.home / odd).mkdir()
         self.file = copy_walk(self.home / odd)
         self.out = self.home / odd / "-results"

@@ -100,8 +100,8 @@ bool comes_to_listen(const DaemonFolder& folder, const std::vector<std::string>&
       return false;
     }
     if (std::chrono::steady_clock::now() > deadline) {
-      throw std::runtime_error(
-          fmt::format("it did not listen within {} seconds; its log is {}", longest_start.count(), log.string()));
+      throw std::runtime_error(fmt::format("the daemon did not listen within {} seconds; its log is {}",
+                                           longest_start.count(), log.string()));
     }
   }
   return true;
@@ -188,7 +188,7 @@ void DaemonFolder::start(const std::vector<std::string>& arguments, const std::v
   std::string text = support::read_file(log);
   text.erase(text.find_last_not_of('\n') + 1);
   text.erase(0, text.size() - std::min(text.size(), quoted_log_bytes));
-  throw std::runtime_error(fmt::format("it exited as it started; its log {} ends:\n{}", log.string(), text));
+  throw std::runtime_error(fmt::format("the daemon exited as it started; its log {} ends:\n{}", log.string(), text));
 }
 
 std::string short_hash(const std::string& text) { return support::sha256(text).substr(0, 12); }

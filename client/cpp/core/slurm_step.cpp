@@ -129,8 +129,7 @@ std::set<std::string> running_steps() {
 bool tasks_cannot_share_gpus() {
   const std::size_t count = slurm::number("SLURM_GPUS_ON_NODE");
   const std::size_t own = gpus_of({}, gpu_variable()).size();
-  return tasks_on_node() > 1 && own > 0 && own < count &&
-         gpus_of(processes_of_step(), gpu_variable()).size() < count;
+  return tasks_on_node() > 1 && own > 0 && own < count && gpus_of(processes_of_step(), gpu_variable()).size() < count;
 }
 
 StepShare share_of_step() {
