@@ -4,7 +4,18 @@ import shutil
 import unittest
 
 from cluster import HOME, NODES, PREFIX, Cluster
-from common import BUILD, CPUS, SOURCE, check_walks, copy_walk, devices_in, finish, members_in, output_of, wait_for
+from common import (
+    BUILD,
+    CPUS,
+    SOURCE,
+    check_walks,
+    copy_walk,
+    devices_in,
+    finish,
+    members_in,
+    output_of,
+    wait_for,
+)
 
 cluster = None
 PLATE = ["200", "400"]

@@ -6,7 +6,16 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from common import BUILD, check_walks, copy_walk, finish, members_in, output_of, start, wait_for
+from common import (
+    BUILD,
+    check_walks,
+    copy_walk,
+    finish,
+    members_in,
+    output_of,
+    start,
+    wait_for,
+)
 
 STAND_INS = {
     "scontrol": "cat config",
