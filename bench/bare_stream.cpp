@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "bench/workloads.hpp"
+#include "support/allocator.hpp"
 #include "support/files.hpp"
 #include "tandem/v1/node.grpc.pb.h"
 
@@ -109,6 +110,7 @@ void measure(bool is_echo, const std::string& address, const std::string& certif
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
+  tandem::support::keep_freed_buffers();
   words.at(0) == "serve" ? serve(words.at(1), read_file(words.at(2)), read_file(words.at(3)))
                          : measure(words[0] == "echo", words.at(1), read_file(words.at(2)));
 } catch (const std::exception& error) {

@@ -141,6 +141,10 @@ class JobFiles(unittest.TestCase):
         self.assert_refused(text, 8, "(in member 2, job-file=v-offset=0)", "--set", 'file=["x", "v"]')
         self.assertIn("no job file has that", self.submit(text, "--set", "fator=1").stderr)
 
+    def test_values_keep_their_spelling_in_names(self):
+        text = 'name = "été/1"\nsweep = { real = [1.0], text = ["a"] }\n' + SCALE
+        self.assertEqual(self.submit(text, "--dry-run", "--set", "text=1.10").stdout, "0 été_1-real=1.0-text=1.10\n")
+
     def test_spirv(self):
         pathlib.Path("scale.cl").write_text(KERNELS.splitlines()[3])
         subprocess.run([TANDEM, "compile", "scale.cl", "-o", "scale.spv"], check=True)

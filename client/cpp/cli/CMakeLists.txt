@@ -7,14 +7,14 @@ target_compile_options(tandem_card_advice PRIVATE -O0)
 
 tandem_library(tandem_job_files
   SOURCES
-    program_file.cpp
+    program_file.cpp table.cpp
     detached/arguments.cpp detached/input_files.cpp detached/job_file.cpp detached/npy.cpp detached/packing.cpp
     detached/results.cpp detached/scope.cpp detached/steps.cpp
   PUBLIC tandem_client_detached tomlplusplus::tomlplusplus)
 
 add_executable(tandem
   detached/command_line.cpp detached/following.cpp detached/listing.cpp detached/submit.cpp
-  administration.cpp commands.cpp compile.cpp json.cpp main.cpp node.cpp table.cpp users.cpp
+  administration.cpp commands.cpp compile.cpp json.cpp main.cpp node.cpp users.cpp
   doctor/checks.cpp doctor/connection_trouble.cpp doctor/doctor.cpp doctor/self_test.cpp)
 target_link_libraries(tandem
   PRIVATE tandem_administration_service tandem_card_advice tandem_cli_parsers tandem_job_files tandem_service CLI11::CLI11)

@@ -13,6 +13,7 @@
 #include "client/cpp/core/progress.hpp"
 #include "client/cpp/core/refuse.hpp"
 #include "client/cpp/core/unix_socket.hpp"
+#include "support/allocator.hpp"
 
 namespace tandem::client {
 namespace {
@@ -55,6 +56,7 @@ Channel::Channel(const Server& server) {
   [[maybe_unused]] static const bool started = (grpc_init(), true);
   grpc::ChannelArguments arguments = channel_arguments();
   if (server.profile) {
+    support::keep_freed_buffers();
     // Static destructors may still use the connection after OpenSSL's own exit handler would have run.
     OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
     authorization_ = "Bearer " + server.profile->credential();

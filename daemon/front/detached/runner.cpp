@@ -21,6 +21,7 @@ RunOutcome::Kind kind_of(const Ending& ending) {
       return RunOutcome::mishap;
     case Ending::crashed:
     case Ending::forbidden_call:
+    case Ending::memory_limit:
       return RunOutcome::crashed;
     default:
       return RunOutcome::failed;

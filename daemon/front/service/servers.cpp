@@ -13,6 +13,7 @@
 #include "daemon/front/service/detached_service.hpp"
 #include "daemon/front/service/node_service.hpp"
 #include "daemon/front/service/tls_port.hpp"
+#include "support/allocator.hpp"
 #include "wire/limits.hpp"
 
 namespace tandem::daemon {
@@ -73,6 +74,7 @@ class Servers::Server {
 Servers::Servers(Node& node, const std::vector<TcpAddress>& tls_addresses) : node_(node) {
   // Never undone: once a write has had to wait, shutting the library down blocks for up to ten seconds.
   grpc_init();
+  support::keep_freed_buffers();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   if (!tls_addresses.empty()) {

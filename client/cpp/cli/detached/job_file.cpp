@@ -2,6 +2,8 @@
 
 #include <cctype>
 
+#include "client/cpp/cli/table.hpp"
+#include "client/cpp/core/text.hpp"
 #include "support/files.hpp"
 
 namespace tandem::client::cli {
@@ -71,16 +73,20 @@ toml::table read_table(const std::filesystem::path& file) {
 }  // namespace
 
 std::string spell(const Value& value) {
-  return std::visit([](const auto& held) { return fmt::to_string(held); }, value);
+  // With its point, 1.0 stays a floating-point number in a build option.
+  const auto* real = std::get_if<double>(&value);
+  return real != nullptr ? fmt::format("{:#}", *real)
+                         : std::visit([](const auto& held) { return fmt::to_string(held); }, value);
 }
 
 std::string as_file_name(std::string_view text) {
-  std::string name(text.substr(0, max_label_bytes));
-  std::ranges::replace_if(
-      name,
-      [](char letter) { return !is_word_letter(letter) && std::string_view(".=+-").find(letter) == std::string::npos; },
-      '_');
-  return name.empty() || !is_word_letter(name.front()) ? "_" + name : name;
+  const auto is_unsafe = [](char letter) {
+    return static_cast<unsigned char>(letter) < 0x80 && !is_word_letter(letter) &&
+           std::string_view(".=+-").find(letter) == std::string::npos;
+  };
+  std::string name = printable(as_utf8(std::string(text.substr(0, max_label_bytes))));
+  std::ranges::replace_if(name, is_unsafe, '_');
+  return name.find_first_not_of(".=+-") != 0 ? "_" + name : name;
 }
 
 JobFile::JobFile(std::filesystem::path file, const std::vector<std::string>& settings)
@@ -131,12 +137,17 @@ void JobFile::apply(const std::string& setting) {
   if (!has_parameter(name)) {
     return;
   }
+  // A text needs no quotes, and stays as it is even if it looks like a number.
+  if (std::holds_alternative<std::string>(parameters_[name].front()) && text.find_first_of("[{\"'") != 0) {
+    parameters_[name] = {text};
+    return;
+  }
   toml::table parsed;
   try {
     parsed = TableReader::parse("value = " + text, "--set " + name);
   } catch (const std::runtime_error&) {
-    // A plain word needs no quotes.
-    if (text.starts_with('[') || text.starts_with('{')) {
+    // Such as a job's id on one of several nodes.
+    if (text.find_first_of("[{\"'") == 0) {
       throw;
     }
     parsed.insert("value", text);
@@ -146,7 +157,7 @@ void JobFile::apply(const std::string& setting) {
     parameters_[name] = swept_values(value);
     swept_.insert(name);
   } else {
-    parameters_[name] = {value.is_date() || value.is_time() ? text : value_of(value)};
+    parameters_[name] = {value_of(value)};
   }
 }
 

@@ -88,8 +88,7 @@ std::uint64_t Scope::count(const toml::node& node, const char* what, std::uint64
   const Value found = value(node);
   const auto* whole = std::get_if<std::int64_t>(&found);
   if (whole == nullptr || *whole < 0 || std::cmp_greater(*whole, most)) {
-    reject(node, "{} must be a whole number from 0 to {}, not {}", what, most,
-           found.index() == 1 ? fmt::format("{:#}", std::get<double>(found)) : spell(found));
+    reject(node, "{} must be a whole number from 0 to {}, not {}", what, most, spell(found));
   }
   return *whole;
 }
