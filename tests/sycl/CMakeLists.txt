@@ -1,6 +1,6 @@
 tandem_sycl_program(sycl_conformance
   SOURCES builtins_test.cpp kernel_test.cpp memory_test.cpp output_test.cpp pipe_test.cpp reduction_test.cpp runtime_test.cpp
-          host_test.cpp shared_memory_test.cpp
+          host_test.cpp shared_memory_test.cpp sub_group_test.cpp
   OPTIONS -O0
   LIBRARIES GTest::gtest_main
   FOLDER ${PROJECT_BINARY_DIR}/tests)

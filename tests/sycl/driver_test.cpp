@@ -167,6 +167,17 @@ TEST_F(Driver, WhatAKernelCannotDoIsAnErrorAtTheUsersLine) {
   }
 }
 
+TEST_F(Driver, AKernelReadsAStaticConstantOfAFunctionThatUsesStaticObjects) {
+  write("shared.hpp", shared_header);
+  write("main.cpp", R"(#include "shared.hpp"
+    template <typename T> struct Log { static inline std::string text = "sum "; };
+    int main() {
+      static const int table[] = {3, 4};
+      std::cout << Log<int>::text << on_device([index = own()] { return table[index] + table[0]; });
+    })");
+  EXPECT_EQ(output_of("$CXX -fsycl -DVALUE=1 main.cpp && ./a.out"), "sum 7");
+}
+
 TEST_F(Driver, KernelAttributesAreCheckedAtSubmission) {
   write("main.cpp", R"(#include <sycl/sycl.hpp>
     #define TWICE 2
@@ -188,7 +199,7 @@ TEST_F(Driver, KernelAttributesAreCheckedAtSubmission) {
       attempt(shape, Functor<4>{});
       attempt(shape, Functor<4096>{});
       attempt(shape, [=](auto) noexcept [[sycl::reqd_sub_group_size(one)]] [[sycl::vec_type_hint(int)]] -> void { *out = one; });
-      attempt(shape, [](auto) [[sycl::reqd_sub_group_size(8)]] {});
+      attempt(shape, [](auto) [[sycl::reqd_sub_group_size(12)]] {});
       attempt(3, [=](auto) [[sycl::device_has(sycl::aspect::fp16, sycl::aspect::fp64)]] { *out += std::optional(2).value(); });
       attempt(3, [](auto) [[sycl::device_has(sycl::aspect::custom)]] {});
       queue.submit([&](sycl::handler& group) { group.parallel_for_work_group(sycl::range(1), Functor<7>{out}); }).wait();

@@ -57,7 +57,7 @@ TEST_P(OnDevice, RangesCoverEveryIndexOnceInRowMajorOrder) {
 TEST_P(OnDevice, WorkItemsKnowTheirPlace) {
   using Facts = std::array<size_t, 9>;
   const auto facts = compute(sycl::nd_range<3>({4, 6, 10}, {2, 3, 5}, {100, 200, 300}), [](sycl::nd_item<3> item) {
-    const sycl::sub_group alone = item.get_sub_group();
+    const sycl::sub_group part = item.get_sub_group();
     return Facts{item.get_global_id(0),
                  item.get_global_id(2),
                  item.get_local_id(1),
@@ -65,7 +65,7 @@ TEST_P(OnDevice, WorkItemsKnowTheirPlace) {
                  item.get_local_linear_id(),
                  item.get_group_linear_id(),
                  item.get_global_range(1) * 100 + item.get_local_range(2) * 10 + item.get_group_range(0),
-                 alone.get_group_linear_id() * alone.get_local_linear_range() + alone.get_local_linear_id(),
+                 part.get_group_linear_id() * part.get_max_local_range()[0] + part.get_local_linear_id(),
                  item.get_group().leader()};
   });
   EXPECT_EQ(facts, tabulate(240, [](size_t i) {
@@ -113,7 +113,7 @@ TEST_P(OnDevice, TiledMatrixProductUsesLocalMemoryAndBarriers) {
 }
 
 TEST_P(OnDevice, GroupAlgorithmsMatchTheStandardOnes) {
-  using Results = std::array<int, 7>;
+  using Results = std::array<int, 6>;
   for (const size_t size : {size_t{1}, size_t{37}, device.get_info<sycl::info::device::max_work_group_size>()}) {
     const Integers input = random_integers(3 * size, -50, 50);
     const int* const values = upload(input);
@@ -125,16 +125,15 @@ TEST_P(OnDevice, GroupAlgorithmsMatchTheStandardOnes) {
                      sycl::inclusive_scan_over_group(group, own, sycl::plus<>()),
                      sycl::exclusive_scan_over_group(group, own, 5, sycl::plus<>()),
                      sycl::group_broadcast(group, own, size / 2),
-                     sycl::any_of_group(group, own > 47) + 2 * sycl::all_of_group(group, own > -48),
-                     sycl::reduce_over_group(item.get_sub_group(), own, sycl::plus<>())};
+                     sycl::any_of_group(group, own > 47) + 2 * sycl::all_of_group(group, own > -48)};
     });
     EXPECT_EQ(results, tabulate(input.size(), [&](size_t i) {
                 const auto first = input.begin() + i / size * size;
                 const auto [least, most] = std::minmax_element(first, first + size);
                 const int before = std::accumulate(first, input.begin() + i, 0);
                 return Results{
-                    std::accumulate(first, first + size, 0), *most,   before + input[i], before + 5, first[size / 2],
-                    (*most > 47) + 2 * (*least > -48),       input[i]};
+                    std::accumulate(first, first + size, 0), *most, before + input[i], before + 5, first[size / 2],
+                    (*most > 47) + 2 * (*least > -48)};
               }));
   }
 }

@@ -9,6 +9,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IRReader/IRReader.h>
+#include <llvm/Support/MemoryBufferRef.h>
 #include <llvm/Support/SourceMgr.h>
 
 #include <algorithm>
@@ -53,10 +54,17 @@ struct DemandTable {
   size_t count = 0;
 };
 
+/// The server builds the kernel for that size (kernels/frontend/sub_groups.hpp).
+void mark_sub_group_size(llvm::Function& kernel, std::uint32_t size) {
+  llvm::LLVMContext& context = kernel.getContext();
+  llvm::Metadata* value = llvm::ConstantAsMetadata::get(llvm::ConstantInt::get(llvm::Type::getInt32Ty(context), size));
+  kernel.setMetadata("tandem.sub_group_size", llvm::MDNode::get(context, value));
+}
+
 /// Checks each kernel, and gives the assembly of the image's `demands`.
-DemandTable check_kernels(const llvm::Module& module, const std::vector<Annotation>& annotations) {
+DemandTable check_kernels(llvm::Module& module, const std::vector<Annotation>& annotations) {
   DemandTable table;
-  for (const llvm::Function& kernel : module) {
+  for (llvm::Function& kernel : module) {
     if (kernel.getCallingConv() != llvm::CallingConv::SPIR_KERNEL) {
       continue;
     }
@@ -67,6 +75,9 @@ DemandTable check_kernels(const llvm::Module& module, const std::vector<Annotati
         demands.add(annotation);
       }
     }
+    if (demands.sub_group_size != 0) {
+      mark_sub_group_size(kernel, demands.sub_group_size);
+    }
     if (demands != KernelDemands{}) {
       const std::string label = fmt::format(".Ltandem_demander{}", table.count++);
       table.names += fmt::format("{}: .asciz {}\n", label, in_quotes(kernel.getName()));
@@ -75,6 +86,15 @@ DemandTable check_kernels(const llvm::Module& module, const std::vector<Annotati
     }
   }
   return table;
+}
+
+/// A kernel that uses a function's static constant makes clang emit that function, and so perhaps a list of the host's
+/// constructors, which it gives a wrong type. Devices run no constructors.
+std::string without_constructors(std::string text) {
+  if (const size_t start = text.find("\n@llvm.global_ctors = "); start != std::string::npos) {
+    text.erase(start, text.find('\n', start + 1) - start);
+  }
+  return text;
 }
 
 /// Keeps what kernels and exported functions reach.
@@ -144,7 +164,8 @@ std::string include_directive(const std::filesystem::path& file) {
 std::string image_assembly(const std::filesystem::path& bitcode) {
   llvm::LLVMContext context;
   llvm::SMDiagnostic problem;
-  const auto module = llvm::parseIRFile(bitcode.native(), problem, context);
+  const std::string text = without_constructors(support::read_file(bitcode));
+  const auto module = llvm::parseIR({text, bitcode.native()}, problem, context);
   if (!module) {
     throw std::runtime_error("cannot read the device code: " + problem.getMessage().str());
   }

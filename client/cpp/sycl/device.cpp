@@ -41,10 +41,25 @@ std::vector<info::fp_config> arithmetic(bool is_present, std::vector<info::fp_co
   return is_present ? more : std::vector<info::fp_config>{};
 }
 
-/// The members of a context have the same atomics.
+/// The capabilities that every member of the context has.
 template <typename Descriptor>
-auto of_first_device(const context& owner) {
-  return owner.get_devices().front().get_info<Descriptor>();
+auto of_all_devices(const context& owner) {
+  auto common = owner.get_devices().front().get_info<Descriptor>();
+  for (const device& member : owner.get_devices()) {
+    const auto own = member.get_info<Descriptor>();
+    std::erase_if(common, [&](auto capability) { return std::ranges::count(own, capability) == 0; });
+  }
+  return common;
+}
+
+/// The system's scope takes in the host, so it needs memory that the host and a kernel can use at once.
+std::vector<memory_scope> atomic_scopes(const device& owner) {
+  using enum memory_scope;
+  std::vector scopes{work_item, sub_group, work_group, device};
+  if (owner.has(aspect::usm_atomic_shared_allocations)) {
+    scopes.push_back(system);
+  }
+  return scopes;
 }
 
 [[noreturn]] void refuse_opencl_query() { detail::fail(errc::invalid, "the query is only for the OpenCL back end"); }
@@ -181,13 +196,13 @@ TANDEM_ANSWER(platform, extensions, {})
 TANDEM_ANSWER(context, platform, owner.get_platform())
 TANDEM_ANSWER(context, devices, owner.get_devices())
 TANDEM_ANSWER(context, atomic_memory_order_capabilities,
-              of_first_device<info::device::atomic_memory_order_capabilities>(owner))
+              of_all_devices<info::device::atomic_memory_order_capabilities>(owner))
 TANDEM_ANSWER(context, atomic_memory_scope_capabilities,
-              of_first_device<info::device::atomic_memory_scope_capabilities>(owner))
+              of_all_devices<info::device::atomic_memory_scope_capabilities>(owner))
 TANDEM_ANSWER(context, atomic_fence_order_capabilities,
-              of_first_device<info::device::atomic_fence_order_capabilities>(owner))
+              of_all_devices<info::device::atomic_fence_order_capabilities>(owner))
 TANDEM_ANSWER(context, atomic_fence_scope_capabilities,
-              of_first_device<info::device::atomic_fence_scope_capabilities>(owner))
+              of_all_devices<info::device::atomic_fence_scope_capabilities>(owner))
 
 TANDEM_ANSWER(device, platform, owner.get_platform())
 TANDEM_ANSWER(device, name, describe(owner).name())
@@ -212,6 +227,7 @@ TANDEM_ANSWER(device, half_fp_config, arithmetic(owner.has(aspect::fp16)))
 TANDEM_ANSWER(device, single_fp_config, arithmetic(true, {fp_config::correctly_rounded_divide_sqrt}))
 TANDEM_ANSWER(device, double_fp_config,
               arithmetic(owner.has(aspect::fp64), {fp_config::round_to_zero, fp_config::round_to_inf}))
+TANDEM_ANSWER(device, atomic_memory_scope_capabilities, atomic_scopes(owner))
 TANDEM_ANSWER(device, printf_buffer_size, tandem::wire::print_buffer_bytes)
 TANDEM_ANSWER(device, built_in_kernel_ids, {})
 TANDEM_ANSWER(device, native_vector_width_char, native_width(owner, 1))

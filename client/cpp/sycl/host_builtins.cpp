@@ -73,6 +73,8 @@ std::uint64_t __tandem_group_count(std::uint32_t /*dimension*/) { refuse(); }
 std::uint64_t __tandem_global_offset(std::uint32_t /*dimension*/) { refuse(); }
 char* __tandem_local_memory() { refuse(); }
 void __tandem_barrier() { refuse(); }
+std::uint32_t __tandem_required_sub_group_size() { refuse(); }
+void __tandem_sub_group_barrier() { refuse(); }
 
 #define TANDEM_DEFINE(name)                                          \
   float __tandem_cl_##name##_f32(float x) { return wide_##name(x); } \

@@ -2,8 +2,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <sycl/detail/work_item.hpp>
 
 #include "client/cpp/sycl/bundle.hpp"
+#include "wire/opencl_c.hpp"
 
 namespace sycl {
 namespace {
@@ -83,7 +85,10 @@ std::uint32_t specific::compile_sub_group_size::query(const sycl::kernel& owner,
 
 std::uint32_t specific::max_sub_group_size::query(const sycl::kernel& owner, const sycl::device& target) {
   const std::uint32_t required = compile_sub_group_size::query(owner, target);
-  return required != 0 ? required : std::ranges::max(target.get_info<info::device::sub_group_sizes>());
+  if (owner.state()->kernel) {
+    return tandem::wire::sub_group_size;
+  }
+  return required != 0 ? required : detail::default_sub_group_size;
 }
 
 std::uint32_t specific::max_num_sub_groups::query(const sycl::kernel& owner, const sycl::device& target) {

@@ -22,8 +22,9 @@ const char* unmet_demand(const KernelDemands& demands, const device& target) {
       return "the device lacks an aspect that the kernel's device_has names";
     }
   }
-  if (demands.sub_group_size > 1) {
-    return "the kernel has a reqd_sub_group_size, and sub-groups have only the size 1";
+  if (demands.sub_group_size != 0 &&
+      std::ranges::count(target.get_info<info::device::sub_group_sizes>(), demands.sub_group_size) == 0) {
+    return "the kernel's reqd_sub_group_size is not among the device's sub_group_sizes";
   }
   const size_t limit = target.get_info<info::device::max_work_group_size>();
   const auto& size = demands.group_size;

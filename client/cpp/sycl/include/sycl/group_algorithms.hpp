@@ -1,6 +1,7 @@
-// Group functions and algorithms. A work-group exchanges values through local memory; a sub-group has one member.
+// Group functions and algorithms. Work-groups and sub-groups exchange values through local memory.
 #pragma once
 
+#include <algorithm>
 #include <iterator>
 #include <sycl/functional.hpp>
 #include <sycl/item.hpp>
@@ -12,7 +13,7 @@ template <typename Group>
 using IfGroup = Requires<is_group_v<Group>>;
 
 template <typename Group>
-inline constexpr bool is_alone = std::is_same_v<Group, sub_group>;
+inline constexpr bool is_sub_group = std::is_same_v<Group, sub_group>;
 
 template <typename Pointer>
 using ValueOf = typename std::iterator_traits<Pointer>::value_type;
@@ -49,11 +50,37 @@ T take_scratch(const T* scratch) {
   return value;
 }
 
+/// The value that the member `source` gives, which may be another for each work-item. It travels word by word, so that
+/// a large type needs no more local memory than a small one.
+template <typename T>
+T shuffle(sub_group group, T value, size_t source) {
+  const size_t width = group.get_max_local_range()[0];
+  if (width == 1) {
+    return value;
+  }
+  using Word = std::conditional_t<sizeof(T) % 8 == 0, std::uint64_t, std::uint32_t>;
+  Word* const slots = group_scratch<Word>() + group.get_group_linear_id() * width;
+  // A slot that nobody wrote would give bits that are no value of T.
+  const size_t from = source < group.get_local_linear_range() ? source : group.get_local_linear_id();
+  for_each_index<(sizeof(T) + sizeof(Word) - 1) / sizeof(Word)>([&](size_t i) {
+    char* const part = reinterpret_cast<char*>(&value) + i * sizeof(Word);
+    const size_t bytes = std::min(sizeof(Word), sizeof(T) - i * sizeof(Word));
+    Word word = 0;
+    __builtin_memcpy(&word, part, bytes);
+    slots[group.get_local_linear_id()] = word;
+    group.barrier(Internal{});
+    word = slots[from];
+    group.barrier(Internal{});
+    __builtin_memcpy(part, &word, bytes);
+  });
+  return value;
+}
+
 /// The value that the work-item with the linear id `source` gives.
 template <typename Group, typename T>
 T exchange(Group group, const T& value, size_t source) {
-  if constexpr (is_alone<Group>) {
-    return value;
+  if constexpr (is_sub_group<Group>) {
+    return shuffle(group, value, source);
   } else {
     T* const slot = group_scratch<T, 1>();
     if (group.get_local_linear_id() == source) {
@@ -75,42 +102,34 @@ T group_broadcast(Group group, T value, id<Dimensions> source) {
   return detail::exchange(group, value, detail::linearise(source, group.get_local_range()));
 }
 
-// The standard leaves the result unspecified where these reach outside the sub-group.
+// Where these reach outside the sub-group, they give the work-item's own value.
 template <typename T>
-T shift_group_left(sub_group /*group*/, T value, sub_group::linear_id_type /*delta*/ = 1) {
-  return value;
-}
-template <typename T>
-T shift_group_right(sub_group /*group*/, T value, sub_group::linear_id_type /*delta*/ = 1) {
-  return value;
+T shift_group_left(sub_group group, T value, sub_group::linear_id_type delta = 1) {
+  return detail::shuffle(group, value, size_t{group.get_local_linear_id()} + delta);
 }
 template <typename T>
-T permute_group_by_xor(sub_group /*group*/, T value, sub_group::linear_id_type /*mask*/) {
-  return value;
+T shift_group_right(sub_group group, T value, sub_group::linear_id_type delta = 1) {
+  return detail::shuffle(group, value, size_t{group.get_local_linear_id()} - delta);
 }
 template <typename T>
-T select_from_group(sub_group /*group*/, T value, sub_group::id_type /*source*/) {
-  return value;
+T permute_group_by_xor(sub_group group, T value, sub_group::linear_id_type mask) {
+  return detail::shuffle(group, value, group.get_local_linear_id() ^ mask);
 }
-
-template <typename Group, typename T, typename Operation, detail::IfGroup<Group> = 0>
-T reduce_over_group(Group group, T value, Operation operation) {
-  if constexpr (detail::is_alone<Group>) {
-    return value;
-  } else {
-    detail::fold_group(detail::group_scratch<T>(), group.get_local_linear_id(), group.get_local_linear_range(), value,
-                       operation);
-    return detail::take_scratch(detail::group_scratch<T>());
-  }
-}
-template <typename Group, typename V, typename T, typename Operation, detail::IfGroup<Group> = 0>
-T reduce_over_group(Group group, V value, T initial, Operation operation) {
-  return operation(initial, reduce_over_group(group, static_cast<T>(value), operation));
+template <typename T>
+T select_from_group(sub_group group, T value, sub_group::id_type source) {
+  return detail::shuffle(group, value, source[0]);
 }
 
 template <typename Group, typename T, typename Operation, detail::IfGroup<Group> = 0>
 T inclusive_scan_over_group(Group group, T value, Operation operation) {
-  if constexpr (!detail::is_alone<Group>) {
+  if constexpr (detail::is_sub_group<Group>) {
+    for (size_t distance = 1; distance < group.longest(detail::Internal{}); distance *= 2) {
+      const T earlier = shift_group_right(group, value, distance);
+      if (group.get_local_linear_id() >= distance) {
+        value = operation(earlier, value);
+      }
+    }
+  } else {
     // Each step joins this many runs of values. Four take half the barriers and stores of two.
     constexpr size_t radix = 4;
     T* const scratch = detail::group_scratch<T>();
@@ -136,7 +155,12 @@ T inclusive_scan_over_group(Group group, V value, Operation operation, T initial
 template <typename Group, typename V, typename T, typename Operation, detail::IfGroup<Group> = 0>
 T exclusive_scan_over_group(Group group, V value, T initial, Operation operation) {
   T before = initial;
-  if constexpr (!detail::is_alone<Group>) {
+  if constexpr (detail::is_sub_group<Group>) {
+    const T shifted = shift_group_right(group, inclusive_scan_over_group(group, value, operation, initial));
+    if (!group.leader()) {
+      before = shifted;
+    }
+  } else {
     T* const scratch = detail::group_scratch<T>();
     const size_t index = group.get_local_linear_id();
     scratch[index] = inclusive_scan_over_group(group, value, operation, initial);
@@ -151,6 +175,22 @@ T exclusive_scan_over_group(Group group, V value, T initial, Operation operation
 template <typename Group, typename T, typename Operation, detail::IfGroup<Group> = 0>
 T exclusive_scan_over_group(Group group, T value, Operation operation) {
   return exclusive_scan_over_group(group, value, known_identity_v<Operation, T>, operation);
+}
+
+template <typename Group, typename T, typename Operation, detail::IfGroup<Group> = 0>
+T reduce_over_group(Group group, T value, Operation operation) {
+  if constexpr (detail::is_sub_group<Group>) {
+    return detail::shuffle(group, inclusive_scan_over_group(group, value, operation),
+                           group.get_local_linear_range() - 1);
+  } else {
+    detail::fold_group(detail::group_scratch<T>(), group.get_local_linear_id(), group.get_local_linear_range(), value,
+                       operation);
+    return detail::take_scratch(detail::group_scratch<T>());
+  }
+}
+template <typename Group, typename V, typename T, typename Operation, detail::IfGroup<Group> = 0>
+T reduce_over_group(Group group, V value, T initial, Operation operation) {
+  return operation(initial, reduce_over_group(group, static_cast<T>(value), operation));
 }
 
 template <typename Group, detail::IfGroup<Group> = 0>

@@ -197,7 +197,7 @@ struct max_work_item_sizes {
 };
 
 TANDEM_FIXED_INFO(max_work_item_dimensions, std::uint32_t, 3);
-TANDEM_FIXED_INFO(sub_group_sizes, std::vector<size_t>, {1});
+TANDEM_FIXED_INFO(sub_group_sizes, std::vector<size_t>, {1, 2, 4, 8, 16, 32, 64});
 TANDEM_FIXED_INFO(address_bits, std::uint32_t, 64);
 // In bits. A sub-buffer may in fact start at any element.
 TANDEM_FIXED_INFO(mem_base_addr_align, std::uint32_t, 1024);
@@ -227,8 +227,7 @@ TANDEM_FIXED_INFO(queue_profiling, bool, true);
 TANDEM_FIXED_INFO(atomic_memory_order_capabilities, std::vector<memory_order>,
                   {memory_order::relaxed, memory_order::acquire, memory_order::release, memory_order::acq_rel,
                    memory_order::seq_cst});
-TANDEM_FIXED_INFO(atomic_memory_scope_capabilities, std::vector<memory_scope>,
-                  {memory_scope::work_item, memory_scope::sub_group, memory_scope::work_group, memory_scope::device});
+TANDEM_INFO(device, atomic_memory_scope_capabilities, std::vector<memory_scope>);
 struct atomic_fence_order_capabilities : atomic_memory_order_capabilities {};
 struct atomic_fence_scope_capabilities : atomic_memory_scope_capabilities {};
 

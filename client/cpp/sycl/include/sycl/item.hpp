@@ -229,7 +229,7 @@ class private_memory {
   T values_[detail::max_group_size];
 };
 
-/// Every work-item is a sub-group of its own.
+/// A run of work-items with adjacent local linear ids. A work-group's last may be short.
 class sub_group {
  public:
   using id_type = id<1>;
@@ -240,25 +240,45 @@ class sub_group {
 
   template <int Dimensions>
   sub_group(detail::Internal /*tag*/, const group<Dimensions>& parent)
-      : index_(parent.get_local_linear_id()), count_(parent.get_local_linear_range()) {}
+      : position_(parent.get_local_linear_id()), work_items_(parent.get_local_linear_range()) {}
 
-  id_type get_group_id() const { return index_; }
-  id_type get_local_id() const { return 0; }
-  range_type get_local_range() const { return 1; }
-  range_type get_group_range() const { return count_; }
-  range_type get_max_local_range() const { return 1; }
-  linear_id_type get_group_linear_id() const { return index_; }
-  linear_id_type get_local_linear_id() const { return 0; }
-  linear_id_type get_group_linear_range() const { return count_; }
-  linear_id_type get_local_linear_range() const { return 1; }
-  bool leader() const { return true; }
+  id_type get_group_id() const { return get_group_linear_id(); }
+  id_type get_local_id() const { return get_local_linear_id(); }
+  range_type get_local_range() const { return get_local_linear_range(); }
+  range_type get_group_range() const { return get_group_linear_range(); }
+  range_type get_max_local_range() const { return width(); }
+  linear_id_type get_group_linear_id() const { return position_ / width(); }
+  linear_id_type get_local_linear_id() const { return position_ % width(); }
+  linear_id_type get_group_linear_range() const { return (work_items_ + width() - 1) / width(); }
+  linear_id_type get_local_linear_range() const {
+    // The first test is the same for the whole work-group, so it usually makes the answer a constant.
+    return work_items_ % width() == 0 || get_group_linear_id() < work_items_ / width() ? width()
+                                                                                       : work_items_ % width();
+  }
+  bool leader() const { return get_local_linear_id() == 0; }
 
-  friend bool operator==(const sub_group& a, const sub_group& b) { return a.index_ == b.index_; }
+  // For the implementation.
+  void barrier(detail::Internal /*tag*/) const {
+    if (width() > 1) {
+      __tandem_sub_group_barrier();
+    }
+  }
+  /// The size of the work-group's first sub-group.
+  linear_id_type longest(detail::Internal /*tag*/) const { return work_items_ < width() ? work_items_ : width(); }
+
+  friend bool operator==(const sub_group& a, const sub_group& b) {
+    return a.get_group_linear_id() == b.get_group_linear_id();
+  }
   friend bool operator!=(const sub_group& a, const sub_group& b) { return !(a == b); }
 
  private:
-  linear_id_type index_;
-  linear_id_type count_;
+  static linear_id_type width() {
+    const linear_id_type required = __tandem_required_sub_group_size();
+    return required != 0 ? required : detail::default_sub_group_size;
+  }
+
+  linear_id_type position_;
+  linear_id_type work_items_;
 };
 
 template <typename T>
@@ -269,14 +289,12 @@ template <typename T>
 inline constexpr bool is_group_v = is_group<T>::value;
 
 template <typename Group, detail::Requires<is_group_v<Group>> = 0>
-void group_barrier([[maybe_unused]] Group members, memory_scope fence_scope = Group::fence_scope) {
+void group_barrier(Group members, memory_scope fence_scope = Group::fence_scope) {
   const bool wider = fence_scope > Group::fence_scope;
   if (wider) {
     atomic_fence(memory_order::release, fence_scope);
   }
-  if constexpr (!std::is_same_v<Group, sub_group>) {
-    members.barrier(detail::Internal{});
-  }
+  members.barrier(detail::Internal{});
   if (wider) {
     atomic_fence(memory_order::acquire, fence_scope);
   }

@@ -26,12 +26,17 @@ TANDEM_PURE_BUILTIN std::uint64_t __tandem_group_count(std::uint32_t dimension);
 TANDEM_PURE_BUILTIN std::uint64_t __tandem_global_offset(std::uint32_t dimension);
 TANDEM_PURE_BUILTIN TANDEM_LOCAL char* __tandem_local_memory();
 SYCL_EXTERNAL void __tandem_barrier();
+/// 0 if the kernel has no reqd_sub_group_size.
+TANDEM_PURE_BUILTIN std::uint32_t __tandem_required_sub_group_size();
+SYCL_EXTERNAL void __tandem_sub_group_barrier();
 }
 
 namespace sycl::detail {
 
 /// No device reports a larger work-group.
 inline constexpr std::size_t max_group_size = 1024;
+/// A warp's, which is what programs that do not ask most often assume.
+inline constexpr std::uint32_t default_sub_group_size = 32;
 
 /// What lies `offset` bytes into the local memory that the launch asked for.
 template <typename T>

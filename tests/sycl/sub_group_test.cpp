@@ -1,0 +1,127 @@
+// Sub-groups of every size, also where they part ways within a work-group.
+#include <array>
+#include <numeric>
+
+#include "tests/sycl/on_device.hpp"
+
+namespace tandem::test {
+namespace {
+
+struct Odd {
+  double wide;
+  std::array<char, 11> letters;
+};
+
+using Results = std::array<int, 9>;
+
+Results cooperate(sycl::sub_group part, int own) {
+  const Odd last = sycl::group_broadcast(part, Odd{own * 0.5, {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, static_cast<char>(own)}},
+                                         part.get_local_linear_range() - 1);
+  return {static_cast<int>(part.get_group_linear_range() * 100 + part.get_local_linear_range()),
+          sycl::reduce_over_group(part, own, sycl::plus<>()),
+          sycl::inclusive_scan_over_group(part, own, sycl::maximum<>()),
+          sycl::exclusive_scan_over_group(part, own, 5, sycl::plus<>()),
+          static_cast<int>(last.wide * 2) + last.letters[10],
+          sycl::shift_group_left(part, own, 2),
+          sycl::shift_group_right(part, static_cast<short>(own)),
+          sycl::permute_group_by_xor(part, own, 5),
+          sycl::any_of_group(part, own > 45)};
+}
+
+std::vector<Results> expected_results(const std::vector<int>& input, size_t group_size, size_t width) {
+  return tabulate(input.size(), [&](size_t i) {
+    const size_t lane = i % group_size % width;
+    const size_t size = std::min(width, group_size - (i % group_size - lane));
+    const int* const first = &input[i - lane];
+    const auto from = [&](size_t source) { return first[source < size ? source : lane]; };
+    return Results{static_cast<int>((group_size + width - 1) / width * 100 + size),
+                   std::accumulate(first, first + size, 0),
+                   *std::max_element(first, first + lane + 1),
+                   std::accumulate(first, first + lane, 5),
+                   2 * first[size - 1],
+                   from(lane + 2),
+                   from(lane - 1),
+                   from(lane ^ 5),
+                   *std::max_element(first, first + size) > 45};
+  });
+}
+
+template <size_t Width>
+struct OfWidth {
+  const int* values;
+  [[sycl::reqd_sub_group_size(Width)]] Results operator()(sycl::nd_item<1> item) const {
+    return cooperate(item.get_sub_group(), values[item.get_global_id()]);
+  }
+};
+
+TEST_P(OnDevice, SubGroupsExchangeValues) {
+  for (const size_t size : {4, 75, 128}) {
+    const std::vector<int> input = random_integers(3 * size, -50, 50);
+    const int* const values = upload(input);
+    const sycl::nd_range<1> shape(input.size(), size);
+    const auto by_default = [=](sycl::nd_item<1> item) {
+      return cooperate(item.get_sub_group(), values[item.get_global_id()]);
+    };
+    EXPECT_EQ(compute(shape, by_default), expected_results(input, size, 32));
+    EXPECT_EQ(compute(shape, OfWidth<1>{values}), expected_results(input, size, 1));
+    EXPECT_EQ(compute(shape, OfWidth<8>{values}), expected_results(input, size, 8));
+  }
+}
+
+TEST_P(OnDevice, SubGroupsTakeDifferentPathsBetweenBarriers) {
+  constexpr size_t size = 200;
+  constexpr size_t parts = 7;
+  const std::vector<int> input = random_integers(3 * size, -50, 50);
+  const int* const values = upload(input);
+  int* const totals = zeros<int>(input.size());
+  queue.submit([&](sycl::handler& group) {
+    const sycl::local_accessor<int> sums(parts, group);
+    group.parallel_for(sycl::nd_range<1>(input.size(), size), [=](sycl::nd_item<1> item) {
+      const sycl::sub_group part = item.get_sub_group();
+      const size_t index = part.get_group_linear_id();
+      const size_t lane = part.get_local_linear_id();
+      int sum = 0;
+      for (size_t turn = 0; turn < index; ++turn) {
+        sum += sycl::reduce_over_group(part, values[item.get_global_id()], sycl::plus<>());
+      }
+      if (part.leader()) {
+        sums[index] = sum;
+      }
+      sycl::group_barrier(item.get_group());
+      if (index == 1) {
+        sum = sycl::reduce_over_group(part, lane < parts ? sums[lane] : 0, sycl::plus<>());
+      }
+      totals[item.get_global_id()] = sycl::group_broadcast(item.get_group(), sum, 40);
+      if (index != 2) {
+        return;
+      }
+      totals[item.get_global_id()] += sycl::inclusive_scan_over_group(part, 1, sycl::plus<>());
+    });
+  });
+  EXPECT_EQ(download(totals, input.size()), tabulate(input.size(), [&](size_t i) {
+              int total = i % size / 32 == 2 ? i % size % 32 + 1 : 0;
+              for (size_t other = 0; other < size; ++other) {
+                total += static_cast<int>(other / 32) * input[i / size * size + other];
+              }
+              return total;
+            }));
+}
+
+TEST_P(OnDevice, EachSubGroupScansARangeOfItsOwn) {
+  constexpr size_t row = 100;
+  constexpr size_t rows = 6;
+  const std::vector<int> input = random_integers(rows * row, -50, 50);
+  const int* const values = upload(input);
+  int* const scanned = zeros<int>(input.size());
+  queue.parallel_for(sycl::nd_range<2>({rows, 32}, {3, 32}), [=](sycl::nd_item<2> item) {
+    const size_t index = item.get_global_id(0);
+    const int* const first = values + index * row;
+    sycl::joint_inclusive_scan(item.get_sub_group(), first, first + index * 19, scanned + index * row, sycl::plus<>());
+  });
+  EXPECT_EQ(download(scanned, input.size()), tabulate(input.size(), [&](size_t i) {
+              return i % row < i / row * 19 ? std::accumulate(&input[i / row * row], &input[i] + 1, 0) : 0;
+            }));
+}
+
+}  // namespace
+}  // namespace tandem::test
