@@ -301,6 +301,19 @@ TEST_P(Maths, EveryHalfConvertsAndComputesAsTheCompilersOwnTypeDoes) {
   }
 }
 
+using Narrow = std::integral_constant<std::uint16_t, 5>;
+static_assert(std::is_same_v<decltype(sycl::nan(Narrow())), sycl::half>);
+static_assert(std::is_same_v<decltype(sycl::popcount(Narrow())), std::uint16_t>);
+
+TEST(Platform, SmoothstepOfHalvesFollowsItsFormula) {
+  for (sycl::half x = 0.4F; x < 0.7F; x += sycl::half(0.01F)) {
+    const sycl::half low = 0.399F;
+    const sycl::half high = 0.713F;
+    const sycl::half t = (x - low) / (high - low);
+    EXPECT_EQ(static_cast<float>(sycl::smoothstep(low, high, x)), static_cast<float>(t * t * (3 - 2 * t)));
+  }
+}
+
 TEST_P(Maths, TakesHalvesAndGivesQuotientsAndSigns) {
   const auto evaluate = [](sycl::half one) {
     sycl::int2 quotients;

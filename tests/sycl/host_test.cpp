@@ -95,12 +95,37 @@ TEST_P(OnDevice, SharesABuffersMemoryUnderAMutex) {
   EXPECT_EQ(values, (std::vector{32, 5}));
 }
 
-TEST_P(OnDevice, KeepsABoundBufferToItsContext) {
+TEST_P(OnDevice, RemembersABuffersContext) {
   sycl::queue other(sycl::context(device), device);
   sycl::buffer<int> data(1, {property::buffer::context_bound(other.get_context())});
-  EXPECT_EQ(thrown_by([&] { add_one(queue, data); }), errc::invalid);
-  EXPECT_EQ(thrown_by([&] { add_one(other, data).wait(); }), errc::success);
+  EXPECT_EQ(data.get_property<property::buffer::context_bound>().get_context(), other.get_context());
+  EXPECT_EQ(thrown_by([&] { add_one(queue, data).wait(); }), errc::success);
   EXPECT_EQ(thrown_by([&] { data.get_property<property::buffer::use_mutex>(); }), errc::invalid);
+}
+
+static_assert(std::is_same_v<decltype(sycl::buffer{std::declval<int*>(), {1}}), sycl::buffer<int, 1>>);
+
+TEST(Platform, ARangedHostAccessorPointsToTheStartOfConstantData) {
+  const std::vector<int> values{7, 8, 9};
+  sycl::buffer<const int> data(values.data(), 3);
+  const sycl::host_accessor last(data, sycl::range(1), sycl::id(2));
+  EXPECT_EQ(std::vector(last.get_pointer(), last.get_pointer() + 3), values);
+}
+
+TEST(Platform, EachDefaultEventIsAnObjectOfItsOwn) {
+  const std::vector<sycl::event> events(2);
+  EXPECT_NE(events[0], events[1]);
+  EXPECT_EQ(events[0], sycl::event(events[0]));
+}
+
+TEST_P(OnDevice, HasTheSystemScopeWhereItSharesAtomicsWithTheHost) {
+  const auto has_system = [](const std::vector<sycl::memory_scope>& scopes) {
+    return scopes.back() == sycl::memory_scope::system;
+  };
+  EXPECT_EQ(has_system(device.get_info<sycl::info::device::atomic_memory_scope_capabilities>()),
+            device.has(sycl::aspect::usm_atomic_shared_allocations));
+  EXPECT_EQ(has_system(sycl::context().get_info<sycl::info::context::atomic_fence_scope_capabilities>()),
+            sycl::platform().has(sycl::aspect::usm_atomic_shared_allocations));
 }
 
 TEST_P(OnDevice, WritesASubBufferBackByItself) {

@@ -146,10 +146,18 @@ TEST_P(OnDevice, MistakesThrowAtOnceAndSubmitNothing) {
             errc::invalid);
   EXPECT_EQ(submitting([&](sycl::handler& group) {
               const sycl::local_accessor<int> local(4, group);
-              group.parallel_for(4, raise);
+              group.parallel_for(4, [=](sycl::id<1> i) { *flag = local[i]; });
             }),
             errc::kernel_argument);
-  EXPECT_EQ(submitting([&](sycl::handler& group) { const sycl::local_accessor<int> local(size_t{1} << 62, group); }),
+  EXPECT_EQ(submitting([&](sycl::handler& group) {
+              const sycl::local_accessor<int> uncaptured(size_t{1} << 30, group);
+              group.single_task([] {});
+            }),
+            errc::success);
+  EXPECT_EQ(submitting([&](sycl::handler& group) {
+              const sycl::local_accessor<int> local(size_t{1} << 62, group);
+              group.parallel_for(sycl::nd_range<1>(4, 4), [=](sycl::nd_item<1>) { *flag = local[0]; });
+            }),
             errc::memory_allocation);
   EXPECT_EQ(download(flag, 1)[0], 0);
 }

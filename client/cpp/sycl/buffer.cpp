@@ -118,9 +118,6 @@ std::mutex& submission_mutex() {
 
 BufferState::BufferState(size_t bytes, InitialData initial, const property_list& properties)
     : whole_{0, bytes}, initial_(std::move(initial)) {
-  if (properties.has_property<property::buffer::context_bound>()) {
-    bound_to = properties.get_property<property::buffer::context_bound>().get_context();
-  }
   if (properties.has_property<property::buffer::use_mutex>() && initial_.bytes != nullptr && bytes > 0) {
     auto* const data = static_cast<std::byte*>(const_cast<void*>(initial_.bytes));
     std::mutex* const mutex = properties.get_property<property::buffer::use_mutex>().get_mutex_ptr();
@@ -208,7 +205,10 @@ void BufferState::make_host_copy() {
     }
     host_copy = own_host_copy_.get();
   }
-  if (!is_written_ && (initial_.bytes == nullptr || initial_.bytes == host_copy)) {
+  if (!is_written_) {
+    if (initial_.bytes != nullptr && initial_.bytes != host_copy) {
+      std::memcpy(host_copy, initial_.bytes, whole_.size());
+    }
     current_ = whole_;
   }
 }

@@ -75,7 +75,6 @@ class BufferState : public BufferStorage, public std::enable_shared_from_this<Bu
     return is_written_ || initial_data_is_sent_ || shared_mutex_ != nullptr ? std::nullopt : std::optional(initial);
   }
 
-  std::optional<context> bound_to;
   /// Counts the `before_` calls.
   std::uint64_t uses = 0;
 

@@ -64,11 +64,7 @@ void CommandGroup::check_no_action() const {
 
 void CommandGroup::require(const BufferUse& use) {
   if (use.storage != nullptr && use.box.size() > 0) {
-    Requirement need(use);
-    if (const auto& bound = need.buffer->bound_to; bound && *bound != owner->state()->owner) {
-      fail(errc::invalid, "the buffer has property::buffer::context_bound, and the queue is in another context");
-    }
-    require(std::move(need));
+    require(Requirement(use));
   }
 }
 
@@ -82,9 +78,9 @@ bool CommandGroup::uses(const BufferStorage& storage) const {
   return std::ranges::any_of(requirements_, [&](const Requirement& need) { return need.buffer.get() == &storage; });
 }
 
-void CommandGroup::check_shape(const LaunchShape& shape) const {
+void check_shape(const LaunchShape& shape, bool uses_local_memory) {
   if (!shape.has_groups) {
-    if (local_bytes > 0) {
+    if (uses_local_memory) {
       fail(errc::kernel_argument, "a local_accessor needs a parallel_for over an nd_range");
     }
   } else if (shape.global.size() > 0 && (shape.group.size() == 0 || shape.group.size() > max_group_size)) {
@@ -96,7 +92,11 @@ void CommandGroup::check_shape(const LaunchShape& shape) const {
 client::Launch CommandGroup::make_launch(const client::Kernel& kernel, std::span<const std::byte> arguments,
                                          const LaunchShape& shape) const {
   client::Launch launch = launch_of(kernel, arguments, shape);
-  launch.local_bytes = local_bytes;
+  launch.local_bytes = shape.has_groups ? local_bytes : 0;
+  if (const size_t limit = describe(owner->state()->target).local_memory_bytes(); launch.local_bytes > limit) {
+    throw exception(errc::memory_allocation,
+                    fmt::format("the command group needs more than the device's {} bytes of local memory", limit));
+  }
   return launch;
 }
 
@@ -108,7 +108,7 @@ const client::Kernel& CommandGroup::choose_code() const {
 }
 
 CommandGroup::RunKernel CommandGroup::lay_out(const RunSourceKernel& source) {
-  check_shape(source.shape);
+  check_shape(source.shape, local_bytes > 0);
   source_arguments.lay_out(source.kernel->signature, bytes);
   return {make_launch(*source.kernel->kernel, bytes, source.shape)};
 }

@@ -15,6 +15,8 @@ size_t bytes_in(const BufferUse& use);
 /// One copy that moves all of `source`, if the two boxes allow it: a contiguous end takes on the other's shape.
 std::optional<client::Copy> as_one_copy(BufferUse destination, BufferUse source);
 client::Launch launch_of(const client::Kernel& kernel, std::span<const std::byte> arguments, const LaunchShape& shape);
+/// Throws for groups of an impossible size, and for local memory without groups.
+void check_shape(const LaunchShape& shape, bool uses_local_memory);
 
 class CommandGroup {
  public:
@@ -70,10 +72,9 @@ class CommandGroup {
   /// Readies the group for another use. Its vectors keep their capacity.
   void clear();
 
-  /// A launch of `shape`, with the local memory reserved so far. Throws if the two do not go together.
+  /// A launch of `shape`, with the local memory reserved so far if it has groups. Throws if that is too much.
   [[nodiscard]] client::Launch make_launch(const client::Kernel& kernel, std::span<const std::byte> arguments,
                                            const LaunchShape& shape) const;
-  void check_shape(const LaunchShape& shape) const;
   /// The code of `entry` for the bundle or the constants given so far.
   [[nodiscard]] const client::Kernel& choose_code() const;
   /// Puts the arguments into `bytes`.

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 
 #include "client/cpp/sycl/command_group.hpp"
 #include "client/cpp/sycl/graph/modifiable.hpp"
@@ -25,6 +26,12 @@ size_t align_up(size_t number, size_t alignment) { return divide_up(number, alig
 std::span<const std::byte> store(std::vector<std::byte>& block, const void* bytes, size_t size) {
   block.assign(static_cast<const std::byte*>(bytes), static_cast<const std::byte*>(bytes) + size);
   return block;
+}
+
+/// A command group may make a local accessor that its kernel does not capture.
+bool captures_local_memory(const CommandGroup& commands, const Closure& closure) {
+  return commands.local_bytes > 0 &&
+         memmem(closure.bytes, closure.size, &local_accessor_mark, sizeof local_accessor_mark) != nullptr;
 }
 
 /// The launch of the program's kernel.
@@ -82,11 +89,10 @@ size_t reserve_local_memory(handler& group, const Extent& extent, size_t element
   if (alignment > block_alignment) {
     fail(errc::feature_not_supported, "local memory is aligned to at most 128 bytes");
   }
-  if (std::ranges::max(extent.values) > limit || offset + extent.size() * element_bytes > limit) {
-    throw exception(errc::memory_allocation, "the command group needs more than the device's " + std::to_string(limit) +
-                                                 " bytes of local memory");
-  }
-  used = offset + extent.size() * element_bytes;
+  // Too much is an error only for a launch that has groups. Until then, the sum must just not overflow.
+  const bool is_excessive =
+      std::ranges::any_of(extent.values, [&](size_t size) { return size > limit; }) || extent.size() > limit;
+  used = std::min(offset + (is_excessive ? limit + 1 : extent.size()) * element_bytes, limit + 1);
   return offset;
 }
 
@@ -94,7 +100,7 @@ void launch(handler& group, const Closure& closure, const LaunchShape& shape) {
   CommandGroup& commands = group.commands();
   commands.check_no_action();
   check_demands(*closure.entry, commands.owner->state()->target, shape);
-  commands.check_shape(shape);
+  check_shape(shape, captures_local_memory(commands, closure));
   commands.action = CommandGroup::RunKernel{record(commands, closure, shape)};
 }
 
@@ -105,7 +111,7 @@ void launch_work_groups(handler& group, const Closure& closure, const LaunchShap
   shape.has_groups = true;
   shape.group = group_size;
   check_demands(*closure.entry, commands.owner->state()->target, shape);
-  commands.check_shape(shape);
+  check_shape(shape, false);
   // Unless each needs local memory of its own, the server may run groups side by side, as it does work-items.
   shape.has_groups = commands.local_bytes > 0;
   shape.group = {};
@@ -116,7 +122,7 @@ ReductionPlan plan_reductions(handler& group, const LaunchShape& shape, const Re
                               void** partials) {
   CommandGroup& commands = group.commands();
   commands.check_no_action();
-  commands.check_shape(shape);
+  check_shape(shape, false);
   size_t value_bytes = 1;
   size_t values = 0;
   for (const ReductionSize& size : std::span(sizes, count)) {
@@ -157,6 +163,7 @@ ReductionPlan plan_reductions(handler& group, const LaunchShape& shape, const Re
 void launch_reductions(handler& group, const ReductionPlan& plan, const Closure& first, const Closure& combine) {
   CommandGroup& commands = group.commands();
   check_demands(*first.entry, commands.owner->state()->target, plan.asked);
+  check_shape(plan.asked, captures_local_memory(commands, first));
   CommandGroup::RunKernel kernel{
       record(commands, first, plan.shape),
       launch_of(load_kernel(*combine.entry), store(commands.combine_bytes, combine.bytes, combine.size),

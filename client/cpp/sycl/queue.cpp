@@ -170,6 +170,11 @@ context info::queue::context::query(const sycl::queue& owner) { return owner.get
 
 device info::queue::device::query(const sycl::queue& owner) { return owner.get_device(); }
 
+event::event() {
+  static std::atomic<std::uint64_t> count;
+  number_ = ++count;
+}
+
 std::vector<event> event::get_wait_list() const {
   std::vector<event> earlier;
   if (wait_list_) {

@@ -138,10 +138,14 @@ class BufferPlace {
   std::uintptr_t handle_ = 0;
 };
 
+/// An arbitrary number by which the handler recognises a local accessor in a closure.
+inline constexpr std::uint64_t local_accessor_mark = 0xd1f3'10ca'1acc'e55b;
+
 template <int Dimensions>
 struct LocalPlace {
   size_t byte_offset = 0;
   range<Dimensions> extent;
+  std::uint64_t mark = 0;
 
   void* first() const { return local_memory<char>(byte_offset); }
   range<Dimensions> whole() const { return extent; }
@@ -251,7 +255,7 @@ class LocalAccessor : public ArrayView<T, Dimensions, LocalPlace<box_dimensions<
 
   LocalAccessor() = default;
   LocalAccessor(range<box_dimensions<Dimensions>> extent, handler& group, const property_list& /*properties*/ = {})
-      : View({reserve_local_memory(group, extent, sizeof(T), alignof(T)), extent}) {}
+      : View({reserve_local_memory(group, extent, sizeof(T), alignof(T)), extent, local_accessor_mark}) {}
   template <int D = Dimensions, Requires<D == 0> = 0>
   LocalAccessor(handler& group, const property_list& properties = {}) : LocalAccessor(1, group, properties) {}
 

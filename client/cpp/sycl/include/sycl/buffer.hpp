@@ -27,6 +27,7 @@ class use_mutex : public detail::FlagProperty<detail::PropertyBit::use_mutex> {
   std::mutex* mutex_;
 };
 
+/// Only remembered, as memory is valid in every context.
 class context_bound : public detail::FlagProperty<detail::PropertyBit::context_bound> {
  public:
   context_bound(context owner) : owner_(std::move(owner)) {}
@@ -276,9 +277,9 @@ buffer(Iterator, Iterator, const property_list& = {}) -> buffer<T, 1>;
 template <typename Iterator, typename Allocator, typename T = typename std::iterator_traits<Iterator>::value_type,
           typename = typename Allocator::value_type>
 buffer(Iterator, Iterator, Allocator, const property_list& = {}) -> buffer<T, 1, Allocator>;
-template <typename T, int Dimensions>
+template <typename T, int Dimensions = 1>
 buffer(const T*, const range<Dimensions>&, const property_list& = {}) -> buffer<T, Dimensions>;
-template <typename T, int Dimensions, typename Allocator, typename = typename Allocator::value_type>
+template <typename T, int Dimensions = 1, typename Allocator, typename = typename Allocator::value_type>
 buffer(const T*, const range<Dimensions>&, Allocator, const property_list& = {}) -> buffer<T, Dimensions, Allocator>;
 template <typename Container, typename T = std::remove_const_t<detail::ElementOf<Container>>>
 buffer(Container&, const property_list& = {}) -> buffer<T, 1>;

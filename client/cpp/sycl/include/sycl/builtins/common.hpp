@@ -20,6 +20,7 @@ T clamp_number(T x, T low, T high) {
   }
 }
 
+/// The standard defines it by this formula, so halves are rounded at each step.
 template <typename T>
 T smooth_step(T low, T high, T x) {
   const T t = clamp_number<T>((x - low) / (high - low), 0, 1);
@@ -44,7 +45,7 @@ TANDEM_UNARY(IfReals, degrees, static_cast<T>(57.295779513082320877) * x)
 TANDEM_UNARY(IfReals, radians, static_cast<T>(0.017453292519943295769) * x)
 TANDEM_TERNARY(IfReals, mix, x + (y - x) * z)
 TANDEM_BINARY(IfEdgesAndReals, step, y < x ? T{0} : T{1})
-TANDEM_TERNARY(IfEdgesAndReals, smoothstep, detail::smooth_step(x, y, z))
+TANDEM_TERNARY(IfEdgesAndReals, smoothstep, detail::smooth_step<detail::ElementType<X, Y, Z>>(x, y, z))
 TANDEM_UNARY(IfReals, sign, x > 0 ? T{1} : x < 0 ? T{-1} : x == 0 ? x : T{0})
 
 template <typename X, detail::IfReals<X> = 0, detail::Requires<detail::is_array<X>> = 0>

@@ -72,6 +72,11 @@ template <typename T>
 inline constexpr bool is_array<T, std::void_t<decltype(detail::array_shape(std::declval<const T*>()))>> = true;
 
 // Any other class, such as id<1> or atomic_ref, has the shape of the number that it converts to.
+char as_number(char);
+signed char as_number(signed char);
+unsigned char as_number(unsigned char);
+short as_number(short);
+unsigned short as_number(unsigned short);
 int as_number(int);
 unsigned as_number(unsigned);
 long as_number(long);
