@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 #include <sqlite3.h>
+#include <unistd.h>
 
-#include "support/descriptor.hpp"
 #include "support/error.hpp"
 
 namespace tandem::daemon {
@@ -85,8 +85,8 @@ void Rows::bind(int place, Bytes bytes) {
 
 Database::Database(const std::filesystem::path& file) : connection_(nullptr, sqlite3_close) {
   // SQLite gives its other files the mode of this one.
-  support::Descriptor(support::check_errno(open(file.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600),
-                                           "cannot open " + file.string()));
+  close(support::check_errno(open(file.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600),
+                             "cannot open " + file.string()));
   sqlite3* connection = nullptr;
   const int result = sqlite3_open_v2(file.c_str(), &connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
                                      file_system_that_keeps_paths());

@@ -66,8 +66,12 @@ RunOutcome Runner::attempt(const ReadyJob& job) {
     driver_->begin(job);
     bool started = false;
     persist([&] { started = journal_.start(job.id); });
-    if (const std::scoped_lock lock(mutex_); !(running_ = started && !called_off_)) {
-      return {RunOutcome::interrupted};
+    {
+      const std::scoped_lock lock(mutex_);
+      running_ = started && !called_off_;
+      if (!running_) {
+        return {RunOutcome::interrupted};
+      }
     }
     const auto store = [&](std::span<const UnstoredPiece> pieces) {
       persist([&] {

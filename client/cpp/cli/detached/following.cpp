@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <ranges>
 #include <set>
 #include <thread>
 
@@ -191,9 +192,9 @@ void cancel_jobs(const std::vector<std::string>& words) {
   Depots depots(choose_server());
   const std::vector<JobName> jobs = parse_jobs(depots, words);
   // The last go first, so that cancelling one does not start the next.
-  for (auto job = jobs.rbegin(); job != jobs.rend(); ++job) {
-    depots[job->node].cancel(job->id);
-    fmt::print("Cancelled job {}.\n", depots.spell(*job));
+  for (const JobName job : std::views::reverse(jobs)) {
+    depots[job.node].cancel(job.id);
+    fmt::print("Cancelled job {}.\n", depots.spell(job));
   }
 }
 

@@ -1,6 +1,7 @@
 #include "client/cpp/cli/detached/job_file.hpp"
 
 #include <cctype>
+#include <ranges>
 
 #include "client/cpp/cli/table.hpp"
 #include "client/cpp/core/text.hpp"
@@ -98,7 +99,8 @@ JobFile::JobFile(std::filesystem::path file, const std::vector<std::string>& set
   }
   std::size_t members = 1;
   for (const auto& [name, values] : parameters_) {
-    if ((members *= values.size()) > max_members) {
+    members *= values.size();
+    if (members > max_members) {
       reject(root_.contains("sweep") ? root_.at("sweep") : root_, "a sweep has at most {} members", max_members);
     }
   }
@@ -171,9 +173,9 @@ std::size_t JobFile::member_count() const {
 
 Values JobFile::values(std::size_t member) const {
   Values chosen;
-  for (auto parameter = parameters_.rbegin(); parameter != parameters_.rend(); ++parameter) {
-    chosen.emplace(parameter->first, parameter->second[member % parameter->second.size()]);
-    member /= parameter->second.size();
+  for (const auto& [name, choices] : std::views::reverse(parameters_)) {
+    chosen.emplace(name, choices[member % choices.size()]);
+    member /= choices.size();
   }
   return chosen;
 }

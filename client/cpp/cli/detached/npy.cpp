@@ -8,6 +8,7 @@
 #include <cstring>
 #include <limits>
 #include <regex>
+#include <utility>
 
 namespace tandem::client::cli {
 namespace {
@@ -64,7 +65,7 @@ void with_type(ElementType element, const Action& action) {
 
 /// Fortran's order is C's with the dimensions reversed. The first and the last are tiled for the cache.
 template <std::size_t Bytes>
-void reverse_dimensions(const Shape& shape, const char* source, char* target) {
+void reverse_dimensions(const Shape& shape, std::string_view source, char* target) {
   constexpr std::uint64_t tile = 32;
   const std::uint64_t rows = shape.front();
   const std::uint64_t columns = shape.back();
@@ -79,7 +80,7 @@ void reverse_dimensions(const Shape& shape, const char* source, char* target) {
       for (std::uint64_t column = 0; column < columns; ++column) {
         for (std::uint64_t row = top; row < std::min(rows, top + tile); ++row) {
           std::memcpy(target + ((row * planes + plane) * columns + column) * Bytes,
-                      source + ((column * planes + source_plane) * rows + row) * Bytes, Bytes);
+                      &source[((column * planes + source_plane) * rows + row) * Bytes], Bytes);
         }
       }
     }
@@ -209,7 +210,7 @@ std::string plain_data(const StoredArray& array) {
   if (array.fortran_order && !array.data.empty()) {
     data.resize(array.data.size());
     [&]<std::size_t... Bytes>(std::index_sequence<Bytes...>) {
-      ((Bytes == array.type.element.bytes ? reverse_dimensions<Bytes>(array.type.shape, array.data.data(), data.data())
+      ((Bytes == array.type.element.bytes ? reverse_dimensions<Bytes>(array.type.shape, array.data, data.data())
                                           : void()),
        ...);
     }(std::index_sequence<1, 2, 4, 8, 16, 32>());

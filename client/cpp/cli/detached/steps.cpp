@@ -52,8 +52,9 @@ class StepReader {
       } else {
         add(stages.back().graph, step);
       }
+      replays += stages.back().replays;
       // Room is left for the stage that fills the arrays.
-      if (stages.size() >= wire::max_graphs || (replays += stages.back().replays) >= wire::max_replays) {
+      if (stages.size() >= wire::max_graphs || replays >= wire::max_replays) {
         reject(step, "a job has fewer than {} steps with `repeat`, and fewer than {} rounds in all",
                wire::max_graphs / 2, wire::max_replays);
       }
