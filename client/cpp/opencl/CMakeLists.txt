@@ -14,7 +14,8 @@ set_target_properties(tandem_opencl PROPERTIES
 # entry points. The archives come first, which leaves their shared twins unneeded. Debian's archives of protobuf, Abseil
 # and RE2 cannot go into a shared library, so those stay dependencies, which the loader keeps in this library's scope.
 # Where gRPC has no archives, it is such a dependency too.
-if(EXISTS ${grpc_LIBDIR}/libgrpc.a)
+find_library(GRPC_ARCHIVE libgrpc.a PATHS ${grpc_LIBRARY_DIRS} NO_DEFAULT_PATH)
+if(GRPC_ARCHIVE)
   set(grpc_archives grpc++ grpc gpr upb address_sorting)
   list(TRANSFORM grpc_archives REPLACE "(.+)" "-l:lib\\1.a")
   set(needs_of_archives ${grpc_STATIC_LIBRARIES})
