@@ -50,30 +50,38 @@ T take_scratch(const T* scratch) {
   return value;
 }
 
-/// The value that the member `source` gives, which may be another for each work-item. It travels word by word, so that
-/// a large type needs no more local memory than a small one.
+/// The value that the member `distance` places further on gives. Where the distance is the same for all work-items, the
+/// accesses are dense. The value travels word by word, so that a large type needs no more local memory than a small
+/// one.
 template <typename T>
-T shuffle(sub_group group, T value, size_t source) {
-  const size_t width = group.get_max_local_range()[0];
-  if (width == 1) {
+T shift(sub_group group, T value, std::ptrdiff_t distance) {
+  if (group.get_max_local_range()[0] == 1) {
     return value;
   }
   using Word = std::conditional_t<sizeof(T) % 8 == 0, std::uint64_t, std::uint32_t>;
-  Word* const slots = group_scratch<Word>() + group.get_group_linear_id() * width;
+  Word* const own_slot = group_scratch<Word>() + group.position(Internal{});
   // A slot that nobody wrote would give bits that are no value of T.
-  const size_t from = source < group.get_local_linear_range() ? source : group.get_local_linear_id();
+  const bool is_inside = static_cast<size_t>(group.get_local_linear_id() + distance) < group.get_local_linear_range();
   for_each_index<(sizeof(T) + sizeof(Word) - 1) / sizeof(Word)>([&](size_t i) {
     char* const part = reinterpret_cast<char*>(&value) + i * sizeof(Word);
     const size_t bytes = std::min(sizeof(Word), sizeof(T) - i * sizeof(Word));
     Word word = 0;
     __builtin_memcpy(&word, part, bytes);
-    slots[group.get_local_linear_id()] = word;
+    *own_slot = word;
     group.barrier(Internal{});
-    word = slots[from];
+    if (is_inside) {
+      word = own_slot[distance];
+    }
     group.barrier(Internal{});
     __builtin_memcpy(part, &word, bytes);
   });
   return value;
+}
+
+/// The value that the member `source` gives, which may be another for each work-item.
+template <typename T>
+T shuffle(sub_group group, const T& value, size_t source) {
+  return shift(group, value, static_cast<std::ptrdiff_t>(source - group.get_local_linear_id()));
 }
 
 /// The value that the work-item with the linear id `source` gives.
@@ -105,11 +113,11 @@ T group_broadcast(Group group, T value, id<Dimensions> source) {
 // Where these reach outside the sub-group, they give the work-item's own value.
 template <typename T>
 T shift_group_left(sub_group group, T value, sub_group::linear_id_type delta = 1) {
-  return detail::shuffle(group, value, size_t{group.get_local_linear_id()} + delta);
+  return detail::shift(group, value, delta);
 }
 template <typename T>
 T shift_group_right(sub_group group, T value, sub_group::linear_id_type delta = 1) {
-  return detail::shuffle(group, value, size_t{group.get_local_linear_id()} - delta);
+  return detail::shift(group, value, -std::ptrdiff_t{delta});
 }
 template <typename T>
 T permute_group_by_xor(sub_group group, T value, sub_group::linear_id_type mask) {

@@ -263,6 +263,8 @@ class sub_group {
       __tandem_sub_group_barrier();
     }
   }
+  /// The work-item's local linear id in its work-group.
+  linear_id_type position(detail::Internal /*tag*/) const { return position_; }
   /// The size of the work-group's first sub-group.
   linear_id_type longest(detail::Internal /*tag*/) const { return work_items_ < width() ? work_items_ : width(); }
 
