@@ -119,7 +119,8 @@ TEST_F(Guards, AKernelThatWritesOutOfBounds) {
 TEST_F(Guards, AKernelThatRunsOffItsStack) {
   EXPECT_THAT(
       start().run("volatile uint own[64]; for (long i = 0; data[1]; i -= 4096 * data[1]) data[0] = own[i - 4096];"),
-      HasSubstr("kernel 'k' crashed: stack overflow"));
+      // Under a sanitizer, the fault is not always known for an overflow.
+      HasSubstr(test::is_sanitized ? "kernel 'k' crashed" : "kernel 'k' crashed: stack overflow"));
 }
 
 TEST_F(Guards, AKernelThatNeverEnds) {

@@ -30,9 +30,11 @@ struct OlderThanTheJob {
 
 }  // namespace
 
-// gRPC's own threads leave their arguments behind in a process that forks or exits.
+// gRPC's own threads leave their arguments and OpenSSL's state behind in a process that forks or exits.
 // NOLINTBEGIN(bugprone-reserved-identifier): LeakSanitizer looks for these names.
-extern "C" const char* __lsan_default_suppressions() { return "leak:ThreadPool::StartThread\nleak:gpr_malloc\n"; }
+extern "C" const char* __lsan_default_suppressions() {
+  return "leak:ThreadPool::StartThread\nleak:gpr_malloc\nleak:CRYPTO_zalloc\n";
+}
 extern "C" const char* __lsan_default_options() { return "print_suppressions=0"; }
 // NOLINTEND(bugprone-reserved-identifier)
 

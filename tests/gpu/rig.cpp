@@ -11,6 +11,7 @@
 #include "kernels/compile.hpp"
 #include "support/clock.hpp"
 #include "support/files.hpp"
+#include "tests/harness/machine.hpp"
 #include "wire/limits.hpp"
 
 namespace tandem::test {
@@ -36,7 +37,8 @@ std::string opencl_library() {
   const char* named = std::getenv("TANDEM_OPENCL_LIBRARY");
   named = named != nullptr ? named : "libRusticlOpenCL.so.1";
   // Unlike the executor, this process holds an LLVM, which must not take the place of the driver's own.
-  dlopen(named, RTLD_NOW | RTLD_DEEPBIND);
+  // Sanitizers refuse that flag.
+  dlopen(named, RTLD_NOW | (tandem::test::is_sanitized ? 0 : RTLD_DEEPBIND));
   return named;
 }
 

@@ -9,7 +9,7 @@ using SyncPoints = std::vector<cl_sync_point_khr>;
 
 /// Calls a function of the extension's version 0.9.8, which the system's headers may be too old to declare.
 template <typename Result = cl_int, typename... Arguments>
-Result call(const char* name, Arguments... arguments) {
+[[clang::no_sanitize("function")]] Result call(const char* name, Arguments... arguments) {
   void* const function = clGetExtensionFunctionAddressForPlatform(cl::Platform::getDefault()(), name);
   return reinterpret_cast<Result (*)(Arguments...)>(function)(arguments...);
 }

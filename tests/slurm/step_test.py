@@ -116,6 +116,7 @@ class Run(Step):
         self.assertEqual(list(self.temporary.iterdir()), [])
         wait_for(lambda: not is_alive(daemon), "the daemon to end", seconds=10)
 
+    @unittest.skipIf(os.environ.get("TANDEM_SANITIZE"), "clinfo cannot load a sanitized library")
     def test_an_opencl_program_finds_tandem(self):
         self.assertIn("Tandem", self.output(TANDEM, "run", "clinfo", "-l"))
 

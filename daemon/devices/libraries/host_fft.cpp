@@ -1,6 +1,12 @@
 #include "daemon/devices/libraries/host_fft.hpp"
 
+#include <cstdlib>
+
+// PocketFFT asks for sizes that are no multiple of the alignment, which C++ leaves undefined and sanitizers refuse.
+#define aligned_alloc(alignment, bytes) \
+  aligned_alloc(alignment, ((bytes) + (alignment) - 1) / (alignment) * (alignment))
 #include <pocketfft_hdronly.h>
+#undef aligned_alloc
 
 namespace tandem::daemon {
 namespace {

@@ -53,7 +53,7 @@ class Argument {
   }
 
   [[nodiscard]] std::uint64_t global() const {
-    const Array* array = scope_.find_array(node_);
+    const JobArray* array = scope_.find_array(node_);
     if (array == nullptr) {
       static_cast<void>(node_.is_string() ? scope_.value(node_) : Value());
       misfit("needs an array's name");

@@ -112,7 +112,7 @@ class Packing::Member {
         (is_temporary && (fill != nullptr || input != nullptr || output != nullptr))) {
       reject(reader.table(), "an array has `input` or `fill` but not both, and a temporary has neither, nor `output`");
     }
-    Array array;
+    JobArray array;
     const WantedArray wanted = read_wanted(reader, array.is_known);
     std::function<void()> add_input;
     if (input != nullptr) {
@@ -143,7 +143,7 @@ class Packing::Member {
   WantedArray read_wanted(TableReader& reader, bool& is_known) const {
     WantedArray wanted;
     if (const toml::node* like = reader.find("like")) {
-      const Array& model = scope_.array(*like);
+      const JobArray& model = scope_.array(*like);
       is_known = model.is_known;
       wanted = {model.type.element, model.type.shape};
     }
@@ -157,7 +157,7 @@ class Packing::Member {
   }
 
   // These two set the array's type, and return what adds its input once it has an address.
-  std::function<void()> from_file(const toml::node& input, WantedArray wanted, Array& array) {
+  std::function<void()> from_file(const toml::node& input, WantedArray wanted, JobArray& array) {
     const std::filesystem::path path = file_.locate(scope_.text(input));
     wanted = array.is_known ? wanted : WantedArray{wanted.element, {}};
     array.type = at(input, [&] { return InputFiles::type_of(path, wanted); });
@@ -168,7 +168,7 @@ class Packing::Member {
     };
   }
 
-  std::function<void()> from_result(const toml::table& input, const WantedArray& wanted, Array& array) {
+  std::function<void()> from_result(const toml::table& input, const WantedArray& wanted, JobArray& array) {
     std::string job;
     std::string result;
     TableReader::read_all(input, "of another job's result", [&](TableReader& reader) {
@@ -203,7 +203,7 @@ class Packing::Member {
     return address;
   }
 
-  void add_output(const toml::node& name, const Array& array) {
+  void add_output(const toml::node& name, const JobArray& array) {
     v1::JobOutput output;
     output.set_name(scope_.text(name));
     output.mutable_range()->set_address(array.address);

@@ -29,7 +29,7 @@ ElementType element_named(std::string_view name, const toml::node& place) {
   return *type;
 }
 
-void Scope::add(const std::string& name, const Array& array, const toml::node& place) {
+void Scope::add(const std::string& name, const JobArray& array, const toml::node& place) {
   if (values_.contains(name)) {
     reject(place, "{} is both an array and a parameter", name);
   }
@@ -41,13 +41,13 @@ void Scope::add(const std::string& name, const Array& array, const toml::node& p
   }
 }
 
-const Array* Scope::find_array(const toml::node& node) const {
+const JobArray* Scope::find_array(const toml::node& node) const {
   const auto found = arrays_.find(node.value_or(std::string_view()));
   return found != arrays_.end() && node.is_string() ? &found->second : nullptr;
 }
 
-const Array& Scope::array(const toml::node& node) const {
-  const Array* found = find_array(node);
+const JobArray& Scope::array(const toml::node& node) const {
+  const JobArray* found = find_array(node);
   if (found == nullptr) {
     reject(node, "{} an array's name; the arrays so far are {}",
            node.is_string() ? fmt::format("{:?} is not", *node.value<std::string>()) : "this must be",

@@ -5,7 +5,7 @@
 
 namespace tandem::client::cli {
 
-struct Array {
+struct JobArray {
   ArrayType type;
   std::uint64_t address = 0;
   /// False while a job file is checked without its server, for an array that is another job's result.
@@ -17,10 +17,10 @@ class Scope {
  public:
   explicit Scope(Values values) : values_(std::move(values)) {}
 
-  void add(const std::string& name, const Array& array, const toml::node& place);
+  void add(const std::string& name, const JobArray& array, const toml::node& place);
   /// Null unless the node is an array's name.
-  [[nodiscard]] const Array* find_array(const toml::node& node) const;
-  [[nodiscard]] const Array& array(const toml::node& node) const;
+  [[nodiscard]] const JobArray* find_array(const toml::node& node) const;
+  [[nodiscard]] const JobArray& array(const toml::node& node) const;
 
   /// The node's own, or that of a parameter, ARRAY.size or ARRAY.shape[N] that it names.
   [[nodiscard]] Value value(const toml::node& node) const;
@@ -37,7 +37,7 @@ class Scope {
   [[nodiscard]] Value look_up(const std::string& name, const toml::node& place) const;
 
   Values values_;
-  std::map<std::string, Array, std::less<>> arrays_;
+  std::map<std::string, JobArray, std::less<>> arrays_;
 };
 
 /// Rejects a name that is not an element type's.

@@ -25,7 +25,7 @@ const toml::array& as_steps(const toml::node& node) {
   return *node.as_array();
 }
 
-void describe(v1::Range& range, const Array& array) {
+void describe(v1::Range& range, const JobArray& array) {
   range.set_address(array.address);
   range.set_bytes(array.type.bytes());
 }
@@ -149,7 +149,7 @@ class StepReader {
 
   [[nodiscard]] std::vector<std::uint64_t> read_range(const toml::node& node) const {
     std::vector<std::uint64_t> range;
-    if (const Array* array = scope_.find_array(node)) {
+    if (const JobArray* array = scope_.find_array(node)) {
       range.assign(array->type.shape.rbegin(), array->type.shape.rend());
       range.resize(std::max<std::size_t>(range.size(), 1), 1);
     } else {
@@ -162,9 +162,9 @@ class StepReader {
   }
 
   v1::GraphNode copy(TableReader& step) {
-    const Array& source = scope_.array(*step.find("copy"));
+    const JobArray& source = scope_.array(*step.find("copy"));
     const toml::node& place = required(step, "to", "copy");
-    const Array& target = scope_.array(place);
+    const JobArray& target = scope_.array(place);
     if (source.is_known && target.is_known &&
         (source.type.element != target.type.element || source.type.size() != target.type.size())) {
       reject(place, "an array of {} cannot be copied to one of {}", source.type.describe(), target.type.describe());
@@ -179,7 +179,7 @@ class StepReader {
   }
 
   v1::GraphNode fill(TableReader& step) {
-    const Array& array = scope_.array(*step.find("fill"));
+    const JobArray& array = scope_.array(*step.find("fill"));
     const toml::node& value = required(step, "value", "fill");
     const std::string pattern = scope_.number(value, array.type.element);
     return array.type.bytes() > 0 ? fill_node(array.address, array.type.bytes(), pattern) : v1::GraphNode();
@@ -203,7 +203,7 @@ class StepReader {
   }
 
   void read_condition(v1::Range& range, const toml::node& name) const {
-    const Array& array = scope_.array(name);
+    const JobArray& array = scope_.array(name);
     const ElementType::Kind kind = array.type.element.part().kind;
     if (array.is_known && (array.type.size() != 1 || kind == ElementType::real)) {
       reject(name, "a condition is an array of one integer or bool, not of {}", array.type.describe());
