@@ -6,6 +6,7 @@
 #include "daemon/front/identity/audit.hpp"
 #include "support/files.hpp"
 #include "wire/detached_limits.hpp"
+#include "wire/job_states.hpp"
 
 namespace tandem::daemon {
 namespace {
@@ -17,8 +18,6 @@ void require_few(std::size_t count) {
     throw Refusal(grpc::INVALID_ARGUMENT, fmt::format("one call may name at most {} jobs", wire::max_jobs_per_call));
   }
 }
-
-bool has_ended(v1::JobState state) { return state >= v1::JOB_STATE_SUCCEEDED; }
 
 }  // namespace
 
@@ -61,7 +60,7 @@ void DetachedJobs::upload(const User& user, const std::function<bool(v1::Piece&)
 }
 
 void DetachedJobs::complete(v1::DetachedJob& job) const {
-  if (has_ended(job.state())) {
+  if (wire::has_ended(job.state())) {
     job.set_kept_until(job.ended() + context_.config->keep_time.count());
   } else {
     queue_.describe(job);
@@ -80,7 +79,7 @@ v1::DetachedJobs DetachedJobs::get(const User& user, const v1::GetRequest& reque
   auto unended = ids.begin();
   queue_.wait_until(Clock::now() + patience, [&] {
     unended = std::find_if(unended, ids.end(), [&](std::uint64_t id) {
-      return !has_ended(journal_.state(user, id).value_or(v1::JOB_STATE_FAILED));
+      return !wire::has_ended(journal_.state(user, id).value_or(v1::JOB_STATE_FAILED));
     });
     return unended == ids.end();
   });
@@ -106,7 +105,7 @@ v1::LogPart DetachedJobs::read_log(const User& user, const v1::ReadLogRequest& r
     v1::LogPart part;
     part.set_starts(job.starts());
     // A job that is cancelled has its log stored a little later.
-    part.set_ended(has_ended(job.state()) && !text);
+    part.set_ended(wire::has_ended(job.state()) && !text);
     if (!text && job.state() != v1::JOB_STATE_RUNNING) {
       text = journal_.log(job.job());
       text->erase(0, request.offset());
@@ -147,7 +146,7 @@ void DetachedJobs::remove(const User& user, const v1::RemoveRequest& request) {
 
 bool DetachedJobs::cancel(const User& user, std::uint64_t id) {
   const std::optional<v1::JobState> state = journal_.state(user, id);
-  if (state && !has_ended(*state)) {
+  if (state && !wire::has_ended(*state)) {
     const std::string reason = "it was cancelled by " + user.label;
     journal_.cancel(id, reason);
     queue_.call_off(id, reason);

@@ -7,6 +7,7 @@
 #include "daemon/front/detached/records.hpp"
 #include "daemon/front/detached/submission.hpp"
 #include "wire/detached_limits.hpp"
+#include "wire/job_states.hpp"
 
 namespace tandem::daemon {
 namespace {
@@ -92,10 +93,6 @@ std::vector<std::uint64_t> numbers(Rows rows) {
 
 }  // namespace
 
-std::string name_of(v1::JobState state) {
-  return std::array{"", "queued", "running", "succeeded", "failed", "cancelled"}.at(state);
-}
-
 Journal::Journal(const std::filesystem::path& file, const std::string& boot) : file_(file) {
   bool same_boot = false;
   std::vector<std::uint64_t> running;
@@ -173,7 +170,7 @@ v1::DetachedJobs Journal::list(const User& user, const v1::ListRequest& request)
     Rows counts = database.query("SELECT state, sum(jobs) FROM counts WHERE jobs > 0 AND (owner = ? OR ?) GROUP BY 1",
                                  user.key, user.administrator);
     while (counts.next()) {
-      (*listing.mutable_counts())[name_of(static_cast<v1::JobState>(counts.number(0)))] = counts.number(1);
+      (*listing.mutable_counts())[wire::state_name(static_cast<v1::JobState>(counts.number(0)))] = counts.number(1);
     }
     listing.mutable_storage()->set_used_bytes(records::used_bytes(database, user));
     listing.mutable_storage()->set_quota_bytes(user.limits.stored_bytes());
@@ -207,7 +204,7 @@ void Journal::cancel(std::uint64_t id, const std::string& reason) {
 void Journal::remove(const User& user, std::span<const std::uint64_t> ids) {
   file_.write_in_need(power_cut, [&](Database& database) {
     for (const std::uint64_t id : ids) {
-      if (const auto state = records::find_state(database, user, id); state >= v1::JOB_STATE_SUCCEEDED) {
+      if (const auto state = records::find_state(database, user, id); state && wire::has_ended(*state)) {
         database.change("DELETE FROM jobs WHERE id = ?", id);
       } else if (state) {
         throw Refusal(grpc::FAILED_PRECONDITION, fmt::format("job {} has not ended; cancel it first", id));

@@ -101,7 +101,4 @@ class Journal {
   JournalFile file_;
 };
 
-/// In lower case.
-std::string name_of(v1::JobState state);
-
 }  // namespace tandem::daemon

@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "wire/job_states.hpp"
+
 namespace tandem::daemon {
 namespace {
 
@@ -97,7 +99,7 @@ void report_journal(Journal& journal, Report& report) {
   report.gauge("tandem_detached_jobs", "Detached jobs in the journal.");
   for (int number = v1::JOB_STATE_QUEUED; number <= v1::JobState_MAX; ++number) {
     const auto state = static_cast<v1::JobState>(number);
-    report.sample(counts[state], {{"state", name_of(state)}});
+    report.sample(counts[state], {{"state", wire::state_name(state)}});
   }
   report.gauge("tandem_journal_bytes", "The size of the journal.").sample(journal.file().bytes());
   report.gauge("tandem_journal_free_bytes", "Free space on the journal's disk.").sample(journal.file().free_bytes());

@@ -11,6 +11,7 @@
 #include "client/cpp/cli/table.hpp"
 #include "client/cpp/core/progress.hpp"
 #include "wire/detached_limits.hpp"
+#include "wire/job_states.hpp"
 
 namespace tandem::client::cli {
 namespace {
@@ -84,7 +85,7 @@ void await_jobs(Depots& depots, const std::vector<JobName>& jobs, std::optional<
     for (std::size_t index = 0; index < found.size(); ++index) {
       const v1::DetachedJob& job = found[index];
       const std::string name = depots.spell(jobs[places[index]]);
-      if (!has_ended(job)) {
+      if (!wire::has_ended(job.state())) {
         unended = unended.empty() ? printable(fmt::format("job {}: {}", name, describe_progress(job))) : unended;
         continue;
       }
@@ -137,7 +138,7 @@ void print_log(const std::string& word, bool follow) {
     }
   }
   if (const v1::DetachedJob record = depots[job.node].get({&job.id, 1}).front(); !record.reason().empty()) {
-    fmt::print(stderr, "tandem: job {} ({}): {}\n", word, state_name(record.state()),
+    fmt::print(stderr, "tandem: job {} ({}): {}\n", word, wire::state_name(record.state()),
                printable(record.reason(), /*keeps_lines=*/true));
   }
 }
@@ -177,7 +178,7 @@ void remove_jobs(const std::vector<std::string>& words) {
   for (const auto& [node, ids] : shares) {
     for (const v1::DetachedJob& job : depots[node].get(ids)) {
       ++count;
-      if (!has_ended(job)) {
+      if (!wire::has_ended(job.state())) {
         throw std::runtime_error(fmt::format("job {} has not ended; cancel it first", depots.spell({node, job.job()})));
       }
     }

@@ -9,6 +9,7 @@
 #include "client/cpp/cli/table.hpp"
 #include "client/cpp/core/progress.hpp"
 #include "wire/detached_limits.hpp"
+#include "wire/job_states.hpp"
 
 namespace tandem::client::cli {
 namespace {
@@ -64,14 +65,14 @@ void print_tables(const Depots& depots, std::size_t node, const Listing& listing
   std::vector<Row> detached{{"DETACHED", "USER", "STATE", "SUBMITTED", "REPLAYS", "NAME"}};
   for (const v1::DetachedJob& job : listing.detached.detached()) {
     detached.push_back({name_job(job.job(), job.reason()), job.user(),
-                        with_priority(state_name(job.state()), job.priority()), format_time(job.submitted()),
+                        with_priority(wire::state_name(job.state()), job.priority()), format_time(job.submitted()),
                         format_progress(job.progress()), job.name()});
   }
   if (const std::size_t shown = detached.size() - 1; shown > 0) {
     std::vector<std::string> counts;
     std::uint64_t total = 0;
     for (int state = v1::JOB_STATE_QUEUED; state <= v1::JobState_MAX; ++state) {
-      const auto count = listing.detached.counts().find(state_name(static_cast<v1::JobState>(state)));
+      const auto count = listing.detached.counts().find(wire::state_name(static_cast<v1::JobState>(state)));
       if (count != listing.detached.counts().end()) {
         counts.push_back(fmt::format("{} {}", count->second, count->first));
         total += count->second;

@@ -11,6 +11,7 @@
 #include "support/hash.hpp"
 #include "tandem/v1/detached.grpc.pb.h"
 #include "wire/detached_limits.hpp"
+#include "wire/job_states.hpp"
 #include "wire/limits.hpp"
 
 namespace tandem::client {
@@ -292,14 +293,9 @@ const v1::Result& result_of(const v1::DetachedJob& job, const std::string& name)
   refuse(v1::ERROR_CODE_INVALID_ARGUMENT, "job {} has no result called {:?}{}", job.job(), name, names);
 }
 
-std::string state_name(v1::JobState state) {
-  constexpr std::array names{"unknown", "queued", "running", "succeeded", "failed", "cancelled"};
-  return names.at(v1::JobState_IsValid(state) ? state : 0);
-}
-
 std::string describe_progress(const v1::DetachedJob& job) {
   const v1::Progress& progress = job.progress();
-  std::string text = state_name(job.state());
+  std::string text = wire::state_name(job.state());
   if (job.state() == v1::JOB_STATE_RUNNING) {
     text += fmt::format(" {} {} of {} replays, {} kernels",
                         format_bar(static_cast<double>(progress.replays_done()) /

@@ -56,12 +56,9 @@ class WrongHash : public Error {
   using Error::Error;
 };
 
-inline bool has_ended(const v1::DetachedJob& job) { return job.state() >= v1::JOB_STATE_SUCCEEDED; }
 /// Throws Error, naming those that there are, if the job has no such result.
 const v1::Result& result_of(const v1::DetachedJob& job, const std::string& name);
 /// Such as "running [###-------] 3 of 10 replays, 12 kernels".
 std::string describe_progress(const v1::DetachedJob& job);
-/// In lower case.
-std::string state_name(v1::JobState state);
 
 }  // namespace tandem::client

@@ -3,6 +3,7 @@
 
 #include "client/cpp/core/progress.hpp"
 #include "client/cpp/sycl/detached/state.hpp"
+#include "wire/job_states.hpp"
 
 namespace sycl {
 namespace detail {
@@ -16,10 +17,10 @@ auto ask_node(const DetachedState& job, const Action& action) {
 
 v1::DetachedJob await_success(const DetachedState& state) {
   v1::DetachedJob job;
-  for (client::ProgressLine line; !client::has_ended(job);) {
+  for (client::ProgressLine line; !tandem::wire::has_ended(job.state());) {
     job = ask_node(
         state, [](client::Depot& depot, std::uint64_t id) { return depot.get({&id, 1}, std::chrono::seconds(2))[0]; });
-    if (!client::has_ended(job)) {
+    if (!tandem::wire::has_ended(job.state())) {
       line.draw(fmt::format("tandem: job {}: {}", state.id, client::describe_progress(job)));
     }
   }
