@@ -270,7 +270,7 @@ class Daemon {
   /// The earliest time at which the daemon may have been idle for long enough.
   [[nodiscard]] Clock::time_point idle_deadline() {
     if (!options_.exit_when_idle) {
-      return Clock::time_point::max();
+      return never;
     }
     const Clock::time_point now = Clock::now();
     return std::max(

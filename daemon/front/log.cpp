@@ -11,6 +11,8 @@
 #include <limits>
 #include <mutex>
 
+#include "daemon/front/waiting.hpp"
+
 namespace tandem::daemon {
 namespace {
 
@@ -59,7 +61,7 @@ std::string printable_lines(std::string_view bytes) {
 }
 
 void LimitedLog::write_printable(std::string_view line) {
-  const auto now = std::chrono::steady_clock::now();
+  const auto now = Clock::now();
   const std::chrono::duration<double> pause = now - std::exchange(last_written_, now);
   allowance_ = std::min(burst_, allowance_ + pause.count() * lines_per_second);
   if (allowance_ < 1) {
@@ -100,12 +102,31 @@ std::string WorkerLog::finish() {
   return printable(last_line_);
 }
 
+std::string WorkerLog::finish_after(const std::string& exit) {
+  const std::string last_line = finish();
+  return last_line.empty() ? exit : exit + ": " + last_line;
+}
+
 void WorkerLog::end_line() {
   if (!line_.empty()) {
     log_.write(line_);
     last_line_.swap(line_);
     line_.clear();
   }
+}
+
+bool await_answer(int socket, Clock::duration patience, std::initializer_list<WorkerLog*> logs, int stop) {
+  bool answering = false;
+  for (const Clock::time_point deadline = Clock::now() + patience; !answering && Clock::now() < deadline;) {
+    Waiting waiting;
+    waiting.on_readable(stop, [] { throw std::runtime_error("the daemon is shutting down"); });
+    for (WorkerLog* log : logs) {
+      waiting.on_readable(log->pipe(), [log] { log->read(); });
+    }
+    waiting.on_readable(socket, [&] { answering = true; });
+    waiting.wait(deadline);
+  }
+  return answering;
 }
 
 }  // namespace tandem::daemon

@@ -1,10 +1,11 @@
 // The daemon's log, on standard error.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <string>
 #include <string_view>
+
+#include "daemon/front/clock.hpp"
 
 namespace tandem::daemon {
 
@@ -36,7 +37,7 @@ class LimitedLog {
   std::string source_;
   double burst_;
   double allowance_;
-  std::chrono::steady_clock::time_point last_written_ = std::chrono::steady_clock::now();
+  Clock::time_point last_written_ = Clock::now();
   std::uint64_t dropped_ = 0;
 };
 
@@ -52,6 +53,8 @@ class WorkerLog {
   void read();
   /// Takes the rest, once the worker has ended, and returns its last line.
   std::string finish();
+  /// Likewise, but returns how the worker ended with that line behind it.
+  std::string finish_after(const std::string& exit);
 
  private:
   void end_line();
@@ -61,5 +64,9 @@ class WorkerLog {
   std::string line_;
   std::string last_line_;
 };
+
+/// Waits until a worker's socket is readable, and meanwhile keeps its output from backing up. False if `patience` runs
+/// out. Throws if `stop` becomes readable.
+bool await_answer(int socket, Clock::duration patience, std::initializer_list<WorkerLog*> logs, int stop = -1);
 
 }  // namespace tandem::daemon

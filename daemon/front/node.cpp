@@ -49,7 +49,7 @@ void Node::reload(const std::string& user) {
   last_reload_failed = false;
   jobs.review();
   arbiter.reconsider();
-  detached.queue().reconsider();
+  detached.queue().reconsider_and_tidy();
   Audit::record("allow", "reload", user);
 }
 

@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "daemon/front/clock.hpp"
 #include "support/error.hpp"
 
 namespace tandem::daemon {
@@ -125,10 +126,10 @@ void StateFolder::keep_in_reach() {
 void StateFolder::take_lock(const std::string& action) {
   lock_ = support::Descriptor(
       check_errno(openat(folder_.get(), "lock", O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600), action));
-  const auto deadline = std::chrono::steady_clock::now() + lock_patience;
+  const auto deadline = Clock::now() + lock_patience;
   while (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
     check_errno(errno == EWOULDBLOCK ? 0 : -1, action);
-    if (std::chrono::steady_clock::now() > deadline) {
+    if (Clock::now() > deadline) {
       throw std::runtime_error(action + ": another tandemd is using it");
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(10));

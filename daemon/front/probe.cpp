@@ -6,10 +6,9 @@
 #include <optional>
 
 #include "daemon/front/allocation.hpp"
-#include "daemon/front/jobs/status_reader.hpp"
 #include "daemon/front/log.hpp"
-#include "daemon/front/waiting.hpp"
 #include "daemon/worker/pci_address.hpp"
+#include "daemon/worker/status_page.hpp"
 #include "support/message_socket.hpp"
 
 namespace tandem::daemon {
@@ -30,22 +29,12 @@ ProbeResult run_probe(Launcher& launcher, const DeviceOptions& options) {
   *setup.mutable_options() = options;
   support::send_message(control.get(), setup);
 
-  const Clock::time_point deadline = Clock::now() + probe_patience;
-  for (bool answering = false; !answering;) {
-    if (Clock::now() >= deadline) {
-      throw std::runtime_error(fmt::format("the device probe gave no answer in {} s", probe_patience.count()));
-    }
-    Waiting waiting;
-    waiting.on_readable(log.pipe(), [&] { log.read(); });
-    waiting.on_readable(control.get(), [&] { answering = true; });
-    waiting.wait(deadline);
+  if (!await_answer(control.get(), probe_patience, {&log})) {
+    throw std::runtime_error(fmt::format("the device probe gave no answer in {} s", probe_patience.count()));
   }
-
   ProbeResult result;
   if (!support::receive_message(control.get(), result, max_result_bytes)) {
-    const std::string exit = describe(probe.wait());
-    const std::string last_line = log.finish();
-    throw std::runtime_error(fmt::format("the device probe {}{}{}", exit, last_line.empty() ? "" : ": ", last_line));
+    throw std::runtime_error("the device probe " + log.finish_after(describe(probe.wait())));
   }
   log.finish();
   if (result.devices().empty() || static_cast<std::size_t>(result.devices_size()) > StatusPage::max_devices) {

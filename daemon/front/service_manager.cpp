@@ -11,7 +11,7 @@ namespace tandem::daemon {
 ServiceManager::ServiceManager() {
   if (std::uint64_t patience = 0; sd_watchdog_enabled(0, &patience) > 0) {
     interval_ = std::chrono::microseconds(patience / 3);
-    due_ = std::chrono::steady_clock::now();
+    due_ = Clock::now();
   }
 }
 
@@ -23,8 +23,8 @@ void ServiceManager::reloading() {
 
 void ServiceManager::stopping() { sd_notify(0, "STOPPING=1"); }
 
-std::chrono::steady_clock::time_point ServiceManager::keep_alive() {
-  if (const auto now = std::chrono::steady_clock::now(); now >= due_) {
+Clock::time_point ServiceManager::keep_alive() {
+  if (const auto now = Clock::now(); now >= due_) {
     sd_notify(0, "WATCHDOG=1");
     due_ = now + interval_;
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <chrono>
+#include "daemon/front/clock.hpp"
 
 namespace tandem::daemon {
 
@@ -15,11 +15,11 @@ class ServiceManager {
   static void stopping();
 
   /// Reassures the watchdog if that is due, and returns when to call again.
-  std::chrono::steady_clock::time_point keep_alive();
+  Clock::time_point keep_alive();
 
  private:
   std::chrono::microseconds interval_{0};
-  std::chrono::steady_clock::time_point due_ = std::chrono::steady_clock::time_point::max();
+  Clock::time_point due_ = never;
 };
 
 }  // namespace tandem::daemon

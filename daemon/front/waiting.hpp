@@ -3,11 +3,11 @@
 #include <poll.h>
 
 #include <algorithm>
-#include <chrono>
 #include <climits>
 #include <functional>
 #include <vector>
 
+#include "daemon/front/clock.hpp"
 #include "support/error.hpp"
 
 namespace tandem::daemon {
@@ -19,8 +19,8 @@ class Waiting {
   void on_hang_up(int socket, std::function<void()> action) { add(socket, POLLRDHUP, std::move(action)); }
 
   /// Runs the actions of all that are ready, in the order added. May return early with none.
-  void wait(std::chrono::steady_clock::time_point deadline) {
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
+  void wait(Clock::time_point deadline) {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
     const auto milliseconds = static_cast<int>(std::clamp<std::int64_t>(left.count(), 0, INT_MAX));
     if (poll(watched_.data(), watched_.size(), milliseconds) < 0 && errno != EINTR) {
       support::check_errno(-1, "cannot wait for events");

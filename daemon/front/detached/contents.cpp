@@ -93,22 +93,19 @@ bool contents::sweep(Database& database) {
 }
 
 std::string read_piece(JournalFile& journal, std::uint64_t content, std::uint64_t number) {
-  std::string data;
-  journal.read([&](Database& database) {
+  return journal.read([&](Database& database) {
     Rows row = database.query("SELECT data FROM pieces WHERE content = ? AND number = ?", content, number);
     if (!row.next()) {
       throw Refusal(grpc::NOT_FOUND, "the data has been removed");
     }
-    data = row.bytes(0);
+    return row.bytes(0);
   });
-  return data;
 }
 
 void UploadIntake::turn_to(const v1::Piece& piece) {
-  std::uint64_t due = 0;
-  journal_.read([&](Database& database) {
+  const std::uint64_t due = journal_.read([&](Database& database) {
     content_ = find_upload(database, owner_, piece.sha256());
-    due = contents::resume_offset(database, content_);
+    return contents::resume_offset(database, content_);
   });
   if (content_.id == 0) {
     throw Refusal(grpc::NOT_FOUND, "no submission is waiting for the content " + printable(piece.sha256()));

@@ -48,7 +48,8 @@ v1::SubmitResponse DetachedJobs::submit(const User& user, const v1::SubmitReques
     Audit::record("allow", "submit_job", user.label,
                   fmt::format("job={} name={:?}", response.jobs(index), request.submissions(index).name()));
   }
-  queue_.reconsider();
+  // Earlier uploads may have been given up, and their room is needed before more come.
+  response.missing().empty() ? queue_.reconsider() : queue_.reconsider_and_tidy();
   return response;
 }
 
@@ -141,7 +142,7 @@ void DetachedJobs::remove(const User& user, const v1::RemoveRequest& request) {
   for (const std::uint64_t id : request.jobs()) {
     Audit::record("allow", "remove_job", user.label, fmt::format("job={}", id));
   }
-  queue_.reconsider();
+  queue_.reconsider_and_tidy();
 }
 
 bool DetachedJobs::cancel(const User& user, std::uint64_t id) {

@@ -40,6 +40,11 @@ void JobQueue::note_change() {
 
 void JobQueue::reconsider() {
   const std::scoped_lock lock(mutex_);
+  note_change();
+}
+
+void JobQueue::reconsider_and_tidy() {
+  const std::scoped_lock lock(mutex_);
   tidying_due_ = true;
   note_change();
 }
@@ -100,7 +105,7 @@ Clock::time_point JobQueue::start_jobs() {
       }
     }
   }
-  Clock::time_point next = Clock::time_point::max();
+  Clock::time_point next = never;
   for (const auto& [owner, pause] : pauses_) {
     next = std::min(next, pause.until);
   }
@@ -202,7 +207,7 @@ void JobQueue::call_off(std::uint64_t job, const std::string& reason) {
   if (const auto runner = runner_of(job)) {
     runner->call_off(job, reason);
   }
-  reconsider();
+  reconsider_and_tidy();
 }
 
 void JobQueue::describe(v1::DetachedJob& job) const {

@@ -19,6 +19,8 @@ class JobQueue {
 
   /// The journal, the config or the node's service has changed.
   void reconsider();
+  /// Likewise, in a way that may leave the journal something to free.
+  void reconsider_and_tidy();
   /// Starts no more jobs, leaves the running ones queued, and ends all waits.
   void stop();
 

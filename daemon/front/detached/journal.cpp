@@ -116,9 +116,7 @@ Journal::Journal(const std::filesystem::path& file, const std::string& boot) : f
 }
 
 std::uint64_t Journal::next_id() {
-  std::uint64_t id = 0;
-  file_.read([&](Database& database) { id = database.number("SELECT next_job FROM node"); });
-  return id;
+  return file_.read([&](Database& database) { return database.number("SELECT next_job FROM node"); });
 }
 
 // -------------------------------------------------------------------------------------------------------- For users
@@ -141,15 +139,11 @@ v1::DetachedJob Journal::get(const User& user, std::uint64_t id) {
 }
 
 std::optional<v1::JobState> Journal::state(const User& user, std::uint64_t id) {
-  std::optional<v1::JobState> state;
-  file_.read([&](Database& database) { state = records::find_state(database, user, id); });
-  return state;
+  return file_.read([&](Database& database) { return records::find_state(database, user, id); });
 }
 
 std::uint64_t Journal::find_key(const User& user, const std::string& key) {
-  std::uint64_t id = 0;
-  file_.read([&](Database& database) { id = records::find_key(database, user, key); });
-  return id;
+  return file_.read([&](Database& database) { return records::find_key(database, user, key); });
 }
 
 v1::DetachedJobs Journal::list(const User& user, const v1::ListRequest& request) {
@@ -179,17 +173,14 @@ v1::DetachedJobs Journal::list(const User& user, const v1::ListRequest& request)
 }
 
 std::string Journal::log(std::uint64_t id) {
-  std::string text;
-  file_.read([&](Database& database) {
+  return file_.read([&](Database& database) {
     Rows row = database.query("SELECT text FROM logs WHERE job = ?", id);
-    text = row.next() ? row.bytes(0) : "";
+    return row.next() ? row.bytes(0) : "";
   });
-  return text;
 }
 
 StoredContent Journal::result(const User& user, const v1::ResultOf& result) {
-  StoredContent content;
-  file_.read([&](Database& database) { content = records::result(database, user, result); });
+  StoredContent content = file_.read([&](Database& database) { return records::result(database, user, result); });
   if (!content.is_whole()) {
     throw Refusal(grpc::FAILED_PRECONDITION, fmt::format("job {} has not ended yet", result.job()));
   }
@@ -226,27 +217,23 @@ std::vector<std::string> Journal::queued_owners() {
 }
 
 std::optional<ReadyJob> Journal::next_of_owner(const std::string& owner, const std::set<std::uint64_t>& taken) {
-  std::optional<ReadyJob> job;
-  file_.read([&](Database& database) {
-    job = first_free(database,
-                     database.query("SELECT id FROM jobs INDEXED BY ready_jobs WHERE owner = ? AND state = 1 AND "
-                                    "awaited = 0 ORDER BY rank DESC, id",
-                                    owner),
-                     taken);
+  return file_.read([&](Database& database) {
+    return first_free(database,
+                      database.query("SELECT id FROM jobs INDEXED BY ready_jobs WHERE owner = ? AND state = 1 AND "
+                                     "awaited = 0 ORDER BY rank DESC, id",
+                                     owner),
+                      taken);
   });
-  return job;
 }
 
 std::optional<ReadyJob> Journal::next_of_kin(const std::string& kin, const std::set<std::uint64_t>& taken) {
-  std::optional<ReadyJob> job;
-  file_.read([&](Database& database) {
-    job = first_free(
+  return file_.read([&](Database& database) {
+    return first_free(
         database,
         database.query(
             "SELECT id FROM jobs INDEXED BY ready_kin WHERE kin = ? AND state = 1 AND awaited = 0 ORDER BY id", kin),
         taken);
   });
-  return job;
 }
 
 bool Journal::start(std::uint64_t id) {
@@ -309,9 +296,8 @@ bool Journal::tidy(std::chrono::seconds keep_time) {
 }
 
 std::int64_t Journal::earliest_end() {
-  std::uint64_t time = 0;
-  file_.read([&](Database& database) { time = database.number("SELECT min(ended) FROM jobs WHERE ended > 0"); });
-  return static_cast<std::int64_t>(time);
+  return static_cast<std::int64_t>(
+      file_.read([](Database& database) { return database.number("SELECT min(ended) FROM jobs WHERE ended > 0"); }));
 }
 
 }  // namespace tandem::daemon

@@ -188,11 +188,6 @@ void JournalFile::open() {
   }
 }
 
-void JournalFile::read(const Body& body) {
-  const std::scoped_lock lock(mutex_);
-  body(*database_);
-}
-
 void JournalFile::write(Database::Outlasts outlasts, const Body& body) {
   const std::scoped_lock lock(mutex_);
   database_->transaction(outlasts, [&] { body(*database_); });

@@ -1,6 +1,7 @@
 // The journal's file: its format, and the room that it has on its disk.
 #pragma once
 
+#include <concepts>
 #include <mutex>
 #include <optional>
 
@@ -17,7 +18,11 @@ class JournalFile {
   /// Creates it if it is missing. Throws, naming the file, if it is no journal or one of a later version.
   explicit JournalFile(std::filesystem::path file);
 
-  void read(const Body& body);
+  /// Returns what `body` does.
+  auto read(const std::invocable<Database&> auto& body) {
+    const std::scoped_lock lock(mutex_);
+    return body(*database_);
+  }
   void write(Database::Outlasts outlasts, const Body& body);
   /// For a small write that frees room, or that a user needs in order to. It succeeds even on a full disk, by giving
   /// up a file that is kept for that purpose. `body` may be called twice.

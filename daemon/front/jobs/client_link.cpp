@@ -83,7 +83,9 @@ void ClientLink::hand_over(support::Descriptor& connection) {
 }
 
 wire::Lanes& ClientLink::drive() {
-  driven_ = true;
+  static const Liveness always = [] { return true; };
+  const std::scoped_lock lock(mutex_);
+  attached_.push_back(&always);
   return lanes_;
 }
 
@@ -96,8 +98,7 @@ void ClientLink::throw_if_ended() const {
 
 ClientLink::Presence ClientLink::presence() {
   const std::scoped_lock lock(mutex_);
-  const bool connected =
-      driven_ || handover_ || std::ranges::any_of(attached_, [](const Liveness* alive) { return (*alive)(); });
+  const bool connected = handover_ || std::ranges::any_of(attached_, [](const Liveness* alive) { return (*alive)(); });
   if (connected) {
     last_seen_ = Clock::now();
   }

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <list>
 #include <mutex>
 #include <optional>
 #include <string>
 
-#include "daemon/front/jobs/status_reader.hpp"
+#include "daemon/front/clock.hpp"
 #include "support/descriptor.hpp"
 #include "wire/pump.hpp"
 
@@ -39,7 +38,6 @@ class ClientLink {
 
   /// For the front itself to be the client, which then counts as always there.
   wire::Lanes& drive();
-  [[nodiscard]] bool is_driven() const { return driven_; }
 
   struct Presence {
     /// Hangs up when a local client goes; -1 without a handover.
@@ -74,7 +72,6 @@ class ClientLink {
   std::optional<std::string> end_reason_;
   support::Descriptor handover_;
   bool lanes_used_ = false;
-  std::atomic<bool> driven_ = false;
   std::list<const Liveness*> attached_;
   Clock::time_point last_seen_ = Clock::now();
 };

@@ -16,6 +16,14 @@ struct JobContext {
   [[nodiscard]] std::size_t first_gpu() const { return cpu_index() + 1; }
   [[nodiscard]] std::size_t device_count() const { return probe.devices_size(); }
   [[nodiscard]] const ProbedDevice& device(std::size_t index) const { return probe.devices(static_cast<int>(index)); }
+  /// Those that jobs may use. Neighbours are listed together.
+  [[nodiscard]] std::vector<std::uint32_t> processors() const {
+    std::vector<std::uint32_t> numbers;
+    for (const ProcessorPlace& place : device(cpu_index()).processors()) {
+      numbers.push_back(place.number());
+    }
+    return numbers;
+  }
   /// For messages.
   [[nodiscard]] std::string device_name(std::size_t index) const {
     return "device " + std::to_string(index) + " (" + device(index).info().name() + ")";

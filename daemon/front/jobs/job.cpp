@@ -14,7 +14,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Clock::time_point never = Clock::time_point::max();
 /// A client that opens a job and never comes back has nothing to resume, so it does not get a long lease.
 constexpr auto first_attachment_patience = 60s;
 /// An executor is heard this often on average, however often it rings.
@@ -70,12 +69,8 @@ void Job::start(const Grant& grant) {
     cgroup.set_weight(weight_of(request_.priority()));
   }
   if (config->devices.reserved_cores() > 0) {
-    std::vector<std::uint32_t> processors;
-    for (const ProcessorPlace& place : context_.device(context_.cpu_index()).processors()) {
-      processors.push_back(place.number());
-    }
-    cgroup.set_processors(processors);
-    workers_.compiler.cgroup().set_processors(processors);
+    cgroup.set_processors(context_.processors());
+    workers_.compiler.cgroup().set_processors(context_.processors());
   }
 
   ExecutorSetup setup;
@@ -136,13 +131,14 @@ v1::JobInfo Job::info() {
   const bool connected = client_.presence().connected;
   const std::scoped_lock lock(mutex_);
   if (detached_) {
-    info.set_job(detached_->first);
-    info.set_name(printable(detached_->second));
+    info.set_job(detached_->id);
+    info.set_name(detached_->name);
+    running = running || detached_->under_way;
   }
   if (!connected || paused_since_) {
     info.set_state(connected ? "paused" : "disconnected");
   } else {
-    info.set_state(running || runs_detached_ ? "running" : "idle");
+    info.set_state(running ? "running" : "idle");
   }
   return info;
 }
@@ -166,14 +162,15 @@ void Job::set_paused(bool paused) {
 
 void Job::begin_detached(std::uint64_t id, const std::string& name) {
   const std::scoped_lock lock(mutex_);
-  detached_ = {id, name};
-  runs_detached_ = true;
+  detached_ = {id, printable(name), true};
   paused_time_ = paused_since_.value_or(Clock::now()) - opened_;
 }
 
 void Job::end_detached() {
   const std::scoped_lock lock(mutex_);
-  runs_detached_ = false;
+  if (detached_) {
+    detached_->under_way = false;
+  }
 }
 
 void Job::review() {
@@ -334,7 +331,7 @@ Ending Job::explain_executor_exit() {
   const WorkerExit& exit = executor.wait();
   std::string reason = status_.last_words();
   if (reason.empty()) {
-    if (exit.signal() == 0 && exit.status() == 0 && !client_.is_driven()) {
+    if (const std::scoped_lock lock(mutex_); exit.signal() == 0 && exit.status() == 0 && !detached_) {
       return {Ending::closed, "the job's lanes were closed"};
     }
     reason = "the job's executor " + executor.explain_exit();

@@ -10,6 +10,7 @@
 #include "daemon/front/jobs/client_link.hpp"
 #include "daemon/front/jobs/context.hpp"
 #include "daemon/front/jobs/ending.hpp"
+#include "daemon/front/jobs/status_reader.hpp"
 #include "daemon/front/log.hpp"
 #include "tandem/v1/commands.pb.h"
 #include "tandem/v1/node.pb.h"
@@ -91,6 +92,12 @@ class Job {
   [[nodiscard]] std::optional<Ending> ending() const;
 
  private:
+  struct DetachedRun {
+    std::uint64_t id;
+    std::string name;
+    bool under_way;
+  };
+
   void watch();
   // Each ends the job if it is due, and returns when to look again.
   Clock::time_point enforce_access();
@@ -127,9 +134,8 @@ class Job {
   std::optional<Clock::time_point> paused_since_;
   /// What counts towards no time limit.
   Clock::duration paused_time_{0};
-  /// The id and name of the detached job that it runs.
-  std::optional<std::pair<std::uint64_t, std::string>> detached_;
-  bool runs_detached_ = false;
+  /// The latest, if the front is its client.
+  std::optional<DetachedRun> detached_;
   Clock::time_point resumed_ = opened_;
 };
 

@@ -1,23 +1,18 @@
 #pragma once
 
 #include <array>
-#include <chrono>
 #include <cstdint>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "daemon/front/clock.hpp"
 #include "daemon/worker/status_page.hpp"
 #include "support/descriptor.hpp"
 #include "support/mapping.hpp"
 
 namespace tandem::daemon {
-
-/// CLOCK_MONOTONIC, as in the status page.
-using Clock = std::chrono::steady_clock;
-
-inline double in_seconds(Clock::duration duration) { return std::chrono::duration<double>(duration).count(); }
 
 /// What one job or many have done. The counters are those of the status page.
 struct Usage {

@@ -12,7 +12,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Clock::time_point never = Clock::time_point::max();
 constexpr Clock::duration shared_interval = 100ms;
 constexpr Clock::duration lone_interval = 1s;
 /// A job counts as idle after this long without work.

@@ -11,7 +11,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Clock::time_point never = Clock::time_point::max();
 constexpr auto shortest_test_interval = 5s;
 constexpr auto sensor_interval = 1s;
 constexpr auto retirement_age = 10min;

@@ -81,10 +81,10 @@ class Keeper {
   std::uint64_t tests_begun_ = 0;
   std::uint64_t tests_ended_ = 0;
   Clock::time_point last_test_;
-  Clock::time_point next_test_ = Clock::time_point::max();
+  Clock::time_point next_test_ = never;
   int failures_in_a_row_ = 0;
   /// An open device costs memory and power, so a process that has had nothing to do is ended.
-  Clock::time_point retirement_ = Clock::time_point::max();
+  Clock::time_point retirement_ = never;
 
   std::thread thread_;
 };

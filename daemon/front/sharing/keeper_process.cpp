@@ -1,9 +1,8 @@
 #include "daemon/front/sharing/keeper_process.hpp"
 
 #include <fmt/core.h>
+#include <poll.h>
 
-#include "daemon/front/jobs/status_reader.hpp"
-#include "daemon/front/waiting.hpp"
 #include "support/message_socket.hpp"
 
 namespace tandem::daemon {
@@ -35,24 +34,12 @@ bool KeeperProcess::has_ended() const {
 
 KeeperReply KeeperProcess::ask(const KeeperRequest& request, std::chrono::seconds patience, int stop) {
   support::send_message(workers_.control.get(), request);
-  const Clock::time_point deadline = Clock::now() + patience;
-  for (bool answering = false; !answering;) {
-    if (Clock::now() >= deadline) {
-      throw std::runtime_error(fmt::format("it gave no answer in {} s", patience.count()));
-    }
-    Waiting waiting;
-    waiting.on_readable(stop, [] { throw std::runtime_error("the daemon is shutting down"); });
-    waiting.on_readable(executor_log_.pipe(), [&] { executor_log_.read(); });
-    waiting.on_readable(compiler_log_.pipe(), [&] { compiler_log_.read(); });
-    waiting.on_readable(workers_.control.get(), [&] { answering = true; });
-    waiting.wait(deadline);
+  if (!await_answer(workers_.control.get(), patience, {&executor_log_, &compiler_log_}, stop)) {
+    throw std::runtime_error(fmt::format("it gave no answer in {} s", patience.count()));
   }
-
   KeeperReply reply;
   if (!support::receive_message(workers_.control.get(), reply, max_reply_bytes)) {
-    const std::string exit = workers_.executor.explain_exit();
-    const std::string last_line = executor_log_.finish();
-    throw std::runtime_error(fmt::format("its process {}{}{}", exit, last_line.empty() ? "" : ": ", last_line));
+    throw std::runtime_error("its process " + executor_log_.finish_after(workers_.executor.explain_exit()));
   }
   if (!reply.failure().empty()) {
     throw std::runtime_error(printable(reply.failure()));

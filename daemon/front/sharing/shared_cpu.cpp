@@ -17,11 +17,8 @@ double reading_of(const Cgroup& cgroup) { return in_seconds(cgroup.usage().proce
 
 }  // namespace
 
-SharedCpu::SharedCpu(const JobContext& context, UsageBook& book) : context_(context), book_(book) {
-  for (const ProcessorPlace& place : context.device(context.cpu_index()).processors()) {
-    processors_.push_back(place.number());
-  }
-}
+SharedCpu::SharedCpu(const JobContext& context, UsageBook& book)
+    : context_(context), book_(book), processors_(context.processors()) {}
 
 void SharedCpu::add(const Tenant& tenant) {
   Share& share = shares_[tenant.owner->key];

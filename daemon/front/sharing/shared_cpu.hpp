@@ -46,8 +46,7 @@ class SharedCpu {
 
   const JobContext context_;
   UsageBook& book_;
-  /// Neighbours are listed together.
-  std::vector<std::uint32_t> processors_;
+  const std::vector<std::uint32_t> processors_;
   /// By the users' keys.
   std::map<std::string, Share> shares_;
   double used_seconds_ = 0;

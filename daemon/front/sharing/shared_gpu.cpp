@@ -297,7 +297,7 @@ void SharedGpu::describe_terms(const Config& config) {
 }
 
 Clock::time_point SharedGpu::enforce(const Config& config, Clock::time_point now) {
-  Clock::time_point next = Clock::time_point::max();
+  Clock::time_point next = never;
   for (auto& [id, use] : uses_) {
     Tenant& tenant = *use.tenant;
     if (use.wants && !use.occupies()) {
