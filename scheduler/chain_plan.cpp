@@ -4,6 +4,7 @@
 #include <numeric>
 #include <optional>
 
+#include "scheduler/arithmetic.hpp"
 #include "scheduler/interval_map.hpp"
 
 namespace tandem::scheduler {
@@ -21,10 +22,6 @@ constexpr std::uint64_t wanted_tiles_per_worker = 16;
 
 /// Where two workers' shares meet, one of them runs a triangle of tiles alone. It is kept to a part of a share.
 constexpr std::uint64_t share_per_lookback = 4;
-
-Signed divide_down(Signed dividend, Signed divisor) { return dividend / divisor - (dividend % divisor < 0 ? 1 : 0); }
-Signed divide_up(Signed dividend, Signed divisor) { return -divide_down(-dividend, divisor); }
-bool writes(const Sweep& sweep) { return sweep.write != Write::never; }
 
 /// Sweeps of two stages that may touch one byte, which one of them writes.
 struct Conflict {
@@ -67,7 +64,7 @@ class Convoy {
     for (std::size_t stage = 0; stage < added; ++stage) {
       for (const Sweep& earlier : stages_[stage].sweeps) {
         for (const Sweep& later : stages_[added].sweeps) {
-          if ((writes(earlier) || writes(later)) && earlier.hull.overlaps(later.hull)) {
+          if ((earlier.writes() || later.writes()) && earlier.hull.overlaps(later.hull)) {
             conflicts.push_back({stage, added, &earlier, &later});
           }
         }
@@ -192,7 +189,7 @@ class Layout {
   bool give_up_outputs_of(std::size_t stage) {
     std::erase_if(scratch_, [&](const Temporary& each) {
       return std::ranges::any_of(stages_[stage].sweeps, [&](const Sweep& sweep) {
-        return writes(sweep) && sweep.hull.overlaps(each.allocation);
+        return sweep.writes() && sweep.hull.overlaps(each.allocation);
       });
     });
     return false;
@@ -201,13 +198,13 @@ class Layout {
   bool set_skews() {
     for (const auto& [earlier_stage, later_stage, earlier, later] : conflicts_) {
       const Signed earliest = earlier->begin - static_cast<Signed>(tiles_[earlier_stage].skew) * earlier->step;
-      const Signed needed = divide_up(later->end - later->step - earliest, later->step);
+      const Signed needed = ceil_divide(later->end - later->step - earliest, later->step);
       if (needed > static_cast<Signed>(stages_[later_stage].slabs)) {
         return false;
       }
       tiles_[later_stage].skew = std::max(static_cast<Signed>(tiles_[later_stage].skew), needed);
-      tiles_[earlier_stage].outputs_reused |= writes(*earlier);
-      tiles_[later_stage].outputs_reused |= writes(*later);
+      tiles_[earlier_stage].outputs_reused |= earlier->writes();
+      tiles_[later_stage].outputs_reused |= later->writes();
     }
     return true;
   }
@@ -240,18 +237,18 @@ class Layout {
     }
     for (std::size_t index = conflicts_.size(); index-- > 0;) {
       const auto& [stage, later_stage, earlier, later] = conflicts_[index];
-      if (!writes(*earlier) || !later->reads || !in_scratch(*later)) {
+      if (!earlier->writes() || !later->reads || !in_scratch(*later)) {
         continue;
       }
       const Segment::Tiles& reader = tiles_[later_stage];
       const Signed lowest = later->begin - static_cast<Signed>(reader.skew + reader.overlap) * later->step;
       const Signed needed =
-          divide_up(earlier->end - lowest, earlier->step) - 1 - static_cast<Signed>(tiles_[stage].skew);
+          ceil_divide(earlier->end - lowest, earlier->step) - 1 - static_cast<Signed>(tiles_[stage].skew);
       if (needed <= static_cast<Signed>(tiles_[stage].overlap)) {
         continue;
       }
       const bool writes_only_scratch = std::ranges::all_of(
-          stages_[stage].sweeps, [&](const Sweep& sweep) { return !writes(sweep) || in_scratch(sweep); });
+          stages_[stage].sweeps, [&](const Sweep& sweep) { return !sweep.writes() || in_scratch(sweep); });
       if (!writes_only_scratch || !stages_[stage].repeatable || needed > static_cast<Signed>(stages_[stage].slabs)) {
         return give_up_outputs_of(stage);
       }
@@ -311,7 +308,7 @@ class Layout {
         // The next tile repeats slabs whose inputs this one would have overwritten.
         return give_up_outputs_of(stage);
       }
-      const Signed lacking = divide_up(first.end - second.begin, pace) - 1 - (reached[later_stage] - reached[stage]);
+      const Signed lacking = ceil_divide(first.end - second.begin, pace) - 1 - (reached[later_stage] - reached[stage]);
       if (lacking <= 0) {
         continue;
       }

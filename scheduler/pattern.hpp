@@ -62,6 +62,7 @@ struct Sweep {
   /// No slab touches anything outside it.
   Range hull = {};
 
+  [[nodiscard]] bool writes() const { return write != Write::never; }
   /// For the slabs from `first` up to but excluding `last`. May be empty.
   [[nodiscard]] Range of(std::uint64_t first, std::uint64_t last) const;
 };

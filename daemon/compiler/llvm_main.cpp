@@ -2,6 +2,7 @@
 #include <llvm/Support/Threading.h>
 
 #include "daemon/compiler/command_line.hpp"
+#include "daemon/worker/status_page.hpp"
 #include "kernels/compile.hpp"
 #include "support/error.hpp"
 
@@ -25,6 +26,6 @@ int main(int count, char** arguments) {
   namespace daemon = tandem::daemon;
   return daemon::run_compiler_program(count, arguments, [](daemon::CompilerSettings settings) {
     settings.parallelism = llvm::hardware_concurrency().compute_thread_count();
-    daemon::serve_compiler(daemon::executor_socket, tandem::kernels::compile, settings, daemon::take_standard_input());
+    daemon::serve_compiler(daemon::worker_socket, tandem::kernels::compile, settings, daemon::take_standard_input());
   });
 }

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "daemon/compiler/command_line.hpp"
+#include "daemon/worker/status_page.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 
@@ -24,7 +25,7 @@ int main(int count, char** arguments) {
   namespace daemon = tandem::daemon;
   return daemon::run_compiler_program(count, arguments, [&](daemon::CompilerSettings settings) {
     settings.program = tandem::support::installation_root() / "libexec/tandem-compiler-llvm";
-    if (const auto missed = daemon::serve_from_cache(daemon::executor_socket, settings)) {
+    if (const auto missed = daemon::serve_from_cache(daemon::worker_socket, settings)) {
       daemon::make_standard_input(*missed);
       tandem::support::check_errno(execv(settings.program.c_str(), arguments),
                                    "cannot start " + settings.program.string());

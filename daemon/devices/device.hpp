@@ -34,6 +34,8 @@ struct Outcome {
   std::vector<double> shares = {};
   /// For a chain that is to be explained: nothing, or for each launch how it ran.
   std::vector<std::string> remarks = {};
+
+  [[nodiscard]] bool succeeded() const { return error == v1::ERROR_CODE_UNSPECIFIED; }
 };
 
 /// Called exactly once, from any thread, possibly before the call that took it returns.
@@ -47,6 +49,8 @@ struct Mapping {
   std::uint64_t address;
   std::uint64_t bytes;
   DeviceAddress device_address;
+
+  [[nodiscard]] scheduler::Range range() const { return {address, address + bytes}; }
 };
 
 struct KernelLaunch {

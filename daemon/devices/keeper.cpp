@@ -6,6 +6,7 @@
 #include "daemon/devices/gpu/sensors.hpp"
 #include "daemon/devices/probe.hpp"
 #include "daemon/devices/upkeep.hpp"
+#include "daemon/worker/test_devices.hpp"
 #include "support/message_socket.hpp"
 
 namespace tandem::daemon {
@@ -13,7 +14,7 @@ namespace {
 
 constexpr std::size_t max_request_bytes = 4096;
 /// As made up as its other properties.
-constexpr gpu::Readings test_device_readings{.celsius = 40, .watts = 75, .memory_used_bytes = std::nullopt};
+constexpr gpu::Readings test_device_readings{.celsius = 40, .watts = 75};
 
 /// One processor is enough for a test device's self-test.
 std::vector<Processor> one_processor(const KeeperSetup& setup) {
@@ -33,7 +34,7 @@ class Keeper {
         pool_(one_processor(setup)) {
     if (device_.info().driver() == "cuda") {
       sensors_ = gpu::nvidia_sensors(device_.pci_address());
-    } else if (!is_test_device(device_)) {
+    } else if (!is_test_device(device_.info())) {
       sensors_ = gpu::amd_sensors(gpu::sysfs_folder(device_.pci_address()));
     }
   }
@@ -59,7 +60,7 @@ class Keeper {
 
   void scrub(bool memory_freed) {
     // Nothing in a test device outlives its job.
-    if (is_test_device(device_)) {
+    if (is_test_device(device_.info())) {
       return;
     }
     if (memory_freed) {
@@ -75,9 +76,6 @@ class Keeper {
     }
     if (readings.watts) {
       reply.set_watts(*readings.watts);
-    }
-    if (readings.memory_used_bytes) {
-      reply.set_memory_used_bytes(*readings.memory_used_bytes);
     }
   }
 

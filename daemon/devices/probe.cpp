@@ -16,6 +16,7 @@
 #include "daemon/worker/gpu_choice.hpp"
 #include "daemon/worker/pci_address.hpp"
 #include "daemon/worker/status_page.hpp"
+#include "daemon/worker/test_devices.hpp"
 #include "support/slurm.hpp"
 
 namespace tandem::daemon {
@@ -118,17 +119,15 @@ ProbedDevice probe_cpu(const DeviceOptions& options) {
   Machine machine = read_topology();
   reserve_cores(machine.processors, options.reserved_cores());
   ProbedDevice cpu;
+  v1::Device& info = *cpu.mutable_info();
   for (const Processor& processor : machine.processors) {
     ProcessorPlace& place = *cpu.add_processors();
     place.set_number(processor.number);
     place.mutable_domains()->Add(processor.domains.begin(), processor.domains.end());
-  }
-  v1::Device& info = *cpu.mutable_info();
-  for (const Processor& processor : machine.processors) {
     const auto [package, numa_node, l3_cache, core] = processor.domains;
-    v1::UnitPlace& place = *info.add_unit_places();
-    place.set_numa_node(numa_node);
-    place.set_l3_cache(l3_cache);
+    v1::UnitPlace& unit = *info.add_unit_places();
+    unit.set_numa_node(numa_node);
+    unit.set_l3_cache(l3_cache);
   }
   info.set_kind(v1::DEVICE_KIND_CPU);
   info.set_name(machine.model);
@@ -234,7 +233,7 @@ std::unique_ptr<Device> open_accelerator(const ProbedDevice& probed, Pool& pool,
   if (probed.info().driver() == opencl_driver_name) {
     return open_opencl_device(probed, compiler);
   }
-  return is_test_device(probed) ? open_test_device(probed, pool, compiler) : open_gpu(probed, compiler);
+  return is_test_device(probed.info()) ? open_test_device(probed, pool, compiler) : open_gpu(probed, compiler);
 }
 
 }  // namespace tandem::daemon

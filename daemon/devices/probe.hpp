@@ -20,8 +20,6 @@ std::vector<Processor> granted_processors(const ProbedDevice& cpu, const Grant& 
 
 kernels::Target cpu_target(const DeviceOptions& options, const v1::Device& cpu);
 
-inline bool is_test_device(const ProbedDevice& probed) { return probed.info().driver() == "test"; }
-
 /// Opens a GPU or a test device, which may take long. Throws if it cannot.
 std::unique_ptr<Device> open_accelerator(const ProbedDevice& probed, Pool& pool, Compiler& compiler);
 

@@ -75,13 +75,6 @@ scheduler::LaunchValues values_of(const KernelLaunch& launch) {
   return values;
 }
 
-Range spanning(Range first, Range second) {
-  if (first.empty() || second.empty()) {
-    return first.empty() ? second : first;
-  }
-  return {std::min(first.begin, second.begin), std::max(first.end, second.end)};
-}
-
 void summarise(std::span<const scheduler::AccessFormula> accesses, Outline& outline) {
   outline.pointers.clear();
   std::size_t index = 0;
@@ -91,7 +84,7 @@ void summarise(std::span<const scheduler::AccessFormula> accesses, Outline& outl
       outline.pointers.back().ranges.must_write = scheduler::overwritten(outline.patterns, pattern.pointer);
     }
     Outline::Pointer& pointer = outline.pointers.back();
-    const auto extend = [&](Range& range, bool applies) { range = applies ? spanning(range, pattern.hull) : range; };
+    const auto extend = [&](Range& range, bool applies) { range = applies ? range.joined_with(pattern.hull) : range; };
     extend(pointer.ranges.may_read, pattern.reads);
     extend(pointer.ranges.may_write, pattern.writes);
     extend(pointer.determined, accesses[index].determined);
@@ -172,7 +165,7 @@ Reach::Ranges Reach::ranges(const kernels::PointerArgument& pointer, Range alloc
 
 Range Reach::through(const kernels::PointerArgument& pointer, Range allocation) const {
   const Ranges touched = ranges(pointer, allocation);
-  return spanning(touched.may_read, touched.may_write);
+  return touched.may_read.joined_with(touched.may_write);
 }
 
 std::optional<scheduler::Stray> Reach::stray(const kernels::PointerArgument& pointer, Range allocation) const {
@@ -199,7 +192,7 @@ std::vector<Pattern> patterns(const KernelLaunch& launch) {
   for (const Pattern& pattern : outline.patterns) {
     const std::uint64_t address = argument(launch, pattern.pointer);
     if (const Mapping* mapping = mapping_at(launch, address)) {
-      placed.push_back(scheduler::rebased(pattern, address, {mapping->address, mapping->address + mapping->bytes}));
+      placed.push_back(scheduler::rebased(pattern, address, mapping->range()));
     }
   }
   return placed;

@@ -62,7 +62,7 @@ Result wait_for(const Start& start) {
 }
 
 void complete(const std::function<void(Completion)>& start) {
-  if (const auto outcome = wait_for<Outcome>(start); outcome.error != v1::ERROR_CODE_UNSPECIFIED) {
+  if (const auto outcome = wait_for<Outcome>(start); !outcome.succeeded()) {
     throw std::runtime_error(outcome.message);
   }
 }

@@ -36,12 +36,10 @@ bool has_distinct_pointers(const KernelLaunch& launch) {
     if (!written.writes() || address == 0) {
       continue;
     }
-    const auto mapping = std::ranges::lower_bound(launch.mappings, address, {},
-                                                  [](const Mapping& each) { return each.address + each.bytes; });
-    if (mapping == launch.mappings.end() || address < mapping->address) {
+    const Mapping* mapping = mapping_at(launch, address);
+    if (mapping == nullptr) {
       return false;
     }
-    const scheduler::Range allocation{mapping->address, mapping->address + mapping->bytes};
     for (const kernels::PointerArgument& other : pointers) {
       if (&other == &written || argument(launch, other.offset()) - mapping->address > mapping->bytes) {
         continue;
@@ -49,9 +47,7 @@ bool has_distinct_pointers(const KernelLaunch& launch) {
       if (!reach) {
         reach.emplace(launch);
       }
-      const scheduler::Range first = reach->through(written, allocation);
-      const scheduler::Range second = reach->through(other, allocation);
-      if (first.begin < second.end && second.begin < first.end) {
+      if (reach->through(written, mapping->range()).overlaps(reach->through(other, mapping->range()))) {
         return false;
       }
     }

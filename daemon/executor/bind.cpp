@@ -35,6 +35,27 @@ std::string text(const kernels::Extent& extent, const kernels::Geometry& geometr
   return fmt::format("{}", fmt::join(std::span(extent).first(geometry.dimensions), " x "));
 }
 
+/// The largest up to `limit`, but a multiple of `step` if there is one.
+std::uint64_t best_divisor(std::uint64_t value, std::uint64_t limit, std::uint64_t step) {
+  step = value % step == 0 ? step : 1;
+  std::uint64_t divisor = std::min(value, limit) / step * step;
+  while (value % divisor != 0) {
+    divisor -= step;
+  }
+  return divisor;
+}
+
+/// A group size that divides the global size. It depends on nothing else, so that results do not vary by device.
+kernels::Extent choose_group_size(const kernels::Extent& global_size) {
+  std::uint64_t room = std::clamp(volume(global_size) / wanted_groups, smallest_chosen_group, largest_chosen_group);
+  kernels::Extent group{};
+  for (std::size_t dimension = 0; dimension < 3; ++dimension) {
+    group[dimension] = best_divisor(global_size[dimension], room, dimension == 0 ? smallest_chosen_group : 1);
+    room /= group[dimension];
+  }
+  return group;
+}
+
 class Binder {
  public:
   Binder(Node& node, KernelWork& work, scheduler::Allocations& allocations, const v1::Device& limits)
@@ -92,9 +113,7 @@ class Binder {
       if (declared.write != Write::must && index < most_narrowed && !work_.reaches_anywhere()) {
         narrowed_[index] = true;
         add(allocation,
-            {{std::max(found.range.begin, declared.range.begin), std::min(found.range.end, declared.range.end)},
-             found.reads,
-             declared.writes() ? found.write : Write::never});
+            {found.range.clipped_to(declared.range), found.reads, declared.writes() ? found.write : Write::never});
       }
     }
     if (!is_declared) {
@@ -235,16 +254,6 @@ class Binder {
   std::bitset<most_narrowed> narrowed_;
 };
 
-/// The largest up to `limit`, but a multiple of `step` if there is one.
-std::uint64_t best_divisor(std::uint64_t value, std::uint64_t limit, std::uint64_t step) {
-  step = value % step == 0 ? step : 1;
-  std::uint64_t divisor = std::min(value, limit) / step * step;
-  while (value % divisor != 0) {
-    divisor -= step;
-  }
-  return divisor;
-}
-
 }  // namespace
 
 void bind(Node& node, KernelWork& work, scheduler::Allocations& allocations, const v1::Device& limits) {
@@ -267,16 +276,6 @@ void add_all_usm(Node& node, const KernelWork& work, scheduler::Allocations& all
       node.use(allocation, {allocation.range, work.reads_anywhere, work.writes_anywhere ? Write::may : Write::never});
     }
   });
-}
-
-kernels::Extent choose_group_size(const kernels::Extent& global_size) {
-  std::uint64_t room = std::clamp(volume(global_size) / wanted_groups, smallest_chosen_group, largest_chosen_group);
-  kernels::Extent group{};
-  for (std::size_t dimension = 0; dimension < 3; ++dimension) {
-    group[dimension] = best_divisor(global_size[dimension], room, dimension == 0 ? smallest_chosen_group : 1);
-    room /= group[dimension];
-  }
-  return group;
 }
 
 }  // namespace tandem::daemon

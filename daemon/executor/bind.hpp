@@ -15,7 +15,4 @@ void bind(Node& node, KernelWork& work, scheduler::Allocations& allocations, con
 /// For a kernel that follows pointers of unknown origin: adds all USM that the footprint does not mention yet.
 void add_all_usm(Node& node, const KernelWork& work, scheduler::Allocations& allocations);
 
-/// A group size that divides the global size. It depends on nothing else, so that results do not vary by device.
-kernels::Extent choose_group_size(const kernels::Extent& global_size);
-
 }  // namespace tandem::daemon

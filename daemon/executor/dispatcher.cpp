@@ -1,7 +1,6 @@
 #include "daemon/executor/dispatcher.hpp"
 
 #include "daemon/executor/balancing/balancer.hpp"
-#include "daemon/executor/balancing/stages.hpp"
 #include "scheduler/queue.hpp"
 
 namespace tandem::daemon {
@@ -37,10 +36,8 @@ void Dispatcher::prepare(const Node& node, KernelWork& work) {
     return;
   }
   for (Launch* launch : {&work.launch, work.combine.get()}) {
-    // The arguments of a kernel that prints are not complete until it is launched.
-    if (launch != nullptr && !launch->empty() && !std::exchange(launch->kernel->prepared, true) &&
-        launch->call.kernel->facts().print_calls().empty()) {
-      launch->call.mappings = host_mappings(node);
+    if (launch != nullptr && !launch->empty() && !std::exchange(launch->kernel->prepared, true) && !launch->prints()) {
+      launch->call.mappings = node.host_mappings();
       fleet_.cpu().prepare(launch->call);
     }
   }

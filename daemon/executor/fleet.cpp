@@ -4,6 +4,7 @@
 
 #include "daemon/devices/probe.hpp"
 #include "daemon/executor/host_memory.hpp"
+#include "daemon/worker/test_devices.hpp"
 
 namespace tandem::daemon {
 namespace {
@@ -16,7 +17,7 @@ scheduler::DeviceModel first_guess(const v1::Device& info) {
   constexpr double millisecond = 1e6;
   const double units = std::max(info.compute_units(), 1U);
   const double gigahertz = std::max(info.clock_mhz() / 1000.0, 1.0);
-  if (info.kind() == v1::DEVICE_KIND_GPU && info.driver() != "test") {
+  if (info.kind() == v1::DEVICE_KIND_GPU && !is_test_device(info)) {
     return {// The driver, code and stacks need some of it.
             .memory_bytes = info.memory_bytes() / 16 * 15,
             .instructions_per_nanosecond = units * gigahertz * 64,

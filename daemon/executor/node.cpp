@@ -46,6 +46,15 @@ Launches Node::launches() {
   return chain != nullptr ? Launches(chain->launches) : Launches();
 }
 
+std::vector<Mapping> Node::host_mappings() const {
+  std::vector<Mapping> mappings;
+  mappings.reserve(allocations.size());
+  for (const scheduler::Allocation* allocation : allocations) {
+    mappings.push_back({allocation->range.begin, allocation->range.size(), allocation->range.begin});
+  }
+  return mappings;
+}
+
 void Node::keep(scheduler::Allocation& allocation) {
   const auto place = std::ranges::lower_bound(allocations, allocation.range.begin, {},
                                               [](const scheduler::Allocation* kept) { return kept->range.begin; });

@@ -34,6 +34,8 @@ struct Launch {
   std::uint32_t slab_dimension = 0;
 
   [[nodiscard]] bool empty() const { return std::ranges::count(call.geometry.global_size, 0) > 0; }
+  /// Once it is bound. The arguments of a kernel that prints are not complete until it is launched.
+  [[nodiscard]] bool prints() const { return !call.kernel->facts().print_calls().empty(); }
 };
 
 struct KernelWork {
@@ -70,12 +72,23 @@ struct ChainWork {
 /// A view of the launches of a kernel node or a chain, in order.
 class Launches {
  public:
+  struct Iterator {
+    const Launches* all;
+    std::size_t index;
+
+    Launch& operator*() const { return (*all)[index]; }
+    void operator++() { ++index; }
+    bool operator==(const Iterator&) const = default;
+  };
+
   Launches() = default;
   explicit Launches(std::span<Launch> first, Launch* last = nullptr) : first_(first), last_(last) {}
 
   [[nodiscard]] std::size_t size() const { return first_.size() + (last_ != nullptr ? 1 : 0); }
   [[nodiscard]] bool empty() const { return size() == 0; }
   Launch& operator[](std::size_t index) const { return index < first_.size() ? first_[index] : *last_; }
+  [[nodiscard]] Iterator begin() const { return {this, 0}; }
+  [[nodiscard]] Iterator end() const { return {this, size()}; }
 
  private:
   std::span<Launch> first_;
@@ -172,6 +185,8 @@ struct Node {
 
   /// Those that are not empty. None unless it is a kernel node or a chain.
   Launches launches();
+  /// Its allocations as the CPU sees them.
+  [[nodiscard]] std::vector<Mapping> host_mappings() const;
   /// Keeps the first failure only. The message gains the node's number, and its kernel's name.
   void fail(v1::ErrorCode code, std::string_view message, scheduler::NodeId cause = scheduler::no_node);
   /// Adds to `allocations` unless it is there, and counts the node as its user.

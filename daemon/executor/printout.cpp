@@ -36,12 +36,12 @@ Printout::~Printout() {
 std::byte* Printout::buffer() const { return pages_.data() + wire::page_bytes; }
 
 void Printout::fetch(Outcome launched, Completion done) {
-  if (memory_ == nullptr || launched.error != v1::ERROR_CODE_UNSPECIFIED) {
+  if (memory_ == nullptr || !launched.succeeded()) {
     return done(std::move(launched));
   }
   memory_->download(buffer(), device_address_, sizeof(PrintBuffer),
                     [launched = std::move(launched), done = std::move(done)](const Outcome& fetched) {
-                      done(fetched.error == v1::ERROR_CODE_UNSPECIFIED ? launched : fetched);
+                      done(fetched.succeeded() ? launched : fetched);
                     });
 }
 

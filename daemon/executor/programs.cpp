@@ -28,6 +28,20 @@ struct Program {
   std::vector<std::shared_ptr<Kernel>> to_extract;
 };
 
+void Kernel::adopt(kernels::PortableKernel extracted) {
+  costs.instructions = std::max(1.0, static_cast<double>(extracted.facts().instructions()));
+  portable = std::make_shared<kernels::PortableKernel>(std::move(extracted));
+}
+
+std::shared_ptr<Kernel> make_own_kernel(kernels::PortableKernel portable) {
+  auto kernel = std::make_shared<Kernel>();
+  kernel->name = kernel->display_name = portable.facts().display_name();
+  kernel->signature = &v1::KernelSignature::default_instance();
+  kernel->analysed = kernel->prepared = true;
+  kernel->adopt(std::move(portable));
+  return kernel;
+}
+
 void Programs::build(v1::BuildProgram& command) {
   const std::uint64_t number = command.program();
   if (programs_.contains(number)) {
@@ -139,8 +153,7 @@ void Programs::extract(const std::shared_ptr<Kernel>& kernel) {
         settle(*kernel, v1::ERROR_CODE_BUILD, response.failure());
         return;
       }
-      kernel->portable = std::make_shared<kernels::PortableKernel>(std::move(*response.mutable_kernel()));
-      kernel->costs.instructions = std::max(1.0, static_cast<double>(kernel->portable->facts().instructions()));
+      kernel->adopt(std::move(*response.mutable_kernel()));
       settle(*kernel, v1::ERROR_CODE_UNSPECIFIED, {});
     });
   });

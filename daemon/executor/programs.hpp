@@ -42,7 +42,12 @@ struct Kernel {
 
   /// For messages.
   std::string display_name;
+
+  void adopt(kernels::PortableKernel extracted);
 };
+
+/// A kernel of the executor's own making, which belongs to no program and has no named parameters.
+std::shared_ptr<Kernel> make_own_kernel(kernels::PortableKernel portable);
 
 /// The job's programs and kernels. A kernel is extracted and analysed when it is first launched. Used inside the
 /// Monitor.

@@ -13,9 +13,6 @@ namespace {
 using scheduler::Range;
 using scheduler::Result;
 
-bool succeeded(const Outcome& outcome) { return outcome.error == v1::ERROR_CODE_UNSPECIFIED; }
-bool prints(const Launch& launch) { return !launch.call.kernel->facts().print_calls().empty(); }
-
 std::size_t allocation_index(const Node& node, std::uint64_t address) {
   return scheduler::Task{.allocations = node.allocations}.allocation_index(address);
 }
@@ -125,7 +122,7 @@ std::optional<Runner::Ran> Runner::next_ran() {
     }
     Node& node = *operation.node;
     Outcome outcome = std::exchange(operation.outcome, {});
-    const bool begun = operation.started != 0 || succeeded(outcome) || outcome.error == v1::ERROR_CODE_DEVICE;
+    const bool begun = operation.started != 0 || outcome.succeeded() || outcome.error == v1::ERROR_CODE_DEVICE;
     outcome.started = operation.started != 0 ? operation.started : outcome.started;
     if (auto* chain = std::get_if<ChainWork>(&node.work)) {
       chain->begun = chain->begun || begun;
@@ -140,7 +137,7 @@ std::optional<Runner::Ran> Runner::next_ran() {
                                    part.tile != nullptr ? describe(node, *part.tile) : std::string()});
     }
     spare_.push_back(&operation);
-    const Result result = succeeded(outcome) ? Result::done : begun ? Result::failed : Result::refused;
+    const Result result = outcome.succeeded() ? Result::done : begun ? Result::failed : Result::refused;
     return Ran{&node, part, result, std::move(outcome)};
   }
   return std::nullopt;
@@ -174,14 +171,14 @@ void Runner::run_launches(Operation& operation) {
   // Of several launches, only a reduction's two may print.
   const std::size_t second = skip_empty(tile, first + 1, end);
   const bool checked = launches[first].call.kernel->facts().checked();
-  if (second == end || device.chain_runner() == nullptr || checked || prints(launches[first]) ||
-      prints(launches[second])) {
+  if (second == end || device.chain_runner() == nullptr || checked || launches[first].prints() ||
+      launches[second].prints()) {
     KernelLaunch call = call_for(operation, first);
     show(1, second);
     Completion done =
         checked ? check_launch(launches[first].kernel, call, completion(operation)) : completion(operation);
-    return prints(launches[first]) ? launch_printing(operation, std::move(call), std::move(done))
-                                   : device.launch(std::move(call), std::move(done));
+    return launches[first].prints() ? launch_printing(operation, std::move(call), std::move(done))
+                                    : device.launch(std::move(call), std::move(done));
   }
   Chain chain;
   chain.explained = node.story != nullptr && tile == nullptr;
@@ -208,7 +205,7 @@ KernelLaunch Runner::call_for(const Operation& operation, std::size_t launch_ind
   }
   call.arguments = std::move(arguments);
 
-  call.mappings = host_mappings(node);
+  call.mappings = node.host_mappings();
   for (std::size_t index = 0; index < call.mappings.size() && part.device != cpu_device; ++index) {
     call.mappings[index].device_address = locate(operation, index, call.mappings[index].address);
   }
@@ -242,7 +239,7 @@ bool Runner::launches_ran(Operation& operation) {
   const Outcome& outcome = operation.outcome;
   running_[number(operation.part.device)].remove(std::exchange(operation.ticket, 0), outcome);
   const std::unique_ptr<Printout> printout = std::move(operation.printout);
-  if (!succeeded(outcome)) {
+  if (!outcome.succeeded()) {
     return true;
   }
   if (printout) {

@@ -6,7 +6,7 @@
 
 #include "daemon/devices/reach.hpp"
 #include "kernels/check_table.hpp"
-#include "scheduler/formulas/domain.hpp"
+#include "scheduler/arithmetic.hpp"
 
 namespace tandem::daemon {
 namespace {
@@ -32,7 +32,7 @@ const char* name_action(bool reads, bool writes) { return !writes ? "read" : rea
 
 std::string name_place(const CheckFault& fault, std::string_view memory) {
   const auto index = [&](std::int64_t offset) {
-    return static_cast<std::int64_t>(scheduler::floor_divide(offset, std::max<std::int64_t>(fault.element_bytes, 1)));
+    return scheduler::floor_divide(offset, std::max<std::int64_t>(fault.element_bytes, 1));
   };
   const std::string place = fmt::format("index {} of {}", index(fault.offset), memory);
   const auto [least, end] = fault.limits;
@@ -62,13 +62,13 @@ class Checks {
       const bool is_hidden = pointer.offset() > portable_->facts().check_table_offset();
       pointers_.push_back(is_hidden ? CheckLimits{0, INT64_MAX} : CheckLimits{});
       if (mapping != nullptr && !is_hidden) {
-        pointers_.back() = limits_of({mapping->address, mapping->address + mapping->bytes}, address);
+        pointers_.back() = limits_of(mapping->range(), address);
       }
     }
     // Addresses far from every allocation may be the kernel's own memory.
     gaps_.push_back({INT64_MIN, null_bytes});
     for (const Mapping& mapping : launch.mappings) {
-      const auto [begin, end] = limits_of({mapping.address, mapping.address + mapping.bytes}, 0);
+      const auto [begin, end] = limits_of(mapping.range(), 0);
       if (gaps_.size() == 1) {
         gaps_.push_back({begin - margin_bytes, begin});
       }

@@ -34,12 +34,12 @@ SharedCgroup create_shared(const Cgroup& cgroup, SharedCgroup parent) {
   return shared;
 }
 
-bool has_ended(const Worker& worker) {
-  pollfd lifeline{worker.lifeline(), POLLIN, 0};
-  return poll(&lifeline, 1, 0) != 0;
-}
-
 }  // namespace
+
+bool JobWorkers::any_has_ended() const {
+  std::array lifelines{pollfd{executor.lifeline(), POLLIN, 0}, pollfd{compiler.lifeline(), POLLIN, 0}};
+  return poll(lifelines.data(), lifelines.size(), 0) != 0;
+}
 
 Launcher::Launcher(const LauncherSettings& settings) : readable_files_(settings.readable_files) {
   if (settings.cgroups == CgroupUse::off) {
@@ -85,7 +85,7 @@ JobWorkers Launcher::start_job(const WorkerOptions& options) {
       taken.splice(taken.end(), spares_, spare);
     }
   }
-  if (taken.empty() || has_ended(taken.front().workers.executor) || has_ended(taken.front().workers.compiler)) {
+  if (taken.empty() || taken.front().workers.any_has_ended()) {
     return start_new(options);
   }
   return std::move(taken.front().workers);

@@ -26,6 +26,8 @@ struct JobWorkers {
   support::Descriptor control;
   /// The executor's end of its socket to the compiler. To be sent with the setup, and then closed.
   support::Descriptor compiler_socket;
+
+  [[nodiscard]] bool any_has_ended() const;
 };
 
 /// Thread-safe.

@@ -14,13 +14,6 @@ constexpr double least_ranked_time = 100e3;
 constexpr std::uint64_t bytes_in_an_evicted_tile = 8 << 20;
 constexpr std::uint64_t most_evicted_tiles = 16;
 
-template <typename Look>
-void visit_devices(DeviceSet devices, Look look) {
-  for (; devices != 0; devices &= devices - 1) {
-    look(DeviceId(std::countr_zero(devices)));
-  }
-}
-
 /// Whether the task has only one device to go to.
 bool is_bound(const Task& task) { return task.device && (task.speeds != nullptr || *task.device == cpu_device); }
 
@@ -47,7 +40,7 @@ void learn_from_stages(const Task& task, std::span<const TaskStage> stages) {
 }
 
 std::size_t last_stage_to_write(Range range, std::span<const TaskStage> stages) {
-  const auto writes_it = [&](const Sweep& sweep) { return sweep.write != Write::never && sweep.hull.overlaps(range); };
+  const auto writes_it = [&](const Sweep& sweep) { return sweep.writes() && sweep.hull.overlaps(range); };
   std::size_t last = stages.size() - 1;
   while (last > 0 && std::ranges::none_of(stages[last].sweeps, writes_it)) {
     --last;
@@ -290,7 +283,7 @@ std::vector<Range> Coordinator::results_to_evict(const Run& run) const {
   const Residency& residency = logistics_.residency(run.device);
   std::uint64_t arriving = 0;
   for (const Use& use : task.footprint) {
-    const Range allocation = task.allocations[task.allocation_index(use.range.begin)]->range;
+    const Range allocation = task.allocation_at(use.range.begin).range;
     if (!use.in_place && residency.mirrored(allocation.begin).empty()) {
       arriving += use.range.size();
       if (use.writes() && std::ranges::count(task.temporaries, allocation) == 0) {
@@ -308,9 +301,9 @@ void Coordinator::begin_in_tiles(Run& run, std::vector<Range> to_write_back) {
   std::vector<TaskStage> stages = machine_.stages(task.node);
   confine(stages, task);
   if (task.speeds != nullptr) {
-    const bool was_known = task.speeds->unsplit_work >= 0.5;
+    const bool was_known = task.speeds->mostly_unsplit();
     learn_from_stages(task, stages);
-    if (shares.size() > 1 && task.speeds->unsplit_work >= 0.5 && !was_known) {
+    if (shares.size() > 1 && task.speeds->mostly_unsplit() && !was_known) {
       withdraw(run);
       return to_place_.push_back(&run);
     }

@@ -4,12 +4,11 @@
 #include <cmath>
 #include <optional>
 
+#include "scheduler/arithmetic.hpp"
 #include "scheduler/interval_map.hpp"
 
 namespace tandem::scheduler {
 namespace {
-
-__extension__ using Wide = __int128;
 
 /// A stage with fewer places to cut than this does not set where the others are cut.
 constexpr std::uint64_t fine_enough = 64;
@@ -17,7 +16,6 @@ constexpr std::uint64_t fine_enough = 64;
 constexpr double few_work_items = 4096;
 
 Range extent(const Sweep& sweep, const TaskStage& stage) { return sweep.of(0, stage.slabs); }
-bool writes(const Sweep& sweep) { return sweep.write != Write::never; }
 
 /// A sweep with its addresses negated if they fall, so that they always rise.
 struct Rising {
@@ -32,8 +30,6 @@ struct Rising {
   bool operator==(const Rising&) const = default;
 };
 
-Wide divide_down(Wide dividend, Wide divisor) { return dividend / divisor - (dividend % divisor < 0 ? 1 : 0); }
-
 /// Where two tiles meet in one stage: the slabs of their seam, or an empty range at the cut.
 using Borders = std::vector<Range>;
 
@@ -47,7 +43,7 @@ class Phase {
       return false;
     }
     for (const Sweep& sweep : stage.sweeps) {
-      remember({Rising(sweep), sweep.step < 0, writes(sweep), extent(sweep, stage), *borders});
+      remember({Rising(sweep), sweep.step < 0, sweep.writes(), extent(sweep, stage), *borders});
     }
     borders_.push_back(*borders);
     return true;
@@ -72,7 +68,7 @@ class Phase {
     for (const Sweep& sweep : stage.sweeps) {
       const Rising own(sweep);
       for (const Earlier& other : earlier_) {
-        if (!(writes(sweep) || other.writes) || !extent(sweep, stage).overlaps(other.extent)) {
+        if (!(sweep.writes() || other.writes) || !extent(sweep, stage).overlaps(other.extent)) {
           continue;
         }
         if (own.step == 0 || other.sweep.step == 0 || other.falls != (sweep.step < 0)) {
@@ -81,8 +77,8 @@ class Phase {
         for (std::size_t cut = 1; cut + 1 < cuts.size(); ++cut) {
           const Wide beyond_left_tile = other.sweep.begin + other.sweep.step * other.borders[cut].begin;
           const Wide before_right_tile = other.sweep.end + other.sweep.step * (Wide{other.borders[cut].end} - 1);
-          latest_end[cut] = std::min(latest_end[cut], divide_down(beyond_left_tile - own.end, own.step) + 1);
-          earliest_begin[cut] = std::max(earliest_begin[cut], -divide_down(own.begin - before_right_tile, own.step));
+          latest_end[cut] = std::min(latest_end[cut], floor_divide(beyond_left_tile - own.end, own.step) + 1);
+          earliest_begin[cut] = std::max(earliest_begin[cut], ceil_divide(before_right_tile - own.begin, own.step));
         }
       }
     }
@@ -264,7 +260,7 @@ class Divider {
       }
     }
     accesses.visit({0, UINT64_MAX}, [&](Range range, Access access) {
-      const bool in_place = task_.allocations[task_.allocation_index(range.begin)]->kind == AllocationKind::shared_usm;
+      const bool in_place = task_.allocation_at(range.begin).kind == AllocationKind::shared_usm;
       tile.footprint.push_back({range, access.reads, access.write, in_place});
     });
     tiles_.push_back(std::move(tile));
@@ -300,13 +296,13 @@ std::string_view obstacle(const TaskStage& stage) {
   }
   for (const Sweep& written : stage.sweeps) {
     for (const Sweep& other : stage.sweeps) {
-      if (!writes(written) || !extent(written, stage).overlaps(extent(other, stage))) {
+      if (!written.writes() || !extent(written, stage).overlaps(extent(other, stage))) {
         continue;
       }
       const Wide width = Wide{std::max(written.end, other.end)} - std::min(written.begin, other.begin);
       if (written.step != other.step || width > Rising(written).step) {
-        return writes(other) ? "its parts are not proven to write different bytes"
-                             : "one part may read bytes that another writes";
+        return other.writes() ? "its parts are not proven to write different bytes"
+                              : "one part may read bytes that another writes";
       }
     }
   }

@@ -57,7 +57,7 @@ Load Estimator::load(DeviceId device, bool split, double fraction) const {
 }
 
 bool Estimator::overlaps(const Load& load) const {
-  return !crowd_ && task_.divisible && task_.speeds->unsplit_work < 0.5 &&
+  return !crowd_ && task_.divisible && !task_.speeds->mostly_unsplit() &&
          load.in_turn() - load.in_tiles() >= least_overlap;
 }
 

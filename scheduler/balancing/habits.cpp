@@ -13,9 +13,7 @@ constexpr std::size_t most_habits = 1 << 16;
 
 bool matters(const Use& use) { return !use.in_place && use.range.size() >= fewest_bytes; }
 
-std::uint64_t key(const Task& task, const Use& use) {
-  return task.allocations[task.allocation_index(use.range.begin)]->range.begin;
-}
+std::uint64_t key(const Task& task, const Use& use) { return task.allocation_at(use.range.begin).range.begin; }
 
 }  // namespace
 

@@ -96,7 +96,7 @@ std::uint64_t Logistics::most_room(DeviceId device) const {
 
 Tenancy Logistics::tenancy(DeviceId device) const {
   const Site& place = site(device);
-  return {place.kernels, place.running, place.residency.used(), place.wanted_bytes, place.residency.evicted()};
+  return {place.kernels, place.running, place.wanted_bytes, place.residency.evicted()};
 }
 
 void Logistics::free_spare_windows(DeviceId device) {

@@ -20,7 +20,6 @@ struct Tenancy {
   /// Kernels that are on their way to it or running there, and those that run.
   std::size_t kernels = 0;
   std::size_t running = 0;
-  std::uint64_t memory_bytes = 0;
   /// What it would hold in all, if that is more than it may. Else 0.
   std::uint64_t wanted_memory_bytes = 0;
   std::uint64_t evicted_bytes = 0;

@@ -26,7 +26,7 @@ template <typename Look>
 void visit_main_allocations(const Task& task, Look look) {
   for (const Use& use : task.footprint) {
     if (use.range.size() >= fewest_bytes_in_a_layout) {
-      const Range allocation = task.allocations[task.allocation_index(use.range.begin)]->range;
+      const Range allocation = task.allocation_at(use.range.begin).range;
       if (2 * use.range.size() > allocation.size()) {
         look(allocation.begin);
       }
@@ -62,7 +62,7 @@ Choice Placer::choose(const Task& task, const Traffic& traffic, std::span<const 
     }
   }
   const bool brief = std::ranges::min(options_, {}, &Option::busy).busy < least_split_time;
-  if (task.speeds->unsplit_work >= 0.5) {
+  if (task.speeds->mostly_unsplit()) {
     choice.remark = task.speeds->obstacle;
   } else if (task.divisible) {
     choice.remark = brief ? "it is too brief" : "one device was expected to be about as fast";
@@ -224,7 +224,7 @@ Choice Placer::follow_data(const Task& task, std::span<const Prospect> prospects
   DeviceId device = anchor == nullptr ? cpu_device : owner_of(coherence_.home(anchor->range.begin));
   if (anchor != nullptr && !anchor->reads) {
     // New content replaces the old, wherever that has ended up.
-    const auto last = last_devices_.find(task.allocations[task.allocation_index(anchor->range.begin)]->range.begin);
+    const auto last = last_devices_.find(task.allocation_at(anchor->range.begin).range.begin);
     device = last != last_devices_.end() ? last->second : device;
   }
   device = anchor != nullptr ? task.device.value_or(device) : device;

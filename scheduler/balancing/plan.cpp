@@ -28,7 +28,7 @@ double bytes_of_fraction(const Task& task, std::span<const TaskStage> stages, do
         std::clamp<std::uint64_t>(std::llround(fraction * static_cast<double>(stage.slabs)), 1, stage.slabs);
     const std::uint64_t first = (stage.slabs - count) / 2;
     for (const Sweep& sweep : stage.sweeps) {
-      const bool shared = task.allocations[task.allocation_index(sweep.hull.begin)]->kind == AllocationKind::shared_usm;
+      const bool shared = task.allocation_at(sweep.hull.begin).kind == AllocationKind::shared_usm;
       uses.push_back({.range = sweep.of(first, first + count), .in_place = shared});
     }
   }

@@ -4,10 +4,6 @@
 
 namespace tandem::scheduler {
 
-double blend(double known, double measured) {
-  return known > 0 ? std::min(measured, (known + measured) / 2) : measured;
-}
-
 double Speeds::time_per_item(DeviceId device, bool split) const {
   const OnDevice& known = devices[number(device)];
   if (!known.measured()) {
@@ -19,7 +15,8 @@ double Speeds::time_per_item(DeviceId device, bool split) const {
 void Speeds::learn(DeviceId device, bool split, double time_per_item) {
   OnDevice& known = devices[number(device)];
   double& learned = split ? known.beside_others : known.alone;
-  learned = blend(learned, time_per_item);
+  // A better measurement counts at once, since a bad one is usually a cold start or a busy moment.
+  learned = learned > 0 ? std::min(time_per_item, (learned + time_per_item) / 2) : time_per_item;
   correction = learned / known.guess;
   // The other figure may date from a cold start, or from before the code was specialised.
   double& other = split ? known.alone : known.beside_others;

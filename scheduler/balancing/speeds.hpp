@@ -20,9 +20,6 @@ struct KernelCosts {
   DeviceSet compiled = 0;
 };
 
-/// Follows a better measurement at once, since a bad one is usually a cold start or a busy moment.
-double blend(double known, double measured);
-
 /// For one kernel or chain at about one size.
 struct Speeds {
   /// Times for one work-item.
@@ -55,6 +52,7 @@ struct Speeds {
   double time_since_trial = 0;
   double patience = 8;
 
+  [[nodiscard]] bool mostly_unsplit() const { return unsplit_work >= 0.5; }
   [[nodiscard]] double time_per_item(DeviceId device, bool split) const;
   void learn(DeviceId device, bool split, double time_per_item);
 };

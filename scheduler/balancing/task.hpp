@@ -1,6 +1,7 @@
 // A node as load balancing sees it. All times are in nanoseconds.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -15,6 +16,13 @@
 namespace tandem::scheduler {
 
 struct Speeds;
+
+template <typename Look>
+void visit_devices(DeviceSet devices, Look look) {
+  for (; devices != 0; devices &= devices - 1) {
+    look(DeviceId(std::countr_zero(devices)));
+  }
+}
 
 /// All that it points to stays valid until it ends.
 struct Task {
@@ -43,6 +51,9 @@ struct Task {
 
   /// Which of `allocations` holds the byte.
   [[nodiscard]] std::size_t allocation_index(std::uint64_t address) const;
+  [[nodiscard]] const Allocation& allocation_at(std::uint64_t address) const {
+    return *allocations[allocation_index(address)];
+  }
 };
 
 /// One launch, copy or fill, as a row of slabs.

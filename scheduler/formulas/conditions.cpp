@@ -210,8 +210,8 @@ std::optional<std::int64_t> Evaluator::last_round(Variable counter, TermIndex co
   }
   const Interval at_first = in_rounds(counter, {0, 0}, apart).hull;
   const Wide distance = std::max<Wide>(step > 0 ? -Wide{at_first.least} : at_first.greatest, 0);
-  const auto guess = static_cast<std::int64_t>(
-      std::min<Wide>(floor_divide(distance + std::abs(step) - 1, std::abs(step)), Domain::farthest - 1));
+  const auto guess =
+      static_cast<std::int64_t>(std::min<Wide>(ceil_divide(distance, std::abs(step)), Domain::farthest - 1));
   for (const std::int64_t round : {guess, guess + 1}) {
     if (in_rounds(counter, {round, round}, [&] { return truth(continues); }) == false) {
       return round;

@@ -14,7 +14,7 @@ Bounds divided(Bounds products, Wide factor) {
   if (factor < 0) {
     return divided(products * -1, -factor);
   }
-  return {-floor_divide(-products.least, factor), floor_divide(products.greatest, factor)};
+  return {ceil_divide(products.least, factor), floor_divide(products.greatest, factor)};
 }
 
 /// A sum, as the part that constraints have bounded and the rest.
@@ -39,13 +39,6 @@ std::optional<Split> take_out(const Split& from, const Constraint& constraint, S
 }
 
 }  // namespace
-
-Wide floor_divide(Wide dividend, Wide divisor) {
-  if (divisor == 1) {
-    return dividend;
-  }
-  return dividend >= 0 ? dividend / divisor : ((dividend + 1) / divisor) - 1;
-}
 
 std::int64_t Linear::factor(Variable variable) const {
   for (const Summand& summand : summands()) {

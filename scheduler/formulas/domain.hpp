@@ -7,11 +7,10 @@
 #include <span>
 #include <vector>
 
+#include "scheduler/arithmetic.hpp"
 #include "scheduler/reach.hpp"
 
 namespace tandem::scheduler {
-
-__extension__ using Wide = __int128;
 
 /// An interval with room for products of 64-bit numbers.
 struct Bounds {
@@ -32,9 +31,6 @@ struct Bounds {
     return factor < 0 ? Bounds{greatest * factor, least * factor} : Bounds{least * factor, greatest * factor};
   }
 };
-
-/// Rounds down. The divisor is positive.
-Wide floor_divide(Wide dividend, Wide divisor);
 
 /// A counter, or from counter_count on a quotient.
 using Variable = std::uint32_t;

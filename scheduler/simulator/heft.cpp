@@ -93,7 +93,7 @@ class Heft {
         }
       }
       for (const Sweep& sweep : sweeps) {
-        if (sweep.write != Write::never) {
+        if (sweep.writes()) {
           for (const std::size_t reader : versions_[version_of(sweep.hull)].readers) {
             if (reader != index) {
               vertex.predecessors.emplace_back(reader, 0);

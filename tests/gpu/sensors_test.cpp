@@ -25,22 +25,20 @@ class Sysfs : public testing::Test {
   const fs::path card_ = fs::temp_directory_path() / ("tandem-card-" + std::to_string(getpid()));
 };
 
-TEST_F(Sysfs, GivesDegreesWattsAndBytes) {
-  write("mem_info_vram_used", "17163091968\n");
+TEST_F(Sysfs, GivesDegreesAndWatts) {
   write("hwmon/hwmon3/temp1_input", "47500\n");
   write("hwmon/hwmon3/temp2_input", "60000\n");
   write("hwmon/hwmon3/power1_input", "33000000\n");
   const auto sensors = amd_sensors(card_);
   EXPECT_EQ(sensors->read().celsius, 47.5);
   EXPECT_EQ(sensors->read().watts, 33);
-  EXPECT_EQ(sensors->read().memory_used_bytes, 17163091968U);
   write("hwmon/hwmon3/power1_average", "30500000\n");
   EXPECT_EQ(sensors->read().watts, 30.5);
 }
 
 TEST_F(Sysfs, LeavesOutWhatIsMissingOrUnreadable) {
   const auto sensors = amd_sensors(card_);
-  EXPECT_EQ(sensors->read().memory_used_bytes, std::nullopt);
+  EXPECT_EQ(sensors->read().celsius, std::nullopt);
   write("hwmon/hwmon0/temp1_input", "");
   write("hwmon/hwmon0/power1_average/unreadable", "1");
   EXPECT_EQ(sensors->read().celsius, std::nullopt);
@@ -61,7 +59,6 @@ TEST(Nvml, GivesWhatItKnowsOfItsOwnCards) {
   const Readings readings = nvidia_sensors("0000:17:00.0", library.c_str())->read();
   EXPECT_EQ(readings.celsius, 61);
   EXPECT_EQ(readings.watts, std::nullopt);
-  EXPECT_EQ(readings.memory_used_bytes, 300U);
   EXPECT_EQ(nvidia_sensors("0000:18:00.0", library.c_str())->read().celsius, std::nullopt);
   EXPECT_EQ(nvidia_sensors("0000:17:00.0", "libabsent.so.1")->read().celsius, std::nullopt);
 }

@@ -61,7 +61,7 @@ class StepsRun : public std::enable_shared_from_this<StepsRun> {
   void ended(std::size_t step, const Task::Times& times, Outcome failure) {
     std::unique_lock lock(mutex_);
     --running_;
-    if (outcome_.error == v1::ERROR_CODE_UNSPECIFIED) {
+    if (outcome_.succeeded()) {
       outcome_.error = failure.error;
       outcome_.message = std::move(failure.message);
     }
@@ -81,7 +81,7 @@ class StepsRun : public std::enable_shared_from_this<StepsRun> {
 
   void advance(std::unique_lock<std::mutex> lock) {
     std::vector<std::size_t> starting;
-    while (!ready_.empty() && running_ < pool_.size() && outcome_.error == v1::ERROR_CODE_UNSPECIFIED) {
+    while (!ready_.empty() && running_ < pool_.size() && outcome_.succeeded()) {
       const std::size_t step = ready_.top();
       ready_.pop();
       if (steps_[step].work) {

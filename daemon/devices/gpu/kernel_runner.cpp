@@ -140,7 +140,7 @@ void KernelRunner::start(const std::shared_ptr<Run>& run) {
   streams_.submit(
       run->timed ? Work::timed_compute : Work::compute, [&](Batch& batch) { enqueue(batch, *run); },
       [run](Outcome outcome) {
-        if (outcome.error == v1::ERROR_CODE_UNSPECIFIED) {
+        if (outcome.succeeded()) {
           run->learn_from(outcome);
         }
         run->done(std::move(outcome));

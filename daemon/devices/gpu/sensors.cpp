@@ -32,7 +32,7 @@ class AmdSensors final : public Sensors {
   explicit AmdSensors(fs::path folder) : folder_(std::move(folder)) {}
 
   Readings read() override {
-    Readings readings{std::nullopt, std::nullopt, first_word<std::uint64_t>(folder_ / "mem_info_vram_used")};
+    Readings readings;
     for (const fs::path& monitor : children(folder_ / "hwmon")) {
       if (const auto millidegrees = first_word<double>(monitor / "temp1_input")) {
         readings.celsius = *millidegrees / 1e3;
@@ -61,18 +61,12 @@ class NvidiaSensors final : public Sensors {
 
   Readings read() override {
     constexpr int the_chip = 0;
-    struct Memory {
-      std::uint64_t total, free, used;
-    };
     Readings readings;
     if (unsigned degrees = 0; found_ && call("nvmlDeviceGetTemperature", card_, the_chip, &degrees)) {
       readings.celsius = degrees;
     }
     if (unsigned milliwatts = 0; found_ && call("nvmlDeviceGetPowerUsage", card_, &milliwatts)) {
       readings.watts = milliwatts / 1e3;
-    }
-    if (Memory memory{}; found_ && call("nvmlDeviceGetMemoryInfo", card_, static_cast<void*>(&memory))) {
-      readings.memory_used_bytes = memory.used;
     }
     return readings;
   }

@@ -1,7 +1,6 @@
 // What Linux and the vendors' management libraries tell of a GPU, without opening it.
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -13,8 +12,6 @@ namespace tandem::daemon::gpu {
 struct Readings {
   std::optional<double> celsius;
   std::optional<double> watts;
-  /// By all processes.
-  std::optional<std::uint64_t> memory_used_bytes;
 };
 
 class Sensors {

@@ -137,7 +137,7 @@ void Staging::download(const Chunk& chunk) {
   streams_.submit(Work::download, enqueue, [this, chunk = chunk](Outcome outcome) mutable {
     const std::size_t bytes = chunk.staged_bytes();
     copy_somewhere(bytes, [this, chunk = std::move(chunk), outcome = std::move(outcome)]() mutable {
-      if (outcome.error == v1::ERROR_CODE_UNSPECIFIED && chunk.buffer) {
+      if (outcome.succeeded() && chunk.buffer) {
         std::memcpy(chunk.transfer->host + chunk.offset, chunk.buffer.get(), chunk.bytes);
         outcome.ended = support::monotonic_nanoseconds();
       }
@@ -154,7 +154,7 @@ void Staging::finish(Chunk chunk, Outcome outcome) {
     outcome.started = std::min(outcome.started, transfer.outcome.started);
     outcome.ended = std::max(outcome.ended, transfer.outcome.ended);
   }
-  if (transfer.outcome.error == v1::ERROR_CODE_UNSPECIFIED) {
+  if (transfer.outcome.succeeded()) {
     transfer.outcome = std::move(outcome);
   }
   transfer.finished_bytes += chunk.bytes;

@@ -292,7 +292,7 @@ std::optional<Streams::Operation> Streams::take_ended(Stream& stream) {
   lock.unlock();
   if (succeeded) {
     time(operation, stream);
-  } else if (operation.outcome.error == v1::ERROR_CODE_UNSPECIFIED) {
+  } else if (operation.outcome.succeeded()) {
     operation.outcome = {v1::ERROR_CODE_DEVICE, "the GPU failed in this work or in work beside it: " + failure_};
   }
   lock = lock_spinning(mutex_);

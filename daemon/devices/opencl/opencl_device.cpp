@@ -106,7 +106,7 @@ class OpenclDevice final : public Device, public DeviceMemory, public ChainRunne
 
   /// A driver may keep a copy of the host's pages, and writing that back would undo what others wrote meanwhile.
   DeviceAddress map_host(void* host, std::size_t bytes) override {
-    if ((property<cl_device_type>(device_, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) == 0) {
+    if (!is_cpu(device_)) {
       throw std::runtime_error("a GPU cannot reach shared or host USM through OpenCL; use device USM or buffers");
     }
     return views_[host] = buffers_.add(make_buffer(CL_MEM_USE_HOST_PTR, bytes, host), bytes);

@@ -13,15 +13,12 @@
 namespace tandem::daemon {
 namespace {
 
+using opencl::is_cpu;
 using opencl::property;
 using opencl::text_property;
 
 /// A CPU device would claim the memory that the host needs.
 constexpr std::uint64_t most_memory_of_a_cpu = std::uint64_t{2} << 30;
-
-bool is_cpu(cl_device_id device) {
-  return (property<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
-}
 
 v1::Device describe(cl_device_id device) {
   const auto group_limit = [](std::size_t limit) { return std::min<std::size_t>(limit, kernels::max_gpu_group_size); };

@@ -29,6 +29,10 @@ Value property(cl_device_id device, cl_device_info name) {
 }
 std::string text_property(cl_device_id device, cl_device_info name);
 
+inline bool is_cpu(cl_device_id device) {
+  return (property<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
+}
+
 /// Empty if the driver does not tell.
 std::string pci_address_of(cl_device_id device);
 

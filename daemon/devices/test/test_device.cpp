@@ -11,6 +11,7 @@
 #include "daemon/devices/cpu/cpu_device.hpp"
 #include "daemon/devices/gpu/translated_arguments.hpp"
 #include "daemon/devices/libraries/routine.hpp"
+#include "daemon/worker/test_devices.hpp"
 #include "daemon/worker/worker.pb.h"
 
 namespace tandem::daemon {
@@ -119,7 +120,7 @@ void probe_test_devices(const DeviceOptions& options, ProbeResult& result) {
     info.set_kind(v1::DEVICE_KIND_GPU);
     info.set_name(fmt::format("Test device {}", ordinal));
     info.set_vendor("Tandem");
-    info.set_driver("test");
+    info.set_driver(test_driver_name);
     info.set_driver_version(TANDEM_VERSION);
     info.set_architecture(options.cpu_architecture());
     // The limits of a small GPU.

@@ -6,6 +6,7 @@
 
 #include "daemon/executor/balancing/routines.hpp"
 #include "daemon/executor/balancing/stages.hpp"
+#include "daemon/worker/test_devices.hpp"
 #include "scheduler/queue.hpp"
 #include "support/clock.hpp"
 
@@ -30,18 +31,16 @@ void describe_bytes(const Node& node, scheduler::Task& task) {
 
 double work_items_of(const Launches& launches) {
   double items = 0;
-  for (std::size_t index = 0; index < launches.size(); ++index) {
-    items += work_items(launches[index].call);
+  for (const Launch& launch : launches) {
+    items += work_items(launch.call);
   }
   return items;
 }
 
 /// 0 until its kernels have been analysed.
 double instructions_of(Node& node) {
-  const Launches launches = node.launches();
   double instructions = 0;
-  for (std::size_t index = 0; index < launches.size(); ++index) {
-    const Launch& launch = launches[index];
+  for (const Launch& launch : node.launches()) {
     instructions += launch.call.kernel ? work_items(launch.call) * launch.kernel->costs.instructions : 0;
   }
   return instructions;
@@ -95,10 +94,8 @@ bool Balancer::advance() {
   } else if (const auto informed = speed_book_.next_informed()) {
     start_launches(nodes_.at(*informed));
   } else {
-    for (auto changed = coordinator_.take_changed_tenancies(); changed != 0; changed &= changed - 1) {
-      const auto device = DeviceId(std::countr_zero(changed));
-      leases_.publish(device, coordinator_.tenancy(device));
-    }
+    scheduler::visit_devices(coordinator_.take_changed_tenancies(),
+                             [&](DeviceId device) { leases_.publish(device, coordinator_.tenancy(device)); });
     return false;
   }
   return true;
@@ -137,8 +134,8 @@ void Balancer::start_launches(Node& node) {
                        .on_sub_device = launches[0].call.unit_count != 0};
   keep_to_capable_devices(launches[0].call, fleet_, task);
   describe_bytes(node, task);
-  for (std::size_t index = 0; index < launches.size(); ++index) {
-    task.compiled &= launches[index].kernel->costs.compiled;
+  for (const Launch& launch : launches) {
+    task.compiled &= launch.kernel->costs.compiled;
   }
   if (!reason.empty() && !node.requested_device) {
     note(node.id, Fate::not_split, {}, reason);
@@ -157,12 +154,9 @@ void Balancer::open(DeviceId device) {
 
 void Balancer::warm(NodeId id, DeviceId device) {
   Node& node = nodes_.at(id);
-  const Launches launches = node.launches();
-  for (std::size_t index = 0; index < launches.size(); ++index) {
-    Launch& launch = launches[index];
-    launch.call.mappings = host_mappings(node);
-    // The arguments of a kernel that prints are not complete until it is launched.
-    if (!launch.call.kernel->facts().print_calls().empty() || fleet_.device(device)->prepare(launch.call)) {
+  for (Launch& launch : node.launches()) {
+    launch.call.mappings = node.host_mappings();
+    if (launch.prints() || fleet_.device(device)->prepare(launch.call)) {
       launch.kernel->costs.compiled |= bit_of(device);
     }
   }
@@ -173,15 +167,12 @@ void Balancer::settle(scheduler::Task& task, scheduler::DeviceSet devices) {
     return;
   }
   Node& node = nodes_.at(task.node);
-  const Launches launches = node.launches();
-  for (std::size_t index = 0; index < launches.size(); ++index) {
-    launches[index].kernel->costs.compiled |= devices;
+  for (const Launch& launch : node.launches()) {
+    launch.kernel->costs.compiled |= devices;
   }
   if (std::holds_alternative<ChainWork>(node.work) && !std::exchange(node.settled, true)) {
     std::vector<Device*> chosen;
-    for (; devices != 0; devices &= devices - 1) {
-      chosen.push_back(fleet_.device(DeviceId(std::countr_zero(devices))));
-    }
+    scheduler::visit_devices(devices, [&](DeviceId device) { chosen.push_back(fleet_.device(device)); });
     fuser_.fuse(node, chosen);
     describe_bytes(node, task);
   }
@@ -233,7 +224,7 @@ void Balancer::leave_cores_to_feeders() {
   for (std::uint32_t index = 1; index < members_.size(); ++index) {
     const Member& member = members_[index];
     const bool busy = member.parts + member.moves + coordinator_.tenancy(DeviceId{index}).kernels > 0;
-    if (busy && fleet_.info(DeviceId{index}).driver() != "test") {
+    if (busy && !is_test_device(fleet_.info(DeviceId{index}))) {
       cores += 1 + (member.moves > 0 ? cores_for_transfers : 0);
     }
   }
@@ -335,8 +326,7 @@ void Balancer::move(const scheduler::Move& move) {
 void Balancer::moved(const Moved& moved) {
   const auto& [move, outcome] = moved;
   --members_[number(move.device)].moves;
-  const bool succeeded = outcome.error == v1::ERROR_CODE_UNSPECIFIED;
-  if (!succeeded) {
+  if (!outcome.succeeded()) {
     failed_link_ = move.device;
     note_error(move.device, outcome);
   } else if (const auto found = nodes_.find(move.node); found != nodes_.end() && found->second.story) {
@@ -344,7 +334,8 @@ void Balancer::moved(const Moved& moved) {
         {move.to_device ? Story::Span::Kind::to_device : Story::Span::Kind::from_device, move.device, outcome.started,
          outcome.ended, fmt::format("{} bytes", move.range.size())});
   }
-  coordinator_.moved(move, succeeded, static_cast<double>(outcome.started), static_cast<double>(outcome.ended));
+  coordinator_.moved(move, outcome.succeeded(), static_cast<double>(outcome.started),
+                     static_cast<double>(outcome.ended));
 }
 
 bool Balancer::hold(std::uint64_t address) {

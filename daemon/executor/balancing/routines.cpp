@@ -1,6 +1,7 @@
 #include "daemon/executor/balancing/routines.hpp"
 
 #include "daemon/devices/gpu/library_runner.hpp"
+#include "daemon/worker/test_devices.hpp"
 
 namespace tandem::daemon {
 
@@ -14,7 +15,7 @@ void keep_to_capable_devices(const KernelLaunch& launch, const Fleet& fleet, sch
     const scheduler::DeviceId device{index};
     const v1::Device& info = fleet.info(device);
     // A test device has the CPU's libraries.
-    if (task.device.value_or(device) == device && (info.driver() == "test" || gpu::has_library_for(*routine, info))) {
+    if (task.device.value_or(device) == device && (is_test_device(info) || gpu::has_library_for(*routine, info))) {
       has_accelerator = true;
     } else {
       task.excluded |= bit_of(device);

@@ -57,9 +57,9 @@ SpeedBook::SpeedBook(Fleet& fleet, Monitor& monitor, const scheduler::Forecast& 
 std::shared_ptr<KnownSpeeds> SpeedBook::find(Node& node, double work_items) {
   const Launches launches = node.launches();
   identities_.clear();
-  for (std::size_t index = 0; index < launches.size(); ++index) {
-    std::uint64_t& identity = launches[index].kernel->costs.identity;
-    identity = identity != 0 ? identity : std::hash<std::string>()(launches[index].call.kernel->bitcode());
+  for (const Launch& launch : launches) {
+    std::uint64_t& identity = launch.kernel->costs.identity;
+    identity = identity != 0 ? identity : std::hash<std::string>()(launch.call.kernel->bitcode());
     identities_.push_back(identity);
   }
   std::ranges::sort(identities_);
@@ -84,8 +84,8 @@ std::shared_ptr<KnownSpeeds> SpeedBook::find(Node& node, double work_items) {
     latest_.clear();
   }
   double instructions = routine ? operations_per_item(*routine) : 0;
-  for (std::size_t index = 0; index < launches.size(); ++index) {
-    instructions += launches[index].kernel->costs.instructions * daemon::work_items(launches[index].call) / work_items;
+  for (const Launch& launch : launches) {
+    instructions += launch.kernel->costs.instructions * daemon::work_items(launch.call) / work_items;
   }
   auto speeds = std::make_shared<KnownSpeeds>(KnownSpeeds{forecast_.guess(instructions), key});
   if (const auto other_size = std::exchange(latest_[family], speeds).lock()) {

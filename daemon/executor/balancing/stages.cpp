@@ -56,10 +56,9 @@ std::string_view why_indivisible(Node& node) {
   if (const auto* kernel = std::get_if<KernelWork>(&node.work); kernel != nullptr && kernel->reaches_anywhere()) {
     return "it follows pointers of unknown origin";
   }
-  const Launches launches = node.launches();
-  for (std::size_t index = 0; index < launches.size(); ++index) {
-    const kernels::KernelFacts& facts = launches[index].call.kernel->facts();
-    if (facts.checked() || !facts.print_calls().empty()) {
+  for (const Launch& launch : node.launches()) {
+    const kernels::KernelFacts& facts = launch.call.kernel->facts();
+    if (facts.checked() || launch.prints()) {
       return facts.checked() ? "its accesses are checked" : "it prints";
     }
   }
@@ -78,12 +77,12 @@ std::vector<TaskStage> stages_of(Node& node, bool fine) {
              .grain = work_items_in_a_grain * sizeof(float),
              .sweeps = {sweep_over(copy->source.extent(), 1, false), sweep_over(copy->destination.extent(), 1, true)}}};
   }
-  const std::vector<Mapping> mappings = host_mappings(node);
+  const std::vector<Mapping> mappings = node.host_mappings();
   const Launches launches = node.launches();
   std::vector<TaskStage> stages;
   stages.reserve(launches.size());
-  for (std::size_t index = 0; index < launches.size(); ++index) {
-    stages.push_back(stage_of(launches[index], mappings, fine));
+  for (Launch& launch : launches) {
+    stages.push_back(stage_of(launch, mappings, fine));
   }
   return stages;
 }
@@ -93,15 +92,6 @@ kernels::Box box_of(const Launch& launch, scheduler::Range slabs) {
   box.begin[launch.slab_dimension] = slabs.begin;
   box.end[launch.slab_dimension] = slabs.end;
   return box;
-}
-
-std::vector<Mapping> host_mappings(const Node& node) {
-  std::vector<Mapping> mappings;
-  mappings.reserve(node.allocations.size());
-  for (const scheduler::Allocation* allocation : node.allocations) {
-    mappings.push_back({allocation->range.begin, allocation->range.size(), allocation->range.begin});
-  }
-  return mappings;
 }
 
 }  // namespace tandem::daemon

@@ -19,7 +19,4 @@ std::vector<scheduler::TaskStage> stages_of(Node& node, bool fine);
 /// The box that some slabs of a launch make up.
 kernels::Box box_of(const Launch& launch, scheduler::Range slabs);
 
-/// The node's allocations as the CPU sees them.
-std::vector<Mapping> host_mappings(const Node& node);
-
 }  // namespace tandem::daemon

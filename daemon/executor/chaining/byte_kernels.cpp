@@ -3,8 +3,6 @@
 #include <array>
 #include <cstring>
 
-#include "daemon/executor/own_kernel.hpp"
-
 namespace tandem::daemon {
 namespace {
 

@@ -81,9 +81,8 @@ Node make_chain_node(std::span<Member> members, const scheduler::Allocations& al
   work.temporaries = find_temporaries(members, allocations);
   work.launches.reserve(members.size());
   for (Member& member : members) {
-    const Launches launches = member.launches();
-    for (std::size_t index = 0; index < launches.size(); ++index) {
-      work.launches.push_back(launches[index]);
+    for (const Launch& launch : member.launches()) {
+      work.launches.push_back(launch);
       work.origins.push_back({member.node->id});
     }
     for (Allocation* allocation : member.node->allocations) {

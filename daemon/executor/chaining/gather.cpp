@@ -114,18 +114,18 @@ const char* Gatherer::obstacle(Member& candidate, Member& first) const {
       launches[0].call.unit_count != leading.unit_count) {
     return "it was sent to another device";
   }
-  for (std::size_t index = 0; index < launches.size(); ++index) {
-    const kernels::KernelFacts& facts = launches[index].call.kernel->facts();
+  for (const Launch& launch : launches) {
+    const kernels::KernelFacts& facts = launch.call.kernel->facts();
     if (facts.reads_anywhere() || facts.writes_anywhere()) {
       return "it follows pointers of unknown origin";
     }
-    if (routine_of(launches[index].call)) {
+    if (routine_of(launch.call)) {
       return "it is a call of a library";
     }
     if (facts.checked()) {
       return "its accesses are being checked";
     }
-    if (!facts.print_calls().empty()) {
+    if (launch.prints()) {
       return "it prints";
     }
     // It could be waiting for the host, and the host for an earlier member.

@@ -2,7 +2,6 @@
 
 #include "daemon/devices/reach.hpp"
 #include "daemon/executor/fusion/rules.hpp"
-#include "daemon/executor/own_kernel.hpp"
 
 namespace tandem::daemon {
 namespace {
@@ -27,15 +26,6 @@ template <typename Value>
 void append(std::string& key, const Value& value) {
   // NOLINTNEXTLINE(bugprone-sizeof-expression): a pointer's own bytes are what is wanted.
   key.append(reinterpret_cast<const char*>(&value), sizeof value);
-}
-
-std::vector<Mapping> mappings_of(const Node& node) {
-  std::vector<Mapping> mappings;
-  mappings.reserve(node.allocations.size());
-  for (const scheduler::Allocation* allocation : node.allocations) {
-    mappings.push_back({allocation->range.begin, allocation->range.size(), allocation->range.begin});
-  }
-  return mappings;
 }
 
 /// Replaces `count` elements from `first` on.
@@ -99,7 +89,7 @@ class Fuser::Planner {
  public:
   Planner(Fuser& fuser, const Node& node, const ChainWork& chain, FusionStyle style)
       : fuser_(fuser), temporaries_(chain.temporaries), style_(style) {
-    const std::vector<Mapping> mappings = mappings_of(node);
+    const std::vector<Mapping> mappings = node.host_mappings();
     for (const Launch& launch : chain.launches) {
       AnalysedLaunch& analysed = launches_.emplace_back(launch.call);
       analysed.call.mappings = mappings;
@@ -217,7 +207,7 @@ void Fuser::fuse(Node& node, std::span<Device* const> devices) {
   bool has_code = true;
   for (Launch& launch : launches) {
     if (!launch.kernel->program) {
-      launch.call.mappings = mappings_of(node);
+      launch.call.mappings = node.host_mappings();
       for (Device* device : devices) {
         has_code = device->prepare(launch.call) && has_code;
       }

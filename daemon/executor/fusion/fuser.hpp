@@ -15,7 +15,7 @@ namespace tandem::daemon {
 class Fuser {
  public:
   /// With `eager`, every fusion is compiled when it is first found.
-  Fuser(Compiler& compiler, Monitor& monitor, scheduler::Allocations& allocations, bool eager = false);
+  Fuser(Compiler& compiler, Monitor& monitor, scheduler::Allocations& allocations, bool eager);
   ~Fuser();
 
   /// If the node is a chain, and its fused kernels have code on all of these open devices, puts those in the place of

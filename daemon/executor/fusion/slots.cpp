@@ -2,13 +2,15 @@
 
 #include <numeric>
 
+#include "scheduler/arithmetic.hpp"
+
 namespace tandem::daemon {
 namespace {
 
 using kernels::RewrittenAccess;
 using scheduler::Pattern;
 
-__extension__ using Wide = __int128;
+using scheduler::Wide;
 
 std::int64_t saturated(Wide value) { return static_cast<std::int64_t>(std::clamp<Wide>(value, INT64_MIN, INT64_MAX)); }
 

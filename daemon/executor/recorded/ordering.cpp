@@ -32,8 +32,6 @@ bool last_follows_all(const Body& body, const std::vector<std::uint32_t>& users)
 
 bool reaches_anywhere(const Touches& touches) { return touches.reads_anywhere || touches.writes_anywhere; }
 
-bool overlap(Range a, Range b) { return std::max(a.begin, b.begin) < std::min(a.end, b.end); }
-
 /// Whether `writer` may write what `user` may touch.
 bool disturbs(const Touches& writer, const Touches& user) {
   if (writer.writes_anywhere) {
@@ -43,7 +41,7 @@ bool disturbs(const Touches& writer, const Touches& user) {
     const auto& [address, hulls] = entry;
     const auto theirs = user.allocations.find(address);
     return !hulls.written.empty() && (reaches_anywhere(user) || (theirs != user.allocations.end() &&
-                                                                 overlap(hulls.written, theirs->second.used)));
+                                                                 hulls.written.overlaps(theirs->second.used)));
   });
 }
 

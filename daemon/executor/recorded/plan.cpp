@@ -15,13 +15,6 @@ using scheduler::Allocation;
 using scheduler::NodeId;
 using scheduler::Range;
 
-Range hull(Range a, Range b) {
-  if (a.empty() || b.empty()) {
-    return a.empty() ? b : a;
-  }
-  return {std::min(a.begin, b.begin), std::max(a.end, b.end)};
-}
-
 /// Moves addresses from the allocations of a stream's first slot to those of another.
 class Relocation {
  public:
@@ -88,7 +81,7 @@ class Relocation {
 void Touches::add(const Touches& other) {
   for (const auto& [address, theirs] : other.allocations) {
     Hulls& ours = allocations[address];
-    ours = {hull(ours.used, theirs.used), hull(ours.written, theirs.written)};
+    ours = {ours.used.joined_with(theirs.used), ours.written.joined_with(theirs.written)};
   }
   reads_anywhere = reads_anywhere || other.reads_anywhere;
   writes_anywhere = writes_anywhere || other.writes_anywhere;
@@ -96,7 +89,7 @@ void Touches::add(const Touches& other) {
 
 void Touches::add(const Allocation& allocation, Range range, bool writes) {
   Hulls& hulls = allocations[allocation.range.begin];
-  hulls = {hull(hulls.used, range), writes ? hull(hulls.written, range) : hulls.written};
+  hulls = {hulls.used.joined_with(range), writes ? hulls.written.joined_with(range) : hulls.written};
 }
 
 class Plan::Planner {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "daemon/front/identity/audit.hpp"
+#include "daemon/worker/test_devices.hpp"
 
 namespace tandem::daemon {
 namespace {
@@ -20,7 +21,7 @@ constexpr int most_doublings = 5;
 
 Keeper::Keeper(const JobContext& context, std::size_t device, std::function<void(bool)> on_change)
     : context_(context), device_(device), on_change_(std::move(on_change)) {
-  state_.untested = context.device(device).info().driver() != "test";
+  state_.untested = !is_test_device(context.device(device).info());
   thread_ = std::thread([this] { run(); });
 }
 

@@ -1,7 +1,6 @@
 #include "daemon/front/sharing/keeper_process.hpp"
 
 #include <fmt/core.h>
-#include <poll.h>
 
 #include "support/message_socket.hpp"
 
@@ -24,12 +23,6 @@ KeeperProcess::KeeperProcess(const JobContext& context, std::size_t device)
   setup.mutable_keeper()->set_device(device);
   const support::Descriptor compiler = std::move(workers_.compiler_socket);
   support::send_message(workers_.control.get(), setup, std::array{compiler.get()});
-}
-
-bool KeeperProcess::has_ended() const {
-  std::array lifelines{pollfd{workers_.executor.lifeline(), POLLIN, 0},
-                       pollfd{workers_.compiler.lifeline(), POLLIN, 0}};
-  return poll(lifelines.data(), lifelines.size(), 0) > 0;
 }
 
 KeeperReply KeeperProcess::ask(const KeeperRequest& request, std::chrono::seconds patience, int stop) {

@@ -12,7 +12,7 @@ class KeeperProcess {
  public:
   KeeperProcess(const JobContext& context, std::size_t device);
 
-  [[nodiscard]] bool has_ended() const;
+  [[nodiscard]] bool has_ended() const { return workers_.any_has_ended(); }
   /// Waits for the answer. Throws the reason if the task fails, none comes in time, or `stop` becomes readable.
   KeeperReply ask(const KeeperRequest& request, std::chrono::seconds patience, int stop);
 

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "daemon/worker/test_devices.hpp"
+
 namespace tandem::daemon {
 namespace {
 
@@ -228,7 +230,7 @@ void SharedGpu::set_held(Use& use, bool held) {
 std::uint64_t SharedGpu::capacity(const Config& config) const {
   const ProbedDevice& device = context_.device(device_);
   const std::uint64_t bytes = device.info().memory_bytes();
-  const std::uint64_t runtime = device.info().driver() == "test" ? 0 : std::min(runtime_reserve_bytes, bytes / 8);
+  const std::uint64_t runtime = is_test_device(device.info()) ? 0 : std::min(runtime_reserve_bytes, bytes / 8);
   const std::uint64_t display = device.drives_display() ? std::min(config.display_spare_bytes, bytes / 2) : 0;
   return std::min(bytes - runtime - display, config.gpu_memory_bytes);
 }

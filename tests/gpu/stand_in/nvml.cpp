@@ -1,5 +1,4 @@
 // A stand-in for libnvidia-ml, with one card that does not tell its power.
-#include <cstdint>
 #include <string_view>
 
 namespace {
@@ -32,14 +31,5 @@ int nvmlDeviceGetTemperature(void* card, int sensor, unsigned* degrees) {
 }
 
 int nvmlDeviceGetPowerUsage(void* /*card*/, unsigned* /*milliwatts*/) { return not_supported; }
-
-/// Total, free and used.
-int nvmlDeviceGetMemoryInfo(void* /*card*/, void* memory) {
-  auto* bytes = static_cast<std::uint64_t*>(memory);
-  bytes[0] = 1000;
-  bytes[1] = 700;
-  bytes[2] = 300;
-  return success;
-}
 
 }  // extern "C"
