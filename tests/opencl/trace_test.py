@@ -206,6 +206,7 @@ class Seeing(unittest.TestCase):
         self.assertIn("first", seen.names("device 2", "link to the device"))
         self.assertEqual(seen.names("client", "uploads") + seen.names("client", "downloads"), ["upload", "download"])
         self.assertRegex(" ".join(seen.names("compiler", "awaited")), "build a program.*analyse first.*compile first")
+        self.assertNotIn("analyse ", seen.names("compiler", "awaited"))
         upload, kernel = seen.slices("client", "uploads")[0], seen.slices("device 2", "commands")[0]
         self.assertLess(upload["ts"] + upload["dur"], kernel["ts"])
 

@@ -175,6 +175,10 @@ void Tracer::ended(const Node& node) {
 
 // Runs outside the Monitor, as does what it returns.
 std::function<void(const kernels::CompileResponse&)> Tracer::watch(const kernels::CompileRequest& request) {
+  // Notes on speeds take the same way, but nothing is compiled for them.
+  if (request.has_note()) {
+    return [](const kernels::CompileResponse&) {};
+  }
   return [this, started = support::monotonic_nanoseconds(), background = request.background(),
           builds = request.has_build(), generates = request.has_generate(),
           kernel = hash_of(request.generate().kernel_bitcode()),
