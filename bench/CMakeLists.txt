@@ -60,7 +60,7 @@ if(TBB_FOUND)
 endif()
 
 add_executable(amd_registers EXCLUDE_FROM_ALL amd_registers.cpp)
-target_link_libraries(amd_registers PRIVATE tandem_code_object tandem_gpu_test_kernels tandem_test_harness)
+target_link_libraries(amd_registers PRIVATE tandem_code_object tandem_test_kernels tandem_test_harness)
 target_compile_definitions(amd_registers PRIVATE TANDEM_DEVICE_CLANG="${DEVICE_CLANG}")
 target_compile_options(amd_registers PRIVATE -O0)
 

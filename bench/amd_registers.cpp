@@ -8,7 +8,7 @@
 
 #include "support/files.hpp"
 #include "tests/gpu/code_object.hpp"
-#include "tests/gpu/kernels.hpp"
+#include "tests/harness/compiling.hpp"
 #include "tests/harness/process.hpp"
 
 namespace {

@@ -15,7 +15,7 @@ constexpr std::size_t words = 100;
 constexpr std::uint32_t test_device = 2;
 
 Site& site() {
-  static Site site(Route::shared_memory, "[devices]\nhip_libraries = []\ncuda_libraries = []\ntest_devices = 1");
+  static Site site(Route::shared_memory, test::cpu_only + "test_devices = 1");
   return site;
 }
 

@@ -66,8 +66,7 @@ class Guards : public testing::Test {
 
   /// Returns the job that may go wrong.
   Tenant& start(const std::string& config = {}) {
-    server.emplace(
-        test::DaemonOptions{.config = config + "\n[devices]\nhip_libraries = []\ncuda_libraries = []\n", .tls = true});
+    server.emplace(test::DaemonOptions{.config = config + "\n" + test::cpu_only, .tls = true});
     bystander_.emplace(*server, "bystander");
     expect_right_answers();
     meanwhile_ = std::jthread([this](const std::stop_token& stop) {

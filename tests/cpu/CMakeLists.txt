@@ -1,8 +1,10 @@
+tandem_library(tandem_cpu_test_kernel SOURCES cpu_kernel.cpp PUBLIC tandem_test_kernels tandem_support ${CMAKE_DL_LIBS})
+
 tandem_test(vectoriser_test
-  SOURCES cpu_kernel.cpp random_kernel.cpp random_kernels_test.cpp vectoriser_test.cpp
-  LIBRARIES tandem_kernels tandem_variants tandem_support ${CMAKE_DL_LIBS})
+  SOURCES random_kernel.cpp random_kernels_test.cpp vectoriser_test.cpp
+  LIBRARIES tandem_cpu_test_kernel tandem_variants)
 
 tandem_test(footprints_test
-  SOURCES cpu_kernel.cpp footprints_test.cpp patterns_test.cpp random_indices.cpp random_kernel.cpp
+  SOURCES footprints_test.cpp patterns_test.cpp random_indices.cpp random_kernel.cpp
           random_patterns_test.cpp
-  LIBRARIES tandem_kernels tandem_portable tandem_variants tandem_support ${CMAKE_DL_LIBS})
+  LIBRARIES tandem_cpu_test_kernel tandem_portable tandem_variants)

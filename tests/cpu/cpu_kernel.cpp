@@ -3,32 +3,14 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <stdexcept>
 
-#include "kernels/compile.hpp"
 #include "support/error.hpp"
+#include "tests/harness/compiling.hpp"
 
 namespace tandem::tests {
 namespace {
 
 constexpr std::size_t page_words = 1024;
-
-kernels::CompileResponse compile_or_throw(const kernels::CompileRequest& request) {
-  kernels::CompileResponse response = kernels::compile(request);
-  if (response.has_failure()) {
-    throw std::runtime_error(response.failure());
-  }
-  return response;
-}
-
-kernels::MachineCode generate(const kernels::PortableKernel& kernel, const kernels::Target& target,
-                              const kernels::Specialisation& promises) {
-  kernels::CompileRequest request;
-  request.mutable_generate()->set_kernel_bitcode(kernel.bitcode());
-  *request.mutable_generate()->mutable_target() = target;
-  *request.mutable_generate()->mutable_specialisation() = promises;
-  return compile_or_throw(request).code();
-}
 
 }  // namespace
 
@@ -45,10 +27,10 @@ kernels::PortableKernel portable_kernel(const std::string& source, const std::st
   kernels::CompileRequest request;
   request.mutable_build()->set_format(v1::PROGRAM_FORMAT_OPENCL_C);
   request.mutable_build()->set_content(source);
-  const kernels::CompileResponse built = compile_or_throw(request);
+  const kernels::CompileResponse built = test::compile_or_throw(request);
   request.mutable_extract()->set_program_bitcode(built.program().bitcode());
   request.mutable_extract()->set_kernel(name);
-  return compile_or_throw(request).kernel();
+  return test::compile_or_throw(request).kernel();
 }
 
 kernels::Specialisation promises_for(const kernels::PortableKernel& kernel, const kernels::Geometry& geometry,
@@ -78,17 +60,14 @@ std::vector<std::string> runnable_architectures() {
 
 CpuKernel::CpuKernel(const kernels::PortableKernel& kernel, const kernels::Target& target,
                      const kernels::Specialisation& promises)
-    : in_groups_(kernel.facts().observes_groups()),
-      code_(generate(kernel, target, promises)),
+    : kernel_(std::make_shared<kernels::PortableKernel>(kernel)),
+      code_(test::generate(kernel_, target, promises)),
       library_(support::SharedObject::from_bytes(code_.binary())),
       entry_(reinterpret_cast<kernels::CpuEntry>(library_.symbol(kernels::entry_name))) {}
 
 void CpuKernel::run(const kernels::Geometry& geometry, const std::vector<std::uint64_t>& arguments,
                     std::uint64_t cut) const {
-  kernels::Box box;
-  for (std::size_t dimension = 0; dimension < 3; ++dimension) {
-    box.end[dimension] = geometry.global_size[dimension] / (in_groups_ ? geometry.group_size[dimension] : 1);
-  }
+  kernels::Box box = test::whole_box(*kernel_, geometry);
   if (cut > 0 && cut < box.end[0]) {
     kernels::Box later = box;
     later.begin[0] = box.end[0] = cut;

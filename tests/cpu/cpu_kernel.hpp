@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstring>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -51,7 +52,7 @@ class CpuKernel {
   [[nodiscard]] const std::string& report() const { return code_.report(); }
 
  private:
-  bool in_groups_;
+  std::shared_ptr<const kernels::PortableKernel> kernel_;
   kernels::MachineCode code_;
   support::SharedObject library_;
   kernels::CpuEntry entry_;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "daemon/devices/device.hpp"
+#include "tests/harness/compiling.hpp"
 
 namespace tandem::tests {
 
@@ -16,10 +17,7 @@ inline daemon::KernelLaunch whole_launch(std::shared_ptr<const kernels::Portable
   launch.kernel = std::move(kernel);
   launch.arguments.assign(reinterpret_cast<const char*>(arguments.data()), arguments.size() * sizeof(std::uint64_t));
   launch.geometry = geometry;
-  for (std::size_t dimension = 0; dimension < 3; ++dimension) {
-    launch.box.end[dimension] = geometry.global_size[dimension] /
-                                (launch.kernel->facts().observes_groups() ? geometry.group_size[dimension] : 1);
-  }
+  launch.box = test::whole_box(*launch.kernel, geometry);
   return launch;
 }
 

@@ -10,8 +10,6 @@
 
 namespace tandem::test {
 
-inline const std::string cpu_only = "[devices]\nhip_libraries = []\ncuda_libraries = []\n";
-
 inline constexpr const char* kernels = R"(
   kernel void square(global ulong* data) { data[get_global_id(0)] *= data[get_global_id(0)]; }
   kernel void stray(global ulong* data) { data[data[0]] = 1; }

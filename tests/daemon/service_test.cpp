@@ -53,7 +53,7 @@ TEST(Service, ReportsHealthAndListsItsServices) {
 }
 
 TEST(Service, DescribesTheConfiguredDevices) {
-  const Daemon daemon({.config = "[devices]\nhip_libraries = []\ncuda_libraries = []\ntest_devices = 1"});
+  const Daemon daemon({.config = cpu_only + "test_devices = 1"});
   const v1::NodeInfo node = Caller(daemon).describe().response;
   EXPECT_EQ(node.tandem_version(), TANDEM_VERSION);
   EXPECT_THAT(node.devices(), ElementsAre(Property(&v1::Device::driver, "node"), Property(&v1::Device::driver, "cpu"),

@@ -11,8 +11,6 @@
 
 namespace tandem::test {
 
-inline const std::string no_gpus = "[devices]\nhip_libraries = []\ncuda_libraries = []\nopencl_libraries = []\n";
-
 using Words = std::vector<std::uint32_t>;
 
 /// Different for each seed.

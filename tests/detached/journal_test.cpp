@@ -49,9 +49,7 @@ class Journals : public testing::Test {
     journal_.emplace(file_, boot);
   }
   std::uint64_t ask(const char* sql) {
-    std::uint64_t number = 0;
-    journal_->file().read([&](Database& database) { number = database.number(sql); });
-    return number;
+    return journal_->file().read([&](Database& database) { return database.number(sql); });
   }
 
   test::TemporaryFolder folder_;

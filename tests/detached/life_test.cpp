@@ -16,7 +16,7 @@ using testing::Not;
 constexpr std::size_t words_per_mebibyte = (1 << 20) / sizeof(std::uint32_t);
 
 TEST(Detached, TakesAnothersResultOnTheNodeAndKeepsItPastItsProducer) {
-  const Daemon daemon({.config = no_gpus, .tls = true, .metrics = true});
+  const Daemon daemon({.config = cpu_only, .tls = true, .metrics = true});
   const Desk desk(daemon.remote_environment());
   const std::string first = desk.submit("stir.toml", {"salt=5", "rounds=3000"});
   const std::string second = desk.submit("next.toml", {"after=" + first, "salt=9"});
@@ -45,7 +45,7 @@ TEST(Detached, TakesAnothersResultOnTheNodeAndKeepsItPastItsProducer) {
 }
 
 TEST(Detached, ThatIsCancelledStopsAndFailsThoseThatNeedIt) {
-  const Daemon daemon({.config = no_gpus});
+  const Daemon daemon({.config = cpu_only});
   const Desk desk(daemon.local_environment());
   const std::string endless = desk.submit_endless();
   const std::string second = desk.submit("next.toml", {"after=" + endless});
@@ -65,7 +65,7 @@ TEST(Detached, ThatIsCancelledStopsAndFailsThoseThatNeedIt) {
 }
 
 TEST(Detached, ThatKeepsCrashingIsGivenUpAndHarmsNoOther) {
-  const Daemon daemon({.config = no_gpus});
+  const Daemon daemon({.config = cpu_only});
   const Desk desk(daemon.local_environment());
   const std::string stray = desk.submit("stray.toml");
   const std::string good = desk.submit("stir.toml");
@@ -76,7 +76,7 @@ TEST(Detached, ThatKeepsCrashingIsGivenUpAndHarmsNoOther) {
 }
 
 TEST(Detached, IsHeldToItsOwnersLimitsWhichLeaveRoomToSubmitMore) {
-  const Daemon daemon({.config = "[limits]\njobs = 1\njob_seconds = 3\nmemory_mib = 64\n" + no_gpus});
+  const Daemon daemon({.config = "[limits]\njobs = 1\njob_seconds = 3\nmemory_mib = 64\n" + cpu_only});
   const Desk desk(daemon.local_environment());
   const std::string endless = desk.submit_endless();
   desk.await_progress(endless);
@@ -90,7 +90,7 @@ TEST(Detached, IsHeldToItsOwnersLimitsWhichLeaveRoomToSubmitMore) {
 }
 
 TEST(Detached, IsMadeOnceForAKey) {
-  const Daemon daemon({.config = no_gpus});
+  const Daemon daemon({.config = cpu_only});
   const Desk desk(daemon.local_environment());
   const std::vector<std::string> sweep{"submit", "stir.toml", "--set", "salt=[1, 2, 3]", "--key", "it's; --"};
   const std::string ids = desk.must(sweep);
@@ -101,7 +101,7 @@ TEST(Detached, IsMadeOnceForAKey) {
 }
 
 TEST(Detached, IsHiddenFromOtherUsersAndEndsWithItsOwnersAccess) {
-  const Daemon daemon({.config = no_gpus, .tls = true});
+  const Daemon daemon({.config = cpu_only, .tls = true});
   const Desk alice(daemon.remote_environment("alice"));
   const Desk bob(daemon.remote_environment("bob"));
   const Desk administrator(daemon.local_environment());
@@ -122,7 +122,7 @@ TEST(Detached, IsHiddenFromOtherUsersAndEndsWithItsOwnersAccess) {
 
 TEST(Detached, CountsAgainstTheDiskQuotaForAStatedTime) {
   const Daemon daemon(
-      {.config = "[limits]\ndisk_mib = 16\n[detached]\nkeep_seconds = 3600\n" + no_gpus, .metrics = true});
+      {.config = "[limits]\ndisk_mib = 16\n[detached]\nkeep_seconds = 3600\n" + cpu_only, .metrics = true});
   const Desk desk(daemon.local_environment());
   desk.write("in", random_words(3 * words_per_mebibyte, 2));
   EXPECT_THAT(desk.tandem({"submit", "stir.toml", "--set", "salt=[1, 2, 3]"}).errors,
@@ -134,14 +134,14 @@ TEST(Detached, CountsAgainstTheDiskQuotaForAStatedTime) {
   EXPECT_EQ(desk.job(ids[0]).kept_until(), desk.job(ids[0]).ended() + 3600);
   EXPECT_GT(metric(daemon, "tandem_journal_bytes"), 4 << 20);
 
-  support::replace_file(daemon.folder() / "tandemd.toml", "[detached]\nkeep_seconds = 1\n" + no_gpus, 0600, false);
+  support::replace_file(daemon.folder() / "tandemd.toml", "[detached]\nkeep_seconds = 1\n" + cpu_only, 0600, false);
   desk.must({"node", "reload"});
   EXPECT_TRUE(eventually([&] { return desk.used_bytes() == 0; }));
   EXPECT_TRUE(eventually([&] { return metric(daemon, "tandem_journal_bytes") < (1 << 20); }));
 }
 
 TEST(Detached, UploadsSharedInputsOnceAndResumesBothWays) {
-  const Daemon daemon({.config = no_gpus, .tls = true});
+  const Daemon daemon({.config = cpu_only, .tls = true});
   Forwarder link(daemon.tls_address());
   Environment environment = daemon.remote_environment("alice", link.address());
   const Desk patient(environment);
@@ -180,7 +180,7 @@ TEST(Detached, UploadsSharedInputsOnceAndResumesBothWays) {
 }
 
 TEST(Detached, ThatAFailingGpuTookDownRunsAgainAndIsNotCharged) {
-  const std::string devices = no_gpus + "test_devices = 1\nself_test_seconds = 2\nretest_seconds = 2\n";
+  const std::string devices = cpu_only + "test_devices = 1\nself_test_seconds = 2\nretest_seconds = 2\n";
   const Daemon daemon({.config = devices});
   const Desk desk(daemon.local_environment());
   desk.must({"node", "enable", "2"});
@@ -206,7 +206,7 @@ TEST(Detached, ThatAFailingGpuTookDownRunsAgainAndIsNotCharged) {
 }
 
 TEST(Detached, ExamplesRun) {
-  const Daemon daemon({.config = no_gpus});
+  const Daemon daemon({.config = cpu_only});
   const Desk desk(daemon.local_environment());
   const std::string id =
       lines_of(desk.must({"submit", TANDEM_SOURCE "/examples/jobs/heat.toml", "--out", "plates"})).at(2);

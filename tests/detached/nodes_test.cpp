@@ -15,8 +15,8 @@ class TwoNodes : public testing::Test {
 
   static auto is_on(const Daemon& daemon) { return EndsWith("@" + daemon.tls_address()); }
 
-  Daemon first_{{.config = no_gpus, .tls = true}};
-  Daemon second_{{.config = no_gpus, .tls = true}};
+  Daemon first_{{.config = cpu_only, .tls = true}};
+  Daemon second_{{.config = cpu_only, .tls = true}};
   TemporaryFolder home_;
   const Desk desk_{
       {{"TANDEM_SERVER", std::nullopt}, {"TANDEM_PROFILE", std::nullopt}, {"XDG_CONFIG_HOME", home_.path()}}};

@@ -74,7 +74,7 @@ std::string ask_sqlite(const fs::path& file, const std::string& sql) {
 }
 
 TEST(Survival, OfKillsAtRandomMoments) {
-  Daemon daemon({.config = no_gpus});
+  Daemon daemon({.config = cpu_only});
   std::atomic<bool> stop = false;
   std::vector<std::future<std::vector<Promise>>> users;
   for (const std::uint32_t seed : {1, 2}) {
@@ -102,7 +102,7 @@ TEST(Survival, OfKillsAtRandomMoments) {
 }
 
 TEST(Survival, OfAStopWhichIsNoCrash) {
-  Daemon daemon({.config = "drain_seconds = 0\n" + no_gpus});
+  Daemon daemon({.config = "drain_seconds = 0\n" + cpu_only});
   const Desk desk(daemon.local_environment());
   const std::string id = desk.submit_endless();
   for (std::uint32_t starts = 1; const int signal : {SIGTERM, SIGINT, SIGKILL, SIGKILL, SIGKILL}) {
@@ -116,7 +116,7 @@ TEST(Survival, OfAStopWhichIsNoCrash) {
 }
 
 TEST(Survival, OfIdlenessInADaemonThatExitsWhenIdle) {
-  Daemon daemon({.config = no_gpus, .arguments = {"--exit-when-idle=1"}});
+  Daemon daemon({.config = cpu_only, .arguments = {"--exit-when-idle=1"}});
   const Desk desk(daemon.local_environment());
   desk.must({"node", "drain"});
   const std::string id = desk.submit("stir.toml");
@@ -128,7 +128,7 @@ TEST(Survival, OfIdlenessInADaemonThatExitsWhenIdle) {
 }
 
 TEST(Survival, InABackupThatIsTakenWhileJobsRun) {
-  const Daemon daemon({.config = no_gpus, .tls = true});
+  const Daemon daemon({.config = cpu_only, .tls = true});
   const Desk desk(daemon.local_environment());
   const std::string done = desk.submit("stir.toml", {"salt=4"});
   desk.must({"wait", done});
@@ -139,7 +139,7 @@ TEST(Survival, InABackupThatIsTakenWhileJobsRun) {
   const Outcome backup = run({TANDEM_SOURCE "/deploy/backup", daemon.state_folder(), copy.path() / "state"});
   ASSERT_EQ(backup.status, 0) << backup.errors;
   EXPECT_TRUE(exists(copy.path() / "state/authority.pem"));
-  const Daemon restored({.config = no_gpus, .state_folder = copy.path() / "state"});
+  const Daemon restored({.config = cpu_only, .state_folder = copy.path() / "state"});
   const Desk later(restored.local_environment());
   EXPECT_EQ(later.result(done), stirred(desk.input, 4));
   later.await_progress(endless, 2);
@@ -172,7 +172,7 @@ TEST(Survival, OfADiskThatFills) {
   if (!disk.is_mounted()) {
     GTEST_SKIP() << "mounting a small disk takes root";
   }
-  Daemon daemon({.config = no_gpus, .state_folder = disk.path() / "state"});
+  Daemon daemon({.config = cpu_only, .state_folder = disk.path() / "state"});
   const Desk desk(daemon.local_environment());
   const std::string done = desk.submit("stir.toml");
   const std::string spare = desk.submit("stir.toml");

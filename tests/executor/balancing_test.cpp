@@ -5,11 +5,13 @@
 #include <thread>
 
 #include "tests/executor/random_graph.hpp"
+#include "tests/harness/process.hpp"
 
 namespace tandem::daemon {
 namespace {
 
 using namespace std::chrono_literals;
+using test::eventually;
 using testing::HasSubstr;
 
 constexpr std::uint32_t node_device = 0;
@@ -42,14 +44,6 @@ Grant capped(const std::vector<std::uint64_t>& caps) {
 unsigned graphs_to_run(unsigned usual) {
   const char* count = std::getenv("TANDEM_RANDOM_GRAPHS");
   return count != nullptr ? std::stoul(count) : usual;
-}
-
-template <typename Condition>
-bool eventually(Condition holds) {
-  for (auto waited = 0ms; waited < 30s && !holds(); waited += 1ms) {
-    std::this_thread::sleep_for(1ms);
-  }
-  return holds();
 }
 
 // The smallest memory holds little more than one array.

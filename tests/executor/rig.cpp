@@ -11,6 +11,7 @@
 
 #include "support/error.hpp"
 #include "support/message_socket.hpp"
+#include "tests/harness/process.hpp"
 #include "wire/limits.hpp"
 
 namespace tandem::daemon {
@@ -20,16 +21,8 @@ using namespace std::chrono_literals;
 
 constexpr std::chrono::milliseconds patience = 1min;
 
-/// One cache for the whole test program.
-struct CacheFolder {
-  std::string path = testing::TempDir() + "tandem-executor-test-XXXXXX";
-
-  CacheFolder() { support::check_errno(mkdtemp(path.data()) == nullptr ? -1 : 0, "cannot make a cache folder"); }
-  ~CacheFolder() { std::filesystem::remove_all(path); }
-};
-
 pid_t start_worker(const std::string& name, const support::Descriptor& socket, std::string argument = {}) {
-  std::string program = TANDEM_LIBEXEC "/" + name;
+  std::string program = test::built("libexec") / name;
   const std::array<char*, 3> arguments{program.data(), argument.empty() ? nullptr : argument.data(), nullptr};
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -163,7 +156,8 @@ Step& Step::timed() {
 Rig::Rig(std::uint32_t test_devices) : Rig(with_test_devices(test_devices)) {}
 
 Rig::Rig(const DeviceOptions& options, const Grant& grant) {
-  static const CacheFolder cache;
+  // One for the whole test program.
+  static const test::TemporaryFolder cache;
   ExecutorSetup setup;
   *setup.mutable_options() = options;
   probed_ = probe(setup);
@@ -180,7 +174,7 @@ Rig::Rig(const DeviceOptions& options, const Grant& grant) {
   status_ = support::Mapping(nullptr, sizeof(StatusPage), PROT_READ, MAP_SHARED, status.get());
   const auto [to_compiler, in_compiler] = support::socket_pair();
   auto [to_executor, in_executor] = support::socket_pair();
-  compiler_ = start_worker("tandem-compiler", in_compiler, cache.path);
+  compiler_ = start_worker("tandem-compiler", in_compiler, cache.path());
   executor_ = start_worker("tandem-executor", in_executor);
   control_ = std::move(to_executor);
   support::send_message(control_.get(), setup,

@@ -13,26 +13,24 @@ endforeach()
 add_library(nvml_stand_in MODULE stand_in/nvml.cpp)
 set_target_properties(nvml_stand_in PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
-tandem_library(tandem_gpu_test_kernels SOURCES kernels.cpp PUBLIC tandem_kernels)
-
 find_library(COMGR_LIBRARY amd_comgr REQUIRED)
 tandem_test(gpu_codegen_test
   SOURCES codegen_test.cpp comgr.cpp
-  LIBRARIES ${COMGR_LIBRARY} tandem_code_object tandem_gpu_test_kernels tandem_support
+  LIBRARIES ${COMGR_LIBRARY} tandem_code_object tandem_test_kernels tandem_support
   NEEDS sycl_conformance)
 target_compile_definitions(gpu_codegen_test PRIVATE
   SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"
   CONFORMANCE_FOLDER="${PROJECT_BINARY_DIR}/tests/sycl/bitcode/sycl_conformance")
 
 tandem_test(gpu_tiling_test
-  SOURCES tiling_test.cpp ../cpu/cpu_kernel.cpp ../cpu/random_kernel.cpp
-  LIBRARIES tandem_gpu_codegen tandem_kernels tandem_support ${CMAKE_DL_LIBS})
+  SOURCES tiling_test.cpp ../cpu/random_kernel.cpp
+  LIBRARIES tandem_cpu_test_kernel tandem_gpu_codegen)
 
 tandem_test(gpu_device_test
   SOURCES contest_test.cpp grid_test.cpp hip_headers_test.cpp hip_test.cpp keeper_test.cpp kernel_test.cpp
-          memory_test.cpp opencl_test.cpp rig.cpp ../cpu/cpu_kernel.cpp ../cpu/random_kernel.cpp sensors_test.cpp
-  LIBRARIES tandem_devices tandem_gpu_device tandem_gpu_test_kernels tandem_opencl_device tandem_support
-            tandem_test_device tandem_translated_arguments
+          memory_test.cpp opencl_test.cpp rig.cpp ../cpu/random_kernel.cpp sensors_test.cpp
+  LIBRARIES tandem_cpu_test_kernel tandem_devices tandem_gpu_device tandem_opencl_device tandem_test_device
+            tandem_test_harness tandem_translated_arguments
   NEEDS hip_stand_in_5 hip_stand_in_6 hip_stand_in_7 nvml_stand_in tandem_opencl)
 
 if(NOT TANDEM_SANITIZE)

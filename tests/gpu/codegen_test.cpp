@@ -9,7 +9,7 @@
 #include "support/files.hpp"
 #include "tests/gpu/code_object.hpp"
 #include "tests/gpu/comgr.hpp"
-#include "tests/gpu/kernels.hpp"
+#include "tests/harness/compiling.hpp"
 
 namespace tandem::test {
 namespace {

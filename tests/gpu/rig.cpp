@@ -85,12 +85,7 @@ void Rig::write(daemon::DeviceAddress destination, const void* source, std::size
 
 daemon::KernelLaunch Rig::whole(const Kernel& kernel, std::string arguments, const kernels::Geometry& geometry) const {
   arguments.resize(kernel->facts().argument_bytes());
-  daemon::KernelLaunch launch{kernel, std::move(arguments), geometry, {}, 0, mappings_};
-  for (std::size_t dimension = 0; dimension < 3; ++dimension) {
-    launch.box.end[dimension] =
-        geometry.global_size[dimension] / (kernel->facts().observes_groups() ? geometry.group_size[dimension] : 1);
-  }
-  return launch;
+  return {kernel, std::move(arguments), geometry, whole_box(*kernel, geometry), 0, mappings_};
 }
 
 Pending Rig::start(daemon::KernelLaunch launch) {

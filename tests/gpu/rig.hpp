@@ -11,8 +11,8 @@
 #include "daemon/devices/cpu/pool.hpp"
 #include "daemon/devices/device.hpp"
 #include "daemon/worker/worker.pb.h"
-#include "tests/gpu/kernels.hpp"
 #include "tests/gpu/stand_in/control.hpp"
+#include "tests/harness/compiling.hpp"
 
 namespace tandem::test {
 
@@ -43,18 +43,6 @@ class Pending {
   std::shared_ptr<std::promise<daemon::Outcome>> promise_ = std::make_shared<std::promise<daemon::Outcome>>();
   std::shared_future<daemon::Outcome> future_ = promise_->get_future();
 };
-
-/// An argument block of values with their natural alignment.
-template <typename... Values>
-std::string pack(const Values&... values) {
-  std::string block;
-  const auto append = [&]<typename Value>(const Value& value) {
-    block.resize((block.size() + alignof(Value) - 1) / alignof(Value) * alignof(Value));
-    block.append(reinterpret_cast<const char*>(&value), sizeof value);
-  };
-  (append(values), ...);
-  return block;
-}
 
 /// Compiles in this process, one request at a time.
 class OwnCompiler final : public daemon::Compiler {

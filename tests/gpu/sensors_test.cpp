@@ -1,11 +1,11 @@
 #include "daemon/devices/gpu/sensors.hpp"
 
 #include <gtest/gtest.h>
-#include <unistd.h>
 
 #include <fstream>
 
 #include "support/files.hpp"
+#include "tests/harness/process.hpp"
 
 namespace tandem::daemon::gpu {
 namespace {
@@ -15,14 +15,13 @@ namespace fs = std::filesystem;
 /// A card's folder in sysfs.
 class Sysfs : public testing::Test {
  protected:
-  void TearDown() override { fs::remove_all(card_); }
-
   void write(const fs::path& file, const char* content) const {
     fs::create_directories((card_ / file).parent_path());
     std::ofstream(card_ / file) << content;
   }
 
-  const fs::path card_ = fs::temp_directory_path() / ("tandem-card-" + std::to_string(getpid()));
+  const test::TemporaryFolder folder_;
+  const fs::path card_ = folder_.path() / "card";
 };
 
 TEST_F(Sysfs, GivesDegreesAndWatts) {

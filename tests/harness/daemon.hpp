@@ -9,6 +9,9 @@
 
 namespace tandem::test {
 
+/// A config that keeps a daemon off this machine's GPUs. It ends inside [devices].
+inline const std::string cpu_only = "[devices]\nhip_libraries = []\ncuda_libraries = []\nopencl_libraries = []\n";
+
 struct DaemonOptions {
   /// The text of the config file.
   std::string config = {};

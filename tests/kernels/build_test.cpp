@@ -3,8 +3,8 @@
 
 #include "kernels/frontend/frontend.hpp"
 #include "support/files.hpp"
+#include "tests/harness/process.hpp"
 #include "tests/kernels/harness.hpp"
-#include "tests/kernels/scratch_folder.hpp"
 
 namespace tandem::kernels::testing {
 namespace {
@@ -91,7 +91,7 @@ TEST(Build, SeesOnlyTheFilesSent) {
   add_include(source, "b.h", "another");
   EXPECT_THAT(build_error(source), HasSubstr("'b.h' is empty or already taken"));
 
-  const ScratchFolder folder;
+  const test::TemporaryFolder folder;
   const std::string on_disk = folder.path() / "on_disk.h";
   support::replace_file(on_disk, "", 0600, false);
   EXPECT_THAT(build_error(opencl("#include \"" + on_disk + "\"")), HasSubstr("file not found"));

@@ -14,14 +14,13 @@
 #include "support/files.hpp"
 #include "support/hash.hpp"
 #include "support/message_socket.hpp"
-#include "tests/kernels/scratch_folder.hpp"
+#include "tests/harness/process.hpp"
 
 namespace tandem::daemon {
 namespace {
 
 using kernels::CompileRequest;
 using kernels::CompileResponse;
-using kernels::testing::ScratchFolder;
 using ::testing::AllOf;
 using ::testing::HasSubstr;
 
@@ -117,7 +116,7 @@ class Server : public ::testing::Test {
     });
   }
 
-  ScratchFolder folder_;
+  test::TemporaryFolder folder_;
   CompilerSettings settings_;
 };
 
@@ -240,7 +239,7 @@ TEST_F(Server, TheProgramAnswersBadInputWithAMessage) {
 }
 
 TEST(DiskCache, AnyDamageMakesAnEntryMissingUntilItIsStoredAgain) {
-  const ScratchFolder folder;
+  const test::TemporaryFolder folder;
   const Cache cache(folder.path(), 1 << 20);
   const std::string key = support::sha256("key");
   const std::filesystem::path path = folder.path() / key.substr(0, 1) / key;
@@ -259,7 +258,7 @@ TEST(DiskCache, AnyDamageMakesAnEntryMissingUntilItIsStoredAgain) {
 }
 
 TEST(DiskCache, EvictsWhatHasGoneUnusedLongest) {
-  const ScratchFolder folder;
+  const test::TemporaryFolder folder;
   const Cache cache(folder.path(), 16 * 3500);
   const std::string content(1000, 'x');
   auto when = std::filesystem::file_time_type::clock::now() - std::chrono::hours(9);

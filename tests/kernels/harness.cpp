@@ -1,28 +1,16 @@
 #include "tests/kernels/harness.hpp"
 
 #include <fmt/core.h>
-#include <llvm/IR/IRBuilder.h>
-#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
-#include <llvm/Target/TargetMachine.h>
-#include <llvm/TargetParser/Host.h>
 
-#include <cstdlib>
 #include <stdexcept>
 
-#include "kernels/abi.hpp"
-#include "kernels/emit.hpp"
 #include "kernels/frontend/frontend.hpp"
 #include "kernels/portable/bitcode.hpp"
-#include "kernels/portable/form.hpp"
-#include "kernels/portable/specialise.hpp"
-#include "support/files.hpp"
-#include "tests/kernels/scratch_folder.hpp"
+#include "tests/harness/process.hpp"
 
 namespace tandem::kernels::testing {
 namespace {
-
-constexpr const char* current_item = "current_item";
 
 constexpr const char* sycl_prelude = R"(
   extern "C" [[clang::sycl_external]] unsigned long __tandem_global_id(unsigned);
@@ -30,36 +18,11 @@ constexpr const char* sycl_prelude = R"(
   template <typename F> [[clang::sycl_kernel_entry_point(F)]] void launch(F f) { f(); }
 )";
 
-void read_ids_from_variable(llvm::Function& kernel) {
-  llvm::IRBuilder<> builder(kernel.getContext());
-  llvm::GlobalVariable* item = kernel.getParent()->getOrInsertGlobal(current_item, builder.getInt64Ty());
-  item->setInitializer(builder.getInt64(0));
-  for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(kernel))) {
-    if (const auto call = as_builtin_call(instruction)) {
-      if (call->builtin != Builtin::global_id || call->dimension != 0) {
-        throw std::logic_error("the harness has no built-in but the first global id");
-      }
-      builder.SetInsertPoint(&instruction);
-      instruction.replaceAllUsesWith(builder.CreateLoad(builder.getInt64Ty(), item));
-      instruction.eraseFromParent();
-    }
-  }
-}
-
-std::string shared_object_for(const PortableKernel& kernel, bool fuse) {
-  llvm::LLVMContext context;
-  const auto module = read_bitcode(kernel.bitcode(), context);
-  llvm::Function& function = *module->getFunction(entry_name);
-  fix_contraction(function, fuse);
-  read_ids_from_variable(function);
-  std::string features;
-  for (const auto& [feature, is_present] : llvm::sys::getHostCPUFeatures()) {
-    features += (is_present ? "+" : "-") + feature.str() + ",";
-  }
-  const auto machine = make_target_machine("x86_64-linux-gnu", "x86-64", features);
-  module->setTargetTriple(machine->getTargetTriple());
-  module->setDataLayout(machine->createDataLayout());
-  return link_shared_object(emit_code(*module, *machine));
+Target oracle(bool fuse) {
+  Target target;
+  target.set_unvectorised(true);
+  target.set_architecture(fuse ? "" : "x86-64");
+  return target;
 }
 
 }  // namespace
@@ -117,24 +80,21 @@ int value_of(const v1::ProgramSource& source) {
 }
 
 std::string output_of(const std::string& command, const std::string& input) {
-  const ScratchFolder folder;
-  support::replace_file(folder.path() / "in", input, 0600, false);
-  // NOLINTNEXTLINE(bugprone-command-processor): the tests' own command lines.
-  if (std::system(fmt::format("({0}) < '{1}/in' > '{1}/out'", command, folder.path().string()).c_str()) != 0) {
-    throw std::logic_error("failed: " + command);
+  const test::TemporaryFolder folder;
+  const test::Outcome outcome =
+      test::run({"sh", "-c", fmt::format("({}) < '{}'", command, folder.write("in", input).string())});
+  if (outcome.status != 0) {
+    throw std::logic_error(fmt::format("failed: {}\n{}", command, outcome.errors));
   }
-  return support::read_file(folder.path() / "out");
+  return outcome.output;
 }
 
-Runnable::Runnable(const PortableKernel& kernel, bool fuse)
-    : library_(support::SharedObject::from_bytes(shared_object_for(kernel, fuse))) {}
+Runnable::Runnable(const PortableKernel& kernel, bool fuse) : code_(kernel, oracle(fuse), {}) {}
 
-void Runnable::run_block(std::uint64_t items, const void* block) const {
-  auto* kernel = reinterpret_cast<void (*)(const void*)>(library_.symbol(entry_name));
-  auto& item = *static_cast<std::uint64_t*>(library_.symbol(current_item));
-  for (item = 0; item < items; ++item) {
-    kernel(block);
-  }
+void Runnable::run_block(std::uint64_t items, const std::string& block) const {
+  std::vector<std::uint64_t> words(block.size() / sizeof(std::uint64_t) + 1);
+  block.copy(reinterpret_cast<char*>(words.data()), block.size());
+  code_.run({.global_size = {items, 1, 1}}, words);
 }
 
 }  // namespace tandem::kernels::testing

@@ -1,14 +1,14 @@
-// Takes source through the front end, and runs the result with as little of a back end as will do.
+// Takes source through the front end, and runs the result as the CPU back end's oracle compiles it.
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 #include <functional>
 #include <string>
 #include <vector>
 
 #include "kernels/compile.pb.h"
-#include "support/shared_object.hpp"
+#include "tests/cpu/cpu_kernel.hpp"
+#include "tests/harness/compiling.hpp"
 
 namespace tandem::kernels::testing {
 
@@ -35,7 +35,7 @@ int value_of(const v1::ProgramSource& source);
 /// Runs a command and returns its standard output. Throws if it fails.
 std::string output_of(const std::string& command, const std::string& input);
 
-/// A kernel that does not observe groups, compiled for this processor.
+/// A kernel that does not observe groups, compiled for this processor, or without `fuse` for one that has no FMA.
 class Runnable {
  public:
   explicit Runnable(const PortableKernel& kernel, bool fuse = true);
@@ -43,21 +43,13 @@ class Runnable {
   /// Runs a one-dimensional launch, with each argument at its natural alignment.
   template <typename... Arguments>
   void run(std::uint64_t items, const Arguments&... arguments) const {
-    alignas(128) char block[1024] = {};
-    std::size_t end = 0;
-    const auto append = [&]<typename Argument>(const Argument& argument) {
-      end = (end + alignof(Argument) - 1) / alignof(Argument) * alignof(Argument);
-      std::memcpy(block + end, static_cast<const void*>(&argument), sizeof(Argument));
-      end += sizeof(Argument);
-    };
-    (append(arguments), ...);
-    run_block(items, block);
+    run_block(items, test::pack(arguments...));
   }
 
  private:
-  void run_block(std::uint64_t items, const void* block) const;
+  void run_block(std::uint64_t items, const std::string& block) const;
 
-  support::SharedObject library_;
+  tests::CpuKernel code_;
 };
 
 }  // namespace tandem::kernels::testing

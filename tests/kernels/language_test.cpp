@@ -23,8 +23,7 @@ using ::testing::HasSubstr;
 class Language : public ::testing::Test {
  protected:
   static void SetUpTestSuite() {
-    daemon.emplace(
-        test::DaemonOptions{.config = "[devices]\nhip_libraries = []\ncuda_libraries = []\ntest_devices = 1"});
+    daemon.emplace(test::DaemonOptions{.config = test::cpu_only + "test_devices = 1"});
     test::set_environment(daemon->local_environment());
   }
   static void TearDownTestSuite() { daemon.reset(); }

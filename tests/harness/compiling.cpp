@@ -1,11 +1,19 @@
-#include "tests/gpu/kernels.hpp"
+#include "tests/harness/compiling.hpp"
 
 #include <stdexcept>
 
 #include "kernels/compile.hpp"
 
 namespace tandem::test {
-namespace {
+
+kernels::Box whole_box(const kernels::PortableKernel& kernel, const kernels::Geometry& geometry) {
+  kernels::Box box;
+  for (std::size_t dimension = 0; dimension < 3; ++dimension) {
+    box.end[dimension] =
+        geometry.global_size[dimension] / (kernel.facts().observes_groups() ? geometry.group_size[dimension] : 1);
+  }
+  return box;
+}
 
 kernels::CompileResponse compile_or_throw(const kernels::CompileRequest& request) {
   kernels::CompileResponse response = kernels::compile(request);
@@ -14,8 +22,6 @@ kernels::CompileResponse compile_or_throw(const kernels::CompileRequest& request
   }
   return response;
 }
-
-}  // namespace
 
 std::vector<Kernel> kernels_of(v1::ProgramFormat format, const std::string& content) {
   kernels::CompileRequest request;
