@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdlib>
@@ -217,14 +218,14 @@ TEST_P(Precision, InDouble) { check_precision<double>(GetParam(), "double", GetP
 INSTANTIATE_TEST_SUITE_P(Maths, Precision, ::testing::ValuesIn(cases));
 
 TEST(Maths, ResultsThatPeopleExpectToBeExactAre) {
-  std::vector<float> results(8);
+  alignas(32) std::array<float, 8> results{};
   Runnable(extract(opencl(R"(
     kernel void exact(global float8* out, float zero) {
       *out = (float8)(exp(zero), cos(zero), log(zero + 1), log2(zero + 1024), exp2(zero - 3), pow(zero + 2, zero + 10),
                       pow(zero + 10, zero + 2), tanh(zero + 50));
     })")))
       .run(1, results.data(), 0.0F);
-  EXPECT_EQ(results, (std::vector<float>{1, 1, 0, 10, 0.125, 1024, 100, 1}));
+  EXPECT_EQ(results, (std::array<float, 8>{1, 1, 0, 10, 0.125, 1024, 100, 1}));
 }
 
 TEST(Maths, CommonFunctionsHaveNoBranchOrTable) {
