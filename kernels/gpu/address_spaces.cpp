@@ -9,13 +9,14 @@
 
 #include <vector>
 
+#include "kernels/gpu/arguments.hpp"
 #include "kernels/portable/form.hpp"
 
 namespace tandem::kernels {
 namespace {
 
 /// Lets neighbouring elements move in one 128-bit access.
-constexpr llvm::Align wide_access = llvm::Align::Constant<16>();
+constexpr llvm::Align wide_access = llvm::Align::Constant<wide_access_bytes>();
 
 /// `type`, with each pointer type in it replaced.
 llvm::Type* map_pointers(llvm::Type* type, llvm::function_ref<llvm::Type*(llvm::PointerType*)> replace) {

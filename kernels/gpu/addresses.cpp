@@ -11,6 +11,7 @@
 #include <bit>
 #include <map>
 
+#include "kernels/gpu/arguments.hpp"
 #include "kernels/portable/form.hpp"
 
 namespace tandem::kernels {

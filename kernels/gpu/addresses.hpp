@@ -9,9 +9,6 @@ class Function;
 
 namespace tandem::kernels {
 
-/// The bytes of a GPU's widest load or store.
-inline constexpr unsigned wide_access_bytes = 16;
-
 /// Rewrites each address that lies a constant distance from an earlier one as just that, and gives every access the
 /// alignment that its index proves. LLVM then sees which loads are the same, and which accesses join into wide ones.
 /// The pointer arguments at the offsets `aligned` are multiples of wide_access_bytes.

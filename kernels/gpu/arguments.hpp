@@ -13,6 +13,9 @@
 
 namespace tandem::kernels {
 
+/// The bytes of a GPU's widest load or store.
+inline constexpr unsigned wide_access_bytes = 16;
+
 /// One allocation. An address in [begin, end) lies on the device at address + displacement, modulo 2^64.
 struct TableEntry {
   std::uint64_t begin;

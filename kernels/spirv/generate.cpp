@@ -1,7 +1,6 @@
 #include "kernels/spirv/generate.hpp"
 
 #include <fmt/core.h>
-#include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/Module.h>
 
 #include "kernels/abi.hpp"
@@ -13,6 +12,7 @@
 #include "kernels/gpu/generate.hpp"
 #include "kernels/gpu/translation.hpp"
 #include "kernels/portable/form.hpp"
+#include "kernels/portable/retarget.hpp"
 #include "kernels/portable/specialise.hpp"
 #include "kernels/spirv/legalise.hpp"
 #include "kernels/spirv/parameters.hpp"
@@ -23,10 +23,7 @@ MachineCode generate_spirv_code(llvm::Module& module, const CodeRequest& request
   llvm::Function& kernel = *module.getFunction(entry_name);
   check_argument_bytes(kernel);
   const bool groups = observes_groups(kernel);
-  llvm::StripDebugInfo(module);
-  while (!module.named_metadata_empty()) {
-    module.eraseNamedMetadata(&*module.named_metadata_begin());
-  }
+  drop_debug_information(module);
 
   MachineCode code;
   fix_contraction(kernel, true);

@@ -4,6 +4,7 @@
 
 #include "daemon/devices/gpu/contest.hpp"
 #include "daemon/devices/reach.hpp"
+#include "kernels/gpu/arguments.hpp"
 
 namespace tandem::daemon::gpu {
 namespace {
@@ -13,14 +14,13 @@ constexpr std::size_t most_tunings = 4;
 /// which each recur but rarely, are left alone.
 constexpr std::ptrdiff_t recurrences = 3;
 constexpr std::size_t latest_launches = 8;
-constexpr std::uint64_t wide_access_bytes = 16;
 
 bool has_aligned_pointers(const KernelLaunch& launch) {
   const auto is_aligned = [&](const kernels::PointerArgument& pointer) {
-    return argument(launch, pointer.offset()) % wide_access_bytes == 0;
+    return argument(launch, pointer.offset()) % kernels::wide_access_bytes == 0;
   };
   const auto stays_aligned = [](const Mapping& mapping) {
-    return (mapping.device_address - mapping.address) % wide_access_bytes == 0;
+    return (mapping.device_address - mapping.address) % kernels::wide_access_bytes == 0;
   };
   return std::ranges::all_of(launch.kernel->facts().pointers(), is_aligned) &&
          std::ranges::all_of(launch.mappings, stays_aligned);
