@@ -30,6 +30,9 @@ add_dependencies(daemon_costs tandemd)
 tandem_sycl_program(graphs SOURCES graphs.cpp)
 add_dependencies(graphs tandemd)
 
+tandem_sycl_program(idioms SOURCES idioms.cpp)
+add_dependencies(idioms tandemd)
+
 tandem_sycl_program(shared_memory SOURCES shared_memory.cpp)
 add_dependencies(shared_memory tandemd)
 

@@ -62,7 +62,7 @@ struct Body {
   std::uint64_t local_variable_bytes;
 };
 
-/// Replaces the kernel by a body. Only calls to the barrier remain of the built-ins.
+/// Replaces the kernel by a body. Of the built-ins, only the collective ones remain.
 Body make_body(llvm::Function& kernel, const Specialisation& promises);
 
 }  // namespace tandem::kernels::cpu

@@ -10,6 +10,7 @@
 #include "kernels/cpu/per_lane.hpp"
 #include "kernels/cpu/processor.hpp"
 #include "kernels/cpu/vector_memory.hpp"
+#include "kernels/portable/sub_groups.hpp"
 
 namespace tandem::kernels::cpu {
 namespace {
@@ -89,7 +90,7 @@ double vector_cost(const Instruction& instruction, const Shapes& shapes, const A
   if (!shapes.of(&instruction).varying() || isa<PHINode>(instruction) || combines_across_lanes(instruction, shapes)) {
     return scalar;
   }
-  if (instruction.isTerminator()) {
+  if (instruction.isTerminator() || as_sub_group_call(instruction)) {
     return 4;
   }
   if (is_plain_access(instruction)) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Utils/Cloning.h>
 
 #include "kernels/abi.hpp"
 #include "kernels/compile.pb.h"
@@ -84,9 +85,10 @@ RegionCode generate_region(const Region& region, Flow& flow, Tile tile, const En
   return code;
 }
 
-EntryParts generate_regions(const Body& body, const Regions& regions, const SlotMemory& memory,
-                            const CodeRequest& request, const Processor& processor, Approach approach,
-                            std::string& report) {
+/// Nothing if some region's sub-groups cannot run in step after all.
+std::optional<EntryParts> generate_regions(const Body& body, const Regions& regions, const SlotMemory& memory,
+                                           const CodeRequest& request, const Processor& processor, Approach approach,
+                                           std::optional<SubGroupBox> sub_group, std::string& report) {
   std::deque<Flow> flows;
   llvm::SmallVector<Flow*> flow_pointers;
   for (const Region& region : regions.list) {
@@ -94,8 +96,13 @@ EntryParts generate_regions(const Body& body, const Regions& regions, const Slot
   }
   const KnownExtent group_size = as_extent(request.specialisation().group_size());
   const PlanningFacts facts{group_size ? group_size : as_extent(request.specialisation().global_size()),
-                            group_size.has_value(), memory.bytes_per_slot()};
+                            group_size.has_value(), memory.bytes_per_slot(), sub_group};
   const Plan plan = make_plan(approach, flow_pointers, facts, processor);
+  for (auto [region, region_plan] : llvm::zip_equal(regions.list, plan.regions)) {
+    if (region_plan.tile.lanes == 1 && !sub_group_calls(*region.function).empty()) {
+      return std::nullopt;
+    }
+  }
 
   EntryParts parts{{}, group_size, {}, {body.local_variable_bytes, 1, memory.bytes_per_slot()}, regions.uniform_bytes};
   if (regions.list.size() > 1) {
@@ -141,18 +148,18 @@ void optimise_entry(llvm::Function& entry, const Processor& processor, bool with
   roll_masked_accesses(entry, processor);
 }
 
-}  // namespace
-}  // namespace cpu
-
-MachineCode generate_cpu_code(llvm::Module& module, const CodeRequest& request) {
-  using namespace cpu;
-  const Processor processor = describe_processor(request.target());
+/// Sub-groups run in step if they are given a box, and are emulated otherwise. Only the first can fail.
+std::optional<MachineCode> generate(llvm::Module& module, const CodeRequest& request, const Processor& processor,
+                                    std::optional<SubGroupBox> sub_group) {
   const bool is_oracle = request.target().unvectorised();
   MachineCode code;
 
   llvm::Function& kernel = *module.getFunction(entry_name);
   fix_contraction(kernel, processor.has_fma);
   specialise(kernel, request.specialisation());
+  if (!sub_group) {
+    emulate_sub_groups(kernel, request.specialisation());
+  }
   if (request.target().translate_addresses()) {
     *code.mutable_translation() = translate_addresses(kernel);
   }
@@ -163,7 +170,7 @@ MachineCode generate_cpu_code(llvm::Module& module, const CodeRequest& request) 
 
   Approach approach = Approach::oracle;
   if (!is_oracle) {
-    approach = is_vectorised_by_hand(kernel, processor) ? Approach::own_vectors : Approach::lanes;
+    approach = !sub_group && is_vectorised_by_hand(kernel, processor) ? Approach::own_vectors : Approach::lanes;
   }
   const bool vectorising = approach == Approach::lanes;
   if (vectorising) {
@@ -194,21 +201,42 @@ MachineCode generate_cpu_code(llvm::Module& module, const CodeRequest& request) 
   run_passes(module, "function(early-cse,adce)", processor.machine.get());
   normalise(module);
 
-  const EntryParts parts =
-      generate_regions(body, regions, memory, request, processor, approach, *code.mutable_report());
+  const std::optional<EntryParts> parts =
+      generate_regions(body, regions, memory, request, processor, approach, sub_group, *code.mutable_report());
+  if (!parts) {
+    return std::nullopt;
+  }
   const bool all_scalar =
-      std::ranges::all_of(parts.regions, [](const RegionCode& region) { return region.whole.tile.lanes == 1; });
-  optimise_entry(*build_entry(parts), processor, all_scalar && !is_oracle);
+      std::ranges::all_of(parts->regions, [](const RegionCode& region) { return region.whole.tile.lanes == 1; });
+  optimise_entry(*build_entry(*parts), processor, all_scalar && !is_oracle);
 
   code.set_binary(link_shared_object(emit_code(module, *processor.machine)));
-  code.set_scratch_bytes(parts.scratch.bytes());
-  const Tile& tile = parts.regions.front().whole.tile;
+  code.set_scratch_bytes(parts->scratch.bytes());
+  const Tile& tile = parts->regions.front().whole.tile;
   for (unsigned dimension = 0; dimension < 3; ++dimension) {
     const unsigned rows = dimension == tile.axes.rows ? band_rows : 1;
     const unsigned items = dimension == tile.axes.lanes ? tile.width() : rows;
     code.add_tile(body.observes_groups ? 1 : items);
   }
   return code;
+}
+
+}  // namespace
+}  // namespace cpu
+
+MachineCode generate_cpu_code(llvm::Module& module, const CodeRequest& request) {
+  using namespace cpu;
+  const Processor processor = describe_processor(request.target());
+  const std::vector<SubGroupCall> calls = sub_group_calls(*module.getFunction(entry_name));
+  const KnownExtent group_size = as_extent(request.specialisation().group_size());
+  if (!calls.empty() && group_size && !request.target().unvectorised()) {
+    if (const std::optional<SubGroupBox> box = sub_group_box(calls.front().width, *group_size)) {
+      if (std::optional<MachineCode> code = generate(*llvm::CloneModule(module), request, processor, box)) {
+        return *std::move(code);
+      }
+    }
+  }
+  return generate(module, request, processor, std::nullopt).value();
 }
 
 }  // namespace tandem::kernels

@@ -70,7 +70,12 @@ unsigned fitting(unsigned most, const KnownExtent& extent, unsigned axis, unsign
 class Planner {
  public:
   Planner(Flow& flow, unsigned axis, const PlanningFacts& facts, const Processor& processor)
-      : flow_(flow), facts_(facts), processor_(processor), shapes_(flow, {axis}), tile_{.axes = {axis}} {
+      : flow_(flow),
+        facts_(facts),
+        processor_(processor),
+        sub_group_(sub_group_calls(flow.function()).empty() ? std::nullopt : facts.sub_group),
+        tile_{.axes = sub_group_ ? sub_group_->axes() : Axes{axis}},
+        shapes_(flow, tile_.axes) {
     if (!can_vectorise(flow, shapes_)) {
       reason_for_scalar_ = "a value that differs between work-items has a type that vectors cannot hold";
     } else if (spins_on_lock(flow)) {
@@ -79,8 +84,13 @@ class Planner {
       reason_for_scalar_ = "its private arrays are too large";
     }
     tile_.lanes = choose_lanes();
+    if (sub_group_) {
+      tile_.lanes = std::min(tile_.lanes, sub_group_->width);
+      tile_.parts = sub_group_->width / tile_.lanes;
+      tile_.rows = sub_group_->rows;
+    }
     estimate_ = estimate_region(flow, shapes_, tile_.lanes, extent(axis).value_or(tile_.lanes), processor);
-    if (reason_for_scalar_.empty() && estimate_.vector_cost >= estimate_.scalar_cost) {
+    if (reason_for_scalar_.empty() && !sub_group_ && estimate_.vector_cost >= estimate_.scalar_cost) {
       reason_for_scalar_ =
           fmt::format("vectors would be no faster, with {} gathers or scatters and {} steps done lane by lane",
                       estimate_.gathers, estimate_.per_lane);
@@ -97,18 +107,20 @@ class Planner {
       return {{.axes = tile_.axes}, "scalar: " + reason_for_scalar_};
     }
     const bool in_loop = flow_.loops().getLoopFor(estimate_.hottest) != nullptr;
-    if (!lean || in_loop) {
+    if (!sub_group_ && (!lean || in_loop)) {
       choose_parts_and_rows();
     }
-    if (!lean || !facts_.in_groups) {
+    // A tile that failed its assumptions would run a vector at a time, which a sub-group cannot.
+    if (!sub_group_ && (!lean || !facts_.in_groups)) {
       const bool precious = tile_.vectors() > 1 && (tile_.rows > 1 || in_loop);
       tile_.assumptions = choose_assumptions(flow_, tile_.axes, precious ? estimate_.hottest : nullptr);
     }
-    return {tile_, fmt::format("{} lanes x {} along dimension {}{}; {} gathers or scatters, {} accesses checked for "
+    return {tile_, fmt::format("{} lanes x {} along dimension {}{}{}; {} gathers or scatters, {} accesses checked for "
                                "edges, {} steps done lane by lane",
                                tile_.lanes, tile_.parts, tile_.axes.lanes,
-                               tile_.rows > 1 ? fmt::format(", {} rows at once", tile_.rows) : "", estimate_.gathers,
-                               estimate_.guesses, estimate_.per_lane)};
+                               tile_.rows > 1 ? fmt::format(", {} rows at once", tile_.rows) : "",
+                               sub_group_ ? ", as one sub-group" : "", estimate_.gathers, estimate_.guesses,
+                               estimate_.per_lane)};
   }
 
  private:
@@ -222,8 +234,9 @@ class Planner {
   Flow& flow_;
   const PlanningFacts& facts_;
   const Processor& processor_;
-  Shapes shapes_;
+  std::optional<SubGroupBox> sub_group_;
   Tile tile_;
+  Shapes shapes_;
   Estimate estimate_;
   std::string reason_for_scalar_;
 };
@@ -295,7 +308,7 @@ Plan plan_regions(std::span<Flow* const> regions, const PlanningFacts& facts, co
     const auto uses_axis = [&](Flow* flow) {
       return !parameter(flow->function(), Parameter::id_0 + axis)->use_empty();
     };
-    if (axis != 0 && none_of(regions, uses_axis)) {
+    if (axis != 0 && (facts.sub_group || none_of(regions, uses_axis))) {
       continue;
     }
     std::vector<Planner> planners;

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "kernels/cpu/in_step.hpp"
 #include "kernels/cpu/tile.hpp"
 
 namespace tandem::kernels::cpu {
@@ -32,6 +33,8 @@ struct PlanningFacts {
   KnownExtent extent;
   bool in_groups;
   std::uint64_t bytes_per_slot;
+  /// Set if the kernel has sub-group calls. Each region with one is then given that tile, or else scalar code.
+  std::optional<SubGroupBox> sub_group;
 };
 
 /// A line for each distinct plan, with the regions that it serves.

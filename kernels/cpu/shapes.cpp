@@ -6,6 +6,7 @@
 
 #include "kernels/cpu/body.hpp"
 #include "kernels/cpu/guess.hpp"
+#include "kernels/cpu/in_step.hpp"
 
 namespace tandem::kernels::cpu {
 namespace {
@@ -87,7 +88,7 @@ bool runs_per_work_item(const Instruction& instruction) {
 }
 
 Shapes::Shapes(const Flow& flow, Axes axes, const Assumptions& assumptions)
-    : flow_(&flow), has_rows_(axes.rows.has_value()) {
+    : flow_(&flow), has_rows_(axes.rows.has_value()), sub_group_row_(axes.sub_group_row) {
   const Function& body = flow.function();
   shapes_[parameter(body, Parameter::id_0 + axes.lanes)] = {Kind::linear, 1, false};
   shapes_[parameter(body, Parameter::slot)] = {Kind::linear, axes.rows == axes.lanes ? 0 : 1, has_rows_};
@@ -193,6 +194,11 @@ void Shapes::spread_divergence(const FlowNode& branch) {
 }
 
 Shape Shapes::derive(const Instruction& instruction) const {
+  if (const auto shuffle = as_sub_group_call(instruction);
+      shuffle && shuffle->value != nullptr && sub_group_row_ != 0 &&
+      (of(shuffle->value).uniform() || of(shuffle->source).uniform())) {
+    return {Kind::linear};
+  }
   const auto* phi = dyn_cast<PHINode>(&instruction);
   if (runs_per_work_item(instruction) || (phi != nullptr && merges_lanes(phi->getParent()))) {
     return {Kind::varying, 0, has_rows_};
@@ -216,6 +222,10 @@ Shape Shapes::derive(const Instruction& instruction) const {
   if (const auto stride = exact_stride(instruction, *this)) {
     shape.stride =
         *stride == 0 ? 0 : SignExtend64(*stride, instruction.getDataLayout().getTypeSizeInBits(instruction.getType()));
+    return shape;
+  }
+  if (const auto stride = sub_group_row_ != 0 ? aligned_stride(instruction, *this, sub_group_row_) : std::nullopt) {
+    shape.stride = *stride;
     return shape;
   }
   const auto stride = likely_stride(instruction, *this);

@@ -39,6 +39,8 @@ struct Axes {
   unsigned lanes = 0;
   /// If this is the lanes' axis too, there is only one lane.
   std::optional<unsigned> rows = {};
+  /// If the tile is a sub-group, the width of its rows; otherwise 0. See in_step.hpp.
+  unsigned sub_group_row = 0;
 };
 
 /// Values taken to be linear though they are only likely to be, and conditions taken to be the same in all rows.
@@ -71,6 +73,7 @@ class Shapes {
 
   const Flow* flow_;
   bool has_rows_ = false;
+  unsigned sub_group_row_ = 0;
   llvm::DenseMap<const llvm::Value*, Shape> shapes_;
   llvm::DenseSet<const FlowNode*> splitting_;
   llvm::DenseSet<const FlowNode*> entered_by_some_;

@@ -1,6 +1,9 @@
 #include "kernels/cpu/shuffles.hpp"
 
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicsX86.h>
+
+#include "kernels/cpu/processor.hpp"
 
 namespace tandem::kernels::cpu {
 namespace {
@@ -86,6 +89,44 @@ Value* emit_by_registers(Builder& builder, const ValueList& operands, unsigned l
   }
   return builder.CreateShuffleVector(results.size() == 1 ? results.front() : concatenateVectors(builder, results),
                                      createSequentialMask(0, total, 0));
+}
+
+Value* pick_words(Builder& builder, ArrayRef<Value*> registers, Value* positions) {
+  if (registers.size() == 1) {
+    return builder.CreateIntrinsic(Intrinsic::x86_avx2_permd, {registers[0], positions});
+  }
+  if (registers.size() == 2 && length_of(positions) == 16) {
+    return builder.CreateIntrinsic(Intrinsic::x86_avx512_vpermi2var_d_512, {registers[0], positions, registers[1]});
+  }
+  const std::size_t half = registers.size() / 2;
+  Value* lower = pick_words(builder, registers.take_front(half), positions);
+  Value* upper = pick_words(builder, registers.drop_front(half), positions);
+  return builder.CreateSelect(builder.CreateIsNull(builder.CreateAnd(positions, half * length_of(positions))), lower,
+                              upper);
+}
+
+Value* permute(Builder& builder, Value* elements, Value* sources, const Processor& processor) {
+  const unsigned count = length_of(elements);
+  if (!processor.has_gather) {
+    Value* result = elements;
+    for (unsigned lane = 0; lane < count; ++lane) {
+      result = builder.CreateInsertElement(
+          result, builder.CreateExtractElement(elements, builder.CreateExtractElement(sources, lane)), lane);
+    }
+    return result;
+  }
+  if (elements->getType()->getScalarSizeInBits() == 64) {
+    Value* low = builder.CreateShl(sources, 1);
+    Value* words = builder.CreateBitCast(elements, FixedVectorType::get(builder.getInt32Ty(), 2 * count));
+    return builder.CreateBitCast(
+        permute(builder, words, interleave(builder, {low, builder.CreateOr(low, 1)}), processor), elements->getType());
+  }
+  const unsigned length = processor.has_avx512 && count >= 16 ? 16 : 8;
+  const unsigned padded = std::max(count, length == 16 ? 2 * length : length);
+  const ValueList registers = slice(
+      builder, builder.CreateShuffleVector(elements, createSequentialMask(0, count, padded - count)), padded / length);
+  return emit_by_registers(builder, {sources}, length,
+                           [&](const ValueList& some) { return pick_words(builder, registers, some.front()); });
 }
 
 }  // namespace tandem::kernels::cpu

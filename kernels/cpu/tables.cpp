@@ -3,7 +3,6 @@
 #include <llvm/Analysis/SimplifyQuery.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/GetElementPtrTypeIterator.h>
-#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/Support/KnownBits.h>
@@ -98,22 +97,6 @@ Value* emit_start(TileValues& values, const Table& table, unsigned row) {
   return start;
 }
 
-/// `positions` count words.
-Value* pick_words(Builder& builder, const Table& table, ArrayRef<Value*> registers, Value* positions) {
-  const std::size_t registers_per_part = registers.size() / table.parts;
-  if (registers.size() == registers_per_part) {
-    return registers_per_part == 2 ? builder.CreateIntrinsic(Intrinsic::x86_avx512_vpermi2var_d_512,
-                                                             {registers[0], positions, registers[1]})
-                                   : builder.CreateIntrinsic(Intrinsic::x86_avx2_permd, {registers[0], positions});
-  }
-  Table half = table;
-  half.parts /= 2;
-  Value* lower = pick_words(builder, half, registers.take_front(registers.size() / 2), positions);
-  Value* upper = pick_words(builder, half, registers.drop_front(registers.size() / 2), positions);
-  return builder.CreateSelect(builder.CreateIsNull(builder.CreateAnd(positions, half.bytes() / word_bytes)), lower,
-                              upper);
-}
-
 ValueList permute(TileValues& values, const Table& table, unsigned row, Value* start) {
   Builder& builder = values.builder;
   // LLVM may assume that nothing is read past the end of a variable.
@@ -134,7 +117,7 @@ ValueList permute(TileValues& values, const Table& table, unsigned row, Value* s
     Value* offset = builder.CreateMul(index, ConstantInt::get(words, table.index_bytes));
     Value* positions = table.index_bytes == word_bytes ? index : builder.CreateLShr(offset, 2);
     Value* word = emit_by_registers(builder, {builder.CreateFreeze(positions)}, length, [&](const ValueList& some) {
-      return pick_words(builder, table, registers, some.front());
+      return pick_words(builder, registers, some.front());
     });
     if (bytes < word_bytes) {
       word = builder.CreateLShr(word, builder.CreateShl(builder.CreateAnd(offset, word_bytes - 1), 3));

@@ -3,6 +3,7 @@
 #include <llvm/Analysis/ValueTracking.h>
 
 #include "kernels/cpu/guess.hpp"
+#include "kernels/cpu/in_step.hpp"
 #include "kernels/cpu/per_lane.hpp"
 #include "kernels/cpu/vector_memory.hpp"
 
@@ -69,7 +70,9 @@ void emit_scalars(TileValues& values, Instruction& instruction, const Mask& mask
 void emit_instructions(TileValues& values, BasicBlock& block, const Mask& mask, const AccessGroups& groups,
                        const Processor& processor) {
   for (Instruction& instruction : make_range(block.getFirstNonPHIIt(), block.getTerminator()->getIterator())) {
-    if (!values.shapes.of(&instruction).varying()) {
+    if (const std::optional<SubGroupCall> call = as_sub_group_call(instruction)) {
+      values.define(&instruction, emit_sub_group_call(values, *call, processor));
+    } else if (!values.shapes.of(&instruction).varying()) {
       emit_scalars(values, instruction, mask);
     } else if (is_plain_access(instruction)) {
       emit_access(values, instruction, mask, groups, processor);

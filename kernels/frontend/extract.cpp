@@ -15,7 +15,7 @@
 #include "kernels/frontend/generic_pointers.hpp"
 #include "kernels/frontend/printing.hpp"
 #include "kernels/frontend/small_arrays.hpp"
-#include "kernels/frontend/sub_groups.hpp"
+#include "kernels/frontend/sub_group_size.hpp"
 #include "kernels/library/library.hpp"
 #include "kernels/portable/bitcode.hpp"
 #include "kernels/portable/checks.hpp"
@@ -99,7 +99,6 @@ void simplify(llvm::Function& kernel) {
     run_function_passes(module, "sroa,instcombine,lower-constant-intrinsics,simplifycfg");
     make_contraction_explicit(kernel);
   }
-  lower_sub_group_barriers(kernel);
   run_passes(module, "function(dce),globaldce", nullptr);
   normalise_sync_scopes(kernel);
 }
@@ -115,7 +114,7 @@ PortableKernel extract_kernel(const ExtractRequest& request, bool checked) {
   if (!checked) {
     drop_debug_information(module);
   }
-  prepare_sub_groups(module);
+  answer_sub_group_size(module);
   make_one_function(kernel);
   expose_arguments(kernel);
   PortableKernel portable;

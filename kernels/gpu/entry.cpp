@@ -14,6 +14,7 @@
 #include <functional>
 #include <limits>
 #include <numeric>
+#include <stdexcept>
 
 #include "kernels/compile.pb.h"
 #include "kernels/gpu/arguments.hpp"
@@ -238,9 +239,10 @@ class EntryBuilder {
         return launch_local_memory();
       case Builtin::barrier:
         barrier();
-        break;
+        return nullptr;
+      default:
+        throw std::logic_error("a sub-group call was not lowered");
     }
-    return nullptr;
   }
 
   /// Both back ends place an external array of no size after the kernel's own local variables.

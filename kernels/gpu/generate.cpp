@@ -22,6 +22,7 @@
 #include "kernels/gpu/tiling.hpp"
 #include "kernels/gpu/translation.hpp"
 #include "kernels/gpu/unrolling.hpp"
+#include "kernels/gpu/waves.hpp"
 #include "kernels/gpu/wipe.hpp"
 #include "kernels/portable/form.hpp"
 #include "kernels/portable/specialise.hpp"
@@ -191,6 +192,7 @@ MachineCode generate_gpu_code(llvm::Module& module, const CodeRequest& request) 
     }
     specialise(*kernel, promises);
   }
+  lower_sub_groups(*kernel, vendor, *machine, promises);
   *code.mutable_translation() = translate_addresses(*kernel);
   adapt_instructions(*kernel, vendor);
   if (vendor == Vendor::nvidia) {

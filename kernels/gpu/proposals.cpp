@@ -12,6 +12,7 @@
 #include "kernels/gpu/jam.hpp"
 #include "kernels/portable/accesses.hpp"
 #include "kernels/portable/form.hpp"
+#include "kernels/portable/sub_groups.hpp"
 
 namespace tandem::kernels {
 namespace {
@@ -29,6 +30,7 @@ class Proposer {
   Proposer(llvm::Function& kernel, const Specialisation& promises, unsigned compute_units)
       : compute_units_(compute_units),
         in_groups_(observes_groups(kernel)),
+        in_sub_groups_(!sub_group_calls(kernel).empty()),
         jams_(can_jam(kernel)),
         accumulates_(promises.distinct_pointers() && can_gather_updates(kernel)) {
     for (int dimension = 0; dimension < 3; ++dimension) {
@@ -145,6 +147,9 @@ class Proposer {
     if (jammed > 1 && (!jams_ || !fits || !fills_waves || threads < least_threads * compute_units_)) {
       return;
     }
+    if (in_sub_groups_ && layout.block != group_) {
+      return;
+    }
     if (!in_groups_) {
       fit_block(layout);
     }
@@ -159,6 +164,8 @@ class Proposer {
 
   const std::uint64_t compute_units_;
   const bool in_groups_;
+  /// Whether a block must be a work-group, so that a sub-group lies in one wave.
+  const bool in_sub_groups_;
   const bool jams_;
   const bool accumulates_;
   bool loops_ = false;

@@ -77,7 +77,7 @@ class Checker {
     table_ = load(address_type(), kernel.getArg(0), word(facts.check_table_offset()));
     has_barriers_ = any_of(instructions(kernel), [](const Instruction& instruction) {
       const std::optional<BuiltinCall> call = as_builtin_call(instruction);
-      return call && call->builtin == Builtin::barrier;
+      return call && is_collective(call->builtin);
     });
   }
 

@@ -12,21 +12,30 @@ namespace tandem::kernels {
 namespace {
 
 /// In the order of the enumerators.
-constexpr std::array<llvm::StringLiteral, 10> builtin_names{
-    "__tandem_global_id",  "__tandem_local_id",    "__tandem_group_id",      "__tandem_global_size",
-    "__tandem_group_size", "__tandem_group_count", "__tandem_global_offset", "__tandem_dimensions",
-    "__tandem_barrier",    "__tandem_local_memory"};
+constexpr std::array<llvm::StringLiteral, 13> builtin_names{
+    "__tandem_global_id",  "__tandem_local_id",     "__tandem_group_id",          "__tandem_global_size",
+    "__tandem_group_size", "__tandem_group_count",  "__tandem_global_offset",     "__tandem_dimensions",
+    "__tandem_barrier",    "__tandem_local_memory", "__tandem_sub_group_barrier", "__tandem_shuffle_32",
+    "__tandem_shuffle_64"};
 
 llvm::FunctionType* builtin_type(llvm::LLVMContext& context, Builtin builtin) {
+  llvm::Type* word = llvm::Type::getInt32Ty(context);
+  llvm::Type* wide = llvm::Type::getInt64Ty(context);
   switch (builtin) {
     case Builtin::dimensions:
-      return llvm::FunctionType::get(llvm::Type::getInt32Ty(context), false);
+      return llvm::FunctionType::get(word, false);
     case Builtin::barrier:
       return llvm::FunctionType::get(llvm::Type::getVoidTy(context), false);
     case Builtin::local_memory:
       return llvm::FunctionType::get(llvm::PointerType::get(context, address_space::local), false);
+    case Builtin::sub_group_barrier:
+      return llvm::FunctionType::get(llvm::Type::getVoidTy(context), {word, word}, false);
+    case Builtin::shuffle_32:
+      return llvm::FunctionType::get(word, {word, word, word, word}, false);
+    case Builtin::shuffle_64:
+      return llvm::FunctionType::get(wide, {word, word, wide, word}, false);
     default:
-      return llvm::FunctionType::get(llvm::Type::getInt64Ty(context), {llvm::Type::getInt32Ty(context)}, false);
+      return llvm::FunctionType::get(wide, {word}, false);
   }
 }
 
@@ -50,9 +59,12 @@ llvm::Function& declare_builtin(llvm::Module& module, Builtin builtin) {
   function->setDoesNotThrow();
   function->setWillReturn();
   function->setDoesNotFreeMemory();
-  if (builtin == Builtin::barrier) {
+  if (is_collective(builtin)) {
     function->setConvergent();
     function->addFnAttr(llvm::Attribute::NoMerge);
+    if (!function->getReturnType()->isVoidTy()) {
+      function->setOnlyAccessesInaccessibleMemory();
+    }
   } else {
     function->setDoesNotAccessMemory();
     function->setNoSync();
@@ -71,7 +83,7 @@ std::optional<BuiltinCall> as_builtin_call(const llvm::Value& value) {
   if (!builtin) {
     return std::nullopt;
   }
-  if (call->arg_empty()) {
+  if (call->arg_size() != 1) {
     return BuiltinCall{*builtin};
   }
   const auto* dimension = llvm::dyn_cast<llvm::ConstantInt>(call->getArgOperand(0));

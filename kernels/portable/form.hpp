@@ -52,7 +52,16 @@ enum class Builtin : std::uint8_t {
   dimensions,    ///< i32 ()
   barrier,       ///< void (): convergent; orders local and global memory within the group.
   local_memory,  ///< ptr addrspace(3) (): the start of the launch's local bytes.
+  // Convergent within a sub-group. See sub_groups.hpp.
+  sub_group_barrier,  ///< void (i32 position, i32 width)
+  shuffle_32,         ///< i32 (i32 position, i32 width, i32 value, i32 source)
+  shuffle_64,         ///< The same with an i64 value and result.
 };
+
+constexpr bool is_of_sub_group(Builtin builtin) { return builtin >= Builtin::sub_group_barrier; }
+
+/// Whether other work-items must make the same call.
+constexpr bool is_collective(Builtin builtin) { return builtin == Builtin::barrier || is_of_sub_group(builtin); }
 
 struct BuiltinCall {
   Builtin builtin;

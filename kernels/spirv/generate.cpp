@@ -14,6 +14,7 @@
 #include "kernels/portable/form.hpp"
 #include "kernels/portable/retarget.hpp"
 #include "kernels/portable/specialise.hpp"
+#include "kernels/portable/sub_groups.hpp"
 #include "kernels/spirv/legalise.hpp"
 #include "kernels/spirv/parameters.hpp"
 
@@ -28,6 +29,7 @@ MachineCode generate_spirv_code(llvm::Module& module, const CodeRequest& request
   MachineCode code;
   fix_contraction(kernel, true);
   specialise(kernel, request.specialisation());
+  emulate_sub_groups(kernel, request.specialisation());
   Parameters parameters(module);
   *code.mutable_translation() = translate_addresses(kernel, &parameters.table_search());
   parameters.use_buffers(kernel, code.translation());

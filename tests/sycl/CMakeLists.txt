@@ -15,6 +15,9 @@ endfunction()
 add_conformance_run(sycl_conformance --config "[devices]\ntest_devices = 2\n")
 add_conformance_run(sycl_conformance_tls --tls)
 add_conformance_run(sycl_conformance_sse2 --config "[devices]\ncpu_architecture = \"x86-64\"\n")
+add_test(NAME sycl_sub_groups_avx2
+  COMMAND with-daemon --config "[devices]\ncpu_architecture = \"x86-64-v3\"\n" $<TARGET_FILE:sycl_conformance>
+          --gtest_filter=*SubGroup*)
 add_conformance_run(sycl_conformance_unvectorised --config "[devices]\ncpu_unvectorised = true\n")
 add_test(NAME sycl_node_as_gpu
   COMMAND with-daemon env TANDEM_NODE_AS_GPU=1 $<TARGET_FILE:sycl_conformance> --gtest_filter=Platform.*:*Bundle*)

@@ -65,46 +65,114 @@ TEST_P(OnDevice, SubGroupsExchangeValues) {
     EXPECT_EQ(compute(shape, by_default), expected_results(input, size, 32));
     EXPECT_EQ(compute(shape, OfWidth<1>{values}), expected_results(input, size, 1));
     EXPECT_EQ(compute(shape, OfWidth<8>{values}), expected_results(input, size, 8));
+    EXPECT_EQ(compute(shape, OfWidth<64>{values}), expected_results(input, size, 64));
   }
 }
 
-TEST_P(OnDevice, SubGroupsTakeDifferentPathsBetweenBarriers) {
-  constexpr size_t size = 200;
-  constexpr size_t parts = 7;
-  const std::vector<int> input = random_integers(3 * size, -50, 50);
-  const int* const values = upload(input);
-  int* const totals = zeros<int>(input.size());
+TEST_P(OnDevice, SubGroupsSpanTheRowsOfAGroup) {
+  for (const sycl::range<2> group : {sycl::range<2>(8, 8), {4, 16}, {2, 64}, {3, 16}, {64, 1}}) {
+    const std::vector<int> input = random_integers(3 * group.size(), -50, 50);
+    const int* const values = upload(input);
+    const auto kernel = [=](sycl::nd_item<2> item) {
+      return cooperate(item.get_sub_group(), values[item.get_global_linear_id()]);
+    };
+    EXPECT_EQ(compute(sycl::nd_range<2>({3 * group[0], group[1]}, group), kernel),
+              expected_results(input, group.size(), 32));
+  }
+}
+
+TEST_P(OnDevice, SubGroupsFollowSourcesFromMemoryAndShareLocalMemory) {
+  constexpr size_t size = 96;
+  const std::vector<int> input = random_integers(2 * size, 0, 31);
+  const int* const sources = upload(input);
+  auto* const results = zeros<std::array<double, 4>>(input.size());
   queue.submit([&](sycl::handler& group) {
-    const sycl::local_accessor<int> sums(parts, group);
+    const sycl::local_accessor<int> board(size, group);
     group.parallel_for(sycl::nd_range<1>(input.size(), size), [=](sycl::nd_item<1> item) {
       const sycl::sub_group part = item.get_sub_group();
-      const size_t index = part.get_group_linear_id();
-      const size_t lane = part.get_local_linear_id();
-      int sum = 0;
-      for (size_t turn = 0; turn < index; ++turn) {
-        sum += sycl::reduce_over_group(part, values[item.get_global_id()], sycl::plus<>());
-      }
-      if (part.leader()) {
-        sums[index] = sum;
-      }
-      sycl::group_barrier(item.get_group());
-      if (index == 1) {
-        sum = sycl::reduce_over_group(part, lane < parts ? sums[lane] : 0, sycl::plus<>());
-      }
-      totals[item.get_global_id()] = sycl::group_broadcast(item.get_group(), sum, 40);
-      if (index != 2) {
-        return;
-      }
-      totals[item.get_global_id()] += sycl::inclusive_scan_over_group(part, 1, sycl::plus<>());
+      const int i = static_cast<int>(item.get_global_id(0));
+      board[item.get_local_id(0)] = i;
+      sycl::group_barrier(part);
+      const int opposite = board[item.get_local_id(0) ^ 31];
+      sycl::group_barrier(part);
+      board[item.get_local_id(0)] = -1;
+      results[i] = {sycl::select_from_group(part, i + 0.25, sources[i]),
+                    sycl::select_from_group(part, i + 0.5F, sources[i]),
+                    1.0 * sycl::group_broadcast(part, i, sources[i / 32]), 1.0 * opposite};
     });
   });
-  EXPECT_EQ(download(totals, input.size()), tabulate(input.size(), [&](size_t i) {
-              int total = i % size / 32 == 2 ? i % size % 32 + 1 : 0;
-              for (size_t other = 0; other < size; ++other) {
-                total += static_cast<int>(other / 32) * input[i / size * size + other];
-              }
-              return total;
+  EXPECT_EQ(download(results, input.size()), tabulate(input.size(), [&](size_t i) {
+              const double first = i - i % 32;
+              return std::array{first + input[i] + 0.25, first + input[i] + 0.5, first + input[i / 32], 1.0 * (i ^ 31)};
             }));
+}
+
+// Where a sub-group runs as one tile, these are taken to be constant or consecutive across it.
+TEST_P(OnDevice, IdsAreRightAcrossASubGroup) {
+  const auto derived = [](int i, int offset) {
+    return std::array{i / 32,
+                      i % 32,
+                      i / 16,
+                      (i + offset) / 32,
+                      (i - 64) / 32,
+                      (i - 64) >> 5,
+                      i & ~31,
+                      i & 47,
+                      (i + 16) % 32,
+                      i % 96,
+                      i / 96,
+                      i < 64 ? 1 : 0,
+                      i > 63 ? 1 : 0,
+                      i > 64 ? 1 : 0,
+                      i < 40 ? 1 : 0,
+                      i | 64,
+                      int{static_cast<signed char>(i)}};
+  };
+  const int* const offset = upload(std::vector{5});
+  const auto kernel = [=](sycl::nd_item<1> item) {
+    return derived(static_cast<int>(item.get_global_id(0)), sycl::group_broadcast(item.get_sub_group(), *offset));
+  };
+  EXPECT_EQ(compute(sycl::nd_range<1>(384, 128), kernel), tabulate(384, [&](size_t i) { return derived(i, 5); }));
+}
+
+TEST_P(OnDevice, SubGroupsTakeDifferentPathsBetweenBarriers) {
+  constexpr size_t parts = 7;
+  for (const size_t size : {200, 224}) {
+    const std::vector<int> input = random_integers(3 * size, -50, 50);
+    const int* const values = upload(input);
+    int* const totals = zeros<int>(input.size());
+    queue.submit([&](sycl::handler& group) {
+      const sycl::local_accessor<int> sums(parts, group);
+      group.parallel_for(sycl::nd_range<1>(input.size(), size), [=](sycl::nd_item<1> item) {
+        const sycl::sub_group part = item.get_sub_group();
+        const size_t index = part.get_group_linear_id();
+        const size_t lane = part.get_local_linear_id();
+        int sum = 0;
+        for (size_t turn = 0; turn < index; ++turn) {
+          sum += sycl::reduce_over_group(part, values[item.get_global_id()], sycl::plus<>());
+        }
+        if (part.leader()) {
+          sums[index] = sum;
+        }
+        sycl::group_barrier(item.get_group());
+        if (index == 1) {
+          sum = sycl::reduce_over_group(part, lane < parts ? sums[lane] : 0, sycl::plus<>());
+        }
+        totals[item.get_global_id()] = sycl::group_broadcast(item.get_group(), sum, 40);
+        if (index != 2) {
+          return;
+        }
+        totals[item.get_global_id()] += sycl::inclusive_scan_over_group(part, 1, sycl::plus<>());
+      });
+    });
+    EXPECT_EQ(download(totals, input.size()), tabulate(input.size(), [&](size_t i) {
+                int total = i % size / 32 == 2 ? i % size % 32 + 1 : 0;
+                for (size_t other = 0; other < size; ++other) {
+                  total += static_cast<int>(other / 32) * input[i / size * size + other];
+                }
+                return total;
+              }));
+  }
 }
 
 TEST_P(OnDevice, EachSubGroupScansARangeOfItsOwn) {

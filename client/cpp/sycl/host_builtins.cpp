@@ -74,7 +74,15 @@ std::uint64_t __tandem_global_offset(std::uint32_t /*dimension*/) { refuse(); }
 char* __tandem_local_memory() { refuse(); }
 void __tandem_barrier() { refuse(); }
 std::uint32_t __tandem_required_sub_group_size() { refuse(); }
-void __tandem_sub_group_barrier() { refuse(); }
+void __tandem_sub_group_barrier(std::uint32_t /*position*/, std::uint32_t /*width*/) { refuse(); }
+std::uint32_t __tandem_shuffle_32(std::uint32_t /*position*/, std::uint32_t /*width*/, std::uint32_t /*value*/,
+                                  std::uint32_t /*source*/) {
+  refuse();
+}
+std::uint64_t __tandem_shuffle_64(std::uint32_t /*position*/, std::uint32_t /*width*/, std::uint64_t /*value*/,
+                                  std::uint32_t /*source*/) {
+  refuse();
+}
 
 #define TANDEM_DEFINE(name)                                          \
   float __tandem_cl_##name##_f32(float x) { return wide_##name(x); } \

@@ -1,4 +1,4 @@
-// Group functions and algorithms. Work-groups and sub-groups exchange values through local memory.
+// Group functions and algorithms. Work-groups exchange values through local memory, and sub-groups by shuffles.
 #pragma once
 
 #include <algorithm>
@@ -50,38 +50,25 @@ T take_scratch(const T* scratch) {
   return value;
 }
 
-/// The value that the member `distance` places further on gives. Where the distance is the same for all work-items, the
-/// accesses are dense. The value travels word by word, so that a large type needs no more local memory than a small
-/// one.
+/// The value that the member `source` gives, which must exist and may be another for each work-item.
 template <typename T>
-T shift(sub_group group, T value, std::ptrdiff_t distance) {
-  if (group.get_max_local_range()[0] == 1) {
-    return value;
-  }
-  using Word = std::conditional_t<sizeof(T) % 8 == 0, std::uint64_t, std::uint32_t>;
-  Word* const own_slot = group_scratch<Word>() + group.position(Internal{});
-  // A slot that nobody wrote would give bits that are no value of T.
-  const bool is_inside = static_cast<size_t>(group.get_local_linear_id() + distance) < group.get_local_linear_range();
+T shuffle(sub_group group, T value, sub_group::linear_id_type source) {
+  using Word = std::conditional_t<sizeof(T) % 8 == 0 && alignof(T) % 8 == 0, std::uint64_t, std::uint32_t>;
   for_each_index<(sizeof(T) + sizeof(Word) - 1) / sizeof(Word)>([&](size_t i) {
     char* const part = reinterpret_cast<char*>(&value) + i * sizeof(Word);
     const size_t bytes = std::min(sizeof(Word), sizeof(T) - i * sizeof(Word));
     Word word = 0;
     __builtin_memcpy(&word, part, bytes);
-    *own_slot = word;
-    group.barrier(Internal{});
-    if (is_inside) {
-      word = own_slot[distance];
-    }
-    group.barrier(Internal{});
+    word = group.shuffle(Internal{}, word, source);
     __builtin_memcpy(part, &word, bytes);
   });
   return value;
 }
 
-/// The value that the member `source` gives, which may be another for each work-item.
+/// The same, but the work-item's own value if there is no such member.
 template <typename T>
-T shuffle(sub_group group, const T& value, size_t source) {
-  return shift(group, value, static_cast<std::ptrdiff_t>(source - group.get_local_linear_id()));
+T shuffle_within(sub_group group, const T& value, sub_group::linear_id_type source) {
+  return shuffle(group, value, source < group.get_local_linear_range() ? source : group.get_local_linear_id());
 }
 
 /// The value that the work-item with the linear id `source` gives.
@@ -113,19 +100,19 @@ T group_broadcast(Group group, T value, id<Dimensions> source) {
 // Where these reach outside the sub-group, they give the work-item's own value.
 template <typename T>
 T shift_group_left(sub_group group, T value, sub_group::linear_id_type delta = 1) {
-  return detail::shift(group, value, delta);
+  return detail::shuffle_within(group, value, group.get_local_linear_id() + delta);
 }
 template <typename T>
 T shift_group_right(sub_group group, T value, sub_group::linear_id_type delta = 1) {
-  return detail::shift(group, value, -std::ptrdiff_t{delta});
+  return detail::shuffle_within(group, value, group.get_local_linear_id() - delta);
 }
 template <typename T>
 T permute_group_by_xor(sub_group group, T value, sub_group::linear_id_type mask) {
-  return detail::shuffle(group, value, group.get_local_linear_id() ^ mask);
+  return detail::shuffle_within(group, value, group.get_local_linear_id() ^ mask);
 }
 template <typename T>
 T select_from_group(sub_group group, T value, sub_group::id_type source) {
-  return detail::shuffle(group, value, source[0]);
+  return detail::shuffle_within(group, value, source[0]);
 }
 
 template <typename Group, typename T, typename Operation, detail::IfGroup<Group> = 0>
@@ -188,8 +175,14 @@ T exclusive_scan_over_group(Group group, T value, Operation operation) {
 template <typename Group, typename T, typename Operation, detail::IfGroup<Group> = 0>
 T reduce_over_group(Group group, T value, Operation operation) {
   if constexpr (detail::is_sub_group<Group>) {
-    return detail::shuffle(group, inclusive_scan_over_group(group, value, operation),
-                           group.get_local_linear_range() - 1);
+    for (auto distance = group.get_max_local_range()[0] / 2; distance > 0; distance /= 2) {
+      const T other = permute_group_by_xor(group, value, distance);
+      if ((group.get_local_linear_id() ^ distance) < group.get_local_linear_range()) {
+        value = operation(value, other);
+      }
+    }
+    // Only the first member is sure to have met all the others, and `minimum` may depend on the order of its operands.
+    return group_broadcast(group, value);
   } else {
     detail::fold_group(detail::group_scratch<T>(), group.get_local_linear_id(), group.get_local_linear_range(), value,
                        operation);

@@ -260,11 +260,16 @@ class sub_group {
   // For the implementation.
   void barrier(detail::Internal /*tag*/) const {
     if (width() > 1) {
-      __tandem_sub_group_barrier();
+      __tandem_sub_group_barrier(position_, width());
     }
   }
-  /// The work-item's local linear id in its work-group.
-  linear_id_type position(detail::Internal /*tag*/) const { return position_; }
+  /// The word that the member `source` gives.
+  std::uint32_t shuffle(detail::Internal /*tag*/, std::uint32_t word, linear_id_type source) const {
+    return width() > 1 ? __tandem_shuffle_32(position_, width(), word, source % width()) : word;
+  }
+  std::uint64_t shuffle(detail::Internal /*tag*/, std::uint64_t word, linear_id_type source) const {
+    return width() > 1 ? __tandem_shuffle_64(position_, width(), word, source % width()) : word;
+  }
   /// The size of the work-group's first sub-group.
   linear_id_type longest(detail::Internal /*tag*/) const { return work_items_ < width() ? work_items_ : width(); }
 

@@ -28,7 +28,11 @@ TANDEM_PURE_BUILTIN TANDEM_LOCAL char* __tandem_local_memory();
 SYCL_EXTERNAL void __tandem_barrier();
 /// 0 if the kernel has no reqd_sub_group_size.
 TANDEM_PURE_BUILTIN std::uint32_t __tandem_required_sub_group_size();
-SYCL_EXTERNAL void __tandem_sub_group_barrier();
+SYCL_EXTERNAL void __tandem_sub_group_barrier(std::uint32_t position, std::uint32_t width);
+SYCL_EXTERNAL std::uint32_t __tandem_shuffle_32(std::uint32_t position, std::uint32_t width, std::uint32_t value,
+                                                std::uint32_t source);
+SYCL_EXTERNAL std::uint64_t __tandem_shuffle_64(std::uint32_t position, std::uint32_t width, std::uint64_t value,
+                                                std::uint32_t source);
 }
 
 namespace sycl::detail {

@@ -1,4 +1,4 @@
-#include "kernels/frontend/sub_groups.hpp"
+#include "kernels/portable/rounds.hpp"
 
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/ADT/SetVector.h>
@@ -10,15 +10,12 @@
 #include <llvm/Transforms/Utils/Local.h>
 
 #include "kernels/emit.hpp"
-#include "kernels/frontend/call_graph.hpp"
 #include "kernels/portable/form.hpp"
 
 namespace tandem::kernels {
 namespace {
 
 using namespace llvm;
-
-constexpr const char* barrier_name = "__tandem_sub_group_barrier";
 
 bool calls(const Instruction& instruction, Builtin builtin) {
   const std::optional<BuiltinCall> call = as_builtin_call(instruction);
@@ -212,7 +209,7 @@ void demote_to_stack(Function& kernel) {
 void run_in_rounds(Function& kernel, ArrayRef<CallInst*> sub_group_barriers) {
   SmallVector<CallInst*> group_barriers;
   for (Instruction& instruction : instructions(kernel)) {
-    if (calls(instruction, Builtin::barrier)) {
+    if (calls(instruction, Builtin::barrier) && !is_contained(sub_group_barriers, &instruction)) {
       group_barriers.push_back(cast<CallInst>(&instruction));
     }
   }
@@ -234,47 +231,10 @@ void run_in_rounds(Function& kernel, ArrayRef<CallInst*> sub_group_barriers) {
 
 }  // namespace
 
-void prepare_sub_groups(Module& module) {
-  Constant* required = ConstantInt::get(Type::getInt32Ty(module.getContext()), 0);
-  for (const Function& function : module) {
-    if (const MDNode* size = function.getMetadata("tandem.sub_group_size"); size && size->getNumOperands() == 1) {
-      if (auto* value = mdconst::dyn_extract_or_null<ConstantInt>(size->getOperand(0))) {
-        required = value;
-      }
-    }
-  }
-  for (Function& function : module) {
-    for (CallInst* query : calls_to(function, "__tandem_required_sub_group_size")) {
-      if (query->getType() == required->getType()) {
-        query->replaceAllUsesWith(required);
-        query->eraseFromParent();
-      }
-    }
-  }
-  if (Function* barrier = module.getFunction(barrier_name)) {
-    barrier->addFnAttrs(
-        AttrBuilder(module.getContext(), declare_builtin(module, Builtin::barrier).getAttributes().getFnAttrs()));
-  }
-}
-
-void lower_sub_group_barriers(Function& kernel) {
-  const std::vector<CallInst*> barriers = calls_to(kernel, barrier_name);
-  if (barriers.empty()) {
-    return;
-  }
-  Function& group_barrier = declare_builtin(*kernel.getParent(), Builtin::barrier);
-  // With another type, they are refused later as calls of an undefined function.
-  if (any_of(barriers,
-             [&](const CallInst* call) { return call->getFunctionType() != group_barrier.getFunctionType(); })) {
-    return;
-  }
+void allow_partial_barriers(Function& kernel, ArrayRef<CallInst*> barriers) {
   const DenseSet<const BasicBlock*> divergent = divergent_blocks(kernel);
   if (any_of(barriers, [&](const CallInst* barrier) { return divergent.contains(barrier->getParent()); })) {
     run_in_rounds(kernel, barriers);
-  } else {
-    for (CallInst* barrier : barriers) {
-      barrier->setCalledFunction(&group_barrier);
-    }
   }
 }
 
