@@ -156,6 +156,7 @@ std::optional<MachineCode> generate(llvm::Module& module, const CodeRequest& req
 
   llvm::Function& kernel = *module.getFunction(entry_name);
   fix_contraction(kernel, processor.has_fma);
+  choose_halves(kernel, processor.converts_halves);
   specialise(kernel, request.specialisation());
   if (!sub_group) {
     emulate_sub_groups(kernel, request.specialisation());

@@ -36,6 +36,7 @@ Processor describe_processor(const Target& target) {
           .vector_bytes = avx512 ? 64 : narrower_bytes,
           .vector_registers = avx512 ? 32U : 16U,
           .has_fma = subtarget.checkFeatures("+fma"),
+          .converts_halves = subtarget.checkFeatures("+f16c"),
           .has_gather = subtarget.checkFeatures("+avx2"),
           .has_mask_registers = avx512,
           .has_avx512 = has_avx512};

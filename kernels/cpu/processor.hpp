@@ -18,6 +18,7 @@ struct Processor {
   unsigned vector_bytes;
   unsigned vector_registers;
   bool has_fma;
+  bool converts_halves;
   /// For elements of 32 and 64 bits.
   bool has_gather;
   /// AVX-512: any load or store takes a mask at no cost. Otherwise masked stores and narrow masked loads are slow.

@@ -71,7 +71,8 @@ class PartBuilder {
 
   void use_own_geometry() {
     for (Instruction& instruction : make_early_inc_range(instructions(*function_))) {
-      if (const std::optional<BuiltinCall> call = as_builtin_call(instruction)) {
+      if (const std::optional<BuiltinCall> call = as_builtin_call(instruction);
+          call && call->builtin != Builtin::has_halves) {
         builder_.SetInsertPoint(&instruction);
         instruction.replaceAllUsesWith(own_value(*call));
         instruction.eraseFromParent();

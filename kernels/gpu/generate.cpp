@@ -183,6 +183,7 @@ MachineCode generate_gpu_code(llvm::Module& module, const CodeRequest& request) 
 
   MachineCode code;
   fix_contraction(*kernel, true);
+  choose_halves(*kernel, true);
   Specialisation promises = request.specialisation();
   if (request.has_tuned()) {
     promises = tile(module, request, code);

@@ -7,8 +7,8 @@ set(flags --target=spirv64 -O2 -Xclang -disable-llvm-passes -Wall -Werror -I${PR
 set(.cl_flags -cl-std=CL3.0 -cl-no-stdinc)
 set(approximate_flags -fapprox-func)
 foreach(source approximate.cl arithmetic.cl atomics.cl c11_atomics.cl c_names.cl c_runtime.cl corrections.cl
-               exponential.cl generic_pointers.cl group_scratch.c groups.cl logarithm.cl pipes.cl power.cl trigonometric.cl
-               work_items.cl)
+               error_function.cl exponential.cl generic_pointers.cl group_scratch.c groups.cl inverse_trigonometric.cl
+               logarithm.cl pipes.cl power.cl remainder.cl trigonometric.cl work_items.cl)
   cmake_path(GET source STEM part)
   cmake_path(GET source EXTENSION language)
   add_custom_command(

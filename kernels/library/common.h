@@ -40,6 +40,10 @@
     *cosine = (type##width)(first_cosine, second_cosine);                                                     \
     return sine;                                                                                              \
   }
+#define SPLIT_WITH_INT(width, first_width, first, second_width, second, type, name) \
+  BUILTIN type##width name(type##width x, int##width n) {                           \
+    return (type##width)(name(x.first, n.first), name(x.second, n.second));         \
+  }
 
 // Define a built-in on vectors by its scalar version.
 #define UNARY_ON_VECTORS(type, name) FOR_EACH_SPLIT(SPLIT_UNARY, type, name)
@@ -55,3 +59,4 @@
 #define POLYNOMIAL_8(x, c0, ...) mad(x, POLYNOMIAL_7(x, __VA_ARGS__), c0)
 #define POLYNOMIAL_9(x, c0, ...) mad(x, POLYNOMIAL_8(x, __VA_ARGS__), c0)
 #define POLYNOMIAL_10(x, c0, ...) mad(x, POLYNOMIAL_9(x, __VA_ARGS__), c0)
+#define POLYNOMIAL_11(x, c0, ...) mad(x, POLYNOMIAL_10(x, __VA_ARGS__), c0)

@@ -10,28 +10,8 @@
   }                                                          \
   UNARY_ON_VECTORS(double, name)
 
-KEEP_ZERO(asin, _Z4asind)
-KEEP_ZERO(atan, _Z4atand)
 KEEP_ZERO(asinpi, _Z6asinpid)
 KEEP_ZERO(atanpi, _Z6atanpid)
-KEEP_ZERO(erf, _Z3erfd)
-
-// libclc's give some zeros the wrong sign. `zero` is the right one, where x is such that the result is 0.
-#define SIGN_ZERO(type, name, symbol, zero)                \
-  type libclc_##name##_##type(type x) __asm__("libclc." #symbol); \
-  BUILTIN type name(type x) {                              \
-    const type result = libclc_##name##_##type(x);         \
-    return result == 0 ? zero : result;                    \
-  }                                                        \
-  UNARY_ON_VECTORS(type, name)
-
-#define SIGN_ZEROS(type, letter)                                \
-  SIGN_ZERO(type, sinpi, _Z5sinpi##letter, copysign((type)0, x)) \
-  SIGN_ZERO(type, cospi, _Z5cospi##letter, 0)                   \
-  SIGN_ZERO(type, tanpi, _Z5tanpi##letter, copysign((type)0, 2 * trunc(x / 2) == x ? x : -x))
-
-SIGN_ZEROS(float, f)
-SIGN_ZEROS(double, d)
 
 static double power_of_two(int exponent) { return as_double((long)(exponent + 1023) << 52); }
 
@@ -46,10 +26,6 @@ BUILTIN double ldexp(double x, int exponent) {
 
 BUILTIN float ldexp(float x, int exponent) { return x * power_of_two(clamp(exponent, -300, 300)); }
 
-#define SPLIT_WITH_INT(width, first_width, first, second_width, second, type, name) \
-  BUILTIN type##width name(type##width x, int##width n) {                           \
-    return (type##width)(name(x.first, n.first), name(x.second, n.second));         \
-  }
 #define LDEXP_BY_SCALAR(width, first_width, first, second_width, second, type) \
   BUILTIN type##width ldexp(type##width x, int n) { return ldexp(x, (int##width)n); }
 
@@ -58,12 +34,7 @@ FOR_EACH_SPLIT(SPLIT_WITH_INT, double, ldexp)
 FOR_EACH_SPLIT(LDEXP_BY_SCALAR, float)
 FOR_EACH_SPLIT(LDEXP_BY_SCALAR, double)
 
-// In single precision libclc's mistreat subnormal numbers. Remainders are exact, so the detour changes no other.
-BUILTIN float fmod(float x, float y) { return fmod((double)x, (double)y); }
-BUILTIN float remainder(float x, float y) { return remainder((double)x, (double)y); }
-BINARY_ON_VECTORS(float, fmod)
-BINARY_ON_VECTORS(float, remainder)
-
+// In single precision, libclc's rootn and remquo mistreat subnormal numbers.
 BUILTIN float rootn(float x, int n) { return rootn((double)x, n); }
 FOR_EACH_SPLIT(SPLIT_WITH_INT, float, rootn)
 
@@ -75,19 +46,6 @@ FOR_EACH_SPLIT(SPLIT_WITH_INT, float, rootn)
 #define DEFINE_REMQUO(space) FOR_EACH_WIDTH(REMQUO_IN_DOUBLE, space)
 
 FOR_EACH_WRITABLE_SPACE(DEFINE_REMQUO)
-
-float libclc_erfc(float x) __asm__("libclc._Z4erfcf");
-
-// libclc's gives 0 for a subnormal result. So far out, the asymptotic series needs only a few terms.
-BUILTIN float erfc(float x) {
-  if (RARELY(x > 9.0f)) {
-    const double wide = x;
-    const double series = POLYNOMIAL_5(1 / (wide * wide), 1.0, -0.5, 0.75, -1.875, 6.5625);
-    return exp(-wide * wide) * series * (M_2_SQRTPI / 2) / wide;
-  }
-  return libclc_erfc(x);
-}
-UNARY_ON_VECTORS(float, erfc)
 
 // libclc's gets special cases wrong. This is Stirling's series, at a point moved to 10 or beyond by the recurrence or
 // by reflection.

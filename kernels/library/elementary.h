@@ -13,6 +13,10 @@
 #define FLOAT_ROUNDER (0x1.8p23f + 2 * 127)
 #define DOUBLE_ROUNDER (0x1.8p52 + 2 * 1023)
 
+// Both values are computed. With `?:`, LLVM would move a costly one behind a branch.
+static inline BUILTIN float either(bool first, float a, float b) { return first ? a : b; }
+static inline BUILTIN double either(bool first, double a, double b) { return first ? a : b; }
+
 // Unlike `clamp`, it keeps a NaN, and is two instructions on x86.
 #define DEFINE_LIMITED(type)                                        \
   static inline BUILTIN type limited(type x, type low, type high) { \

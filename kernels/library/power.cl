@@ -92,3 +92,50 @@ static BUILTIN double power_of_magnitude(double x, double y) {
 
 DEFINE_POWERS(float)
 DEFINE_POWERS(double)
+
+// Only a double holds every exponent.
+#define DEFINE_INTEGER_POWER(type)                                                   \
+  BUILTIN type pown(type x, int n) {                                                 \
+    if ((uint)n < 8) {                                                               \
+      const type square = x * x;                                                     \
+      return (n & 1 ? x : 1) * (n & 2 ? square : 1) * (n & 4 ? square * square : 1); \
+    }                                                                                \
+    type power = power_of_magnitude(fabs(x), (type)n);                               \
+    if (sizeof(type) == sizeof(float) && RARELY(abs(n) > 1 << 24)) {                 \
+      power = power_of_magnitude(fabs((double)x), (double)n);                        \
+    }                                                                                \
+    return copysign(power, n & 1 ? x : (type)1);                                     \
+  }                                                                                  \
+  FOR_EACH_SPLIT(SPLIT_WITH_INT, type, pown)
+
+DEFINE_INTEGER_POWER(float)
+DEFINE_INTEGER_POWER(double)
+
+// A guess within 4% of x^(-1/3), from a third of the bits that hold the exponent.
+static BUILTIN float inverse_cube_root_guess(float x) {
+  return as_float((int)mad((float)as_int(x), -1.0f / 3, (float)0x54a23500));
+}
+static BUILTIN double inverse_cube_root_guess(double x) {
+  const int high = mad((float)(int)(as_long(x) >> 32), -1.0f / 3, (float)0x553ef100);
+  return as_double((long)high << 32);
+}
+
+#define DEFINE_CUBE_ROOT(type)                                                                         \
+  /* Four times as many good bits of x^(-1/3). */                                                      \
+  static BUILTIN type refined(type inverse, type x) {                                                  \
+    const type miss = mad(-x * inverse, inverse * inverse, (type)1);                                   \
+    return mad(inverse * miss, POLYNOMIAL_3(miss, (type)1 / 3, (type)2 / 9, (type)14 / 81), inverse);  \
+  }                                                                                                    \
+  BUILTIN type cbrt(type x) {                                                                          \
+    const type size = fabs(x) * (fabs(x) < 1 ? 0x1p72f : 0x1p-24f);                                    \
+    const type single = refined(inverse_cube_root_guess(size), size);                                  \
+    const type inverse = sizeof(type) > sizeof(float) ? refined(single, size) : single;                \
+    const type rough = size * (inverse * inverse);                                                     \
+    const type root = mad(mad(-rough * rough, rough, size), inverse * inverse * ((type)1 / 3), rough); \
+    const type ordinary = copysign(root * (fabs(x) < 1 ? 0x1p-24f : 0x1p8f), x);                       \
+    return either((x == 0) | (fabs(x) == INFINITY), x, ordinary);                                      \
+  }                                                                                                    \
+  UNARY_ON_VECTORS(type, cbrt)
+
+DEFINE_CUBE_ROOT(float)
+DEFINE_CUBE_ROOT(double)

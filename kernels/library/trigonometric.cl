@@ -88,13 +88,8 @@ UNARY_ON_VECTORS(float, tan)
 
 double libclc_sincos(double x, private double* cosine) __asm__("libclc._Z6sincosdPd");
 
-// The sine and the cosine. The polynomials are Taylor's.
-static double2 sine_and_cosine(double x) {
-  const double angle = fabs(x);
-  const double rounder = 0x1.8p52;
-  const double rounded = mad(angle, M_2_PI, rounder);
-  const double n = rounded - rounder;
-  const double r = fma(n, 0x1.f1976b7ed8fbcp-110, fma(n, -0x1.1a62633145c07p-54, fma(n, -M_PI_2, angle)));
+// The sine and the cosine of so many quarter turns and the rest r, with the sign of x. The polynomials are Taylor's.
+static BUILTIN double2 sine_and_cosine_of(ulong quarters, double r, double x) {
   const double square = r * r;
   const double sine_tail =
       POLYNOMIAL_8(square, -0x1.5555555555555p-3, 0x1.1111111111111p-7, -0x1.a01a01a01a01ap-13,
@@ -106,10 +101,18 @@ static double2 sine_and_cosine(double x) {
                    -0x1.93974a8c07c9dp-37, 0x1.ae7f3e733b81fp-45);
   const ulong sine = as_ulong(mad(r * square, sine_tail, r));
   const ulong cosine = as_ulong(mad(square, cosine_tail, 1.0));
-  const ulong quarters = as_ulong(rounded);
   const ulong sign = 1UL << 63;
-  double2 both = {as_double((quarters & 1 ? cosine : sine) ^ (((quarters << 62) ^ as_ulong(x)) & sign)),
-                  as_double((quarters & 1 ? sine : cosine) ^ (((quarters + 1) << 62) & sign))};
+  return (double2)(as_double((quarters & 1 ? cosine : sine) ^ (((quarters << 62) ^ as_ulong(x)) & sign)),
+                   as_double((quarters & 1 ? sine : cosine) ^ (((quarters + 1) << 62) & sign)));
+}
+
+static double2 sine_and_cosine(double x) {
+  const double angle = fabs(x);
+  const double rounder = 0x1.8p52;
+  const double rounded = mad(angle, M_2_PI, rounder);
+  const double n = rounded - rounder;
+  const double r = fma(n, 0x1.f1976b7ed8fbcp-110, fma(n, -0x1.1a62633145c07p-54, fma(n, -M_PI_2, angle)));
+  double2 both = sine_and_cosine_of(as_ulong(rounded), r, x);
   if (RARELY(angle > 0x1p30)) {
     double huge_cosine;
     both.x = libclc_sincos(x, &huge_cosine);
@@ -139,3 +142,28 @@ FOR_EACH_WRITABLE_SPACE(DEFINE_DOUBLE_SINCOS)
 UNARY_ON_VECTORS(double, sin)
 UNARY_ON_VECTORS(double, cos)
 UNARY_ON_VECTORS(double, tan)
+
+static BUILTIN float2 sine_and_cosine_of(uint quarters, float r, float x) {
+  return (float2)(sin_of((Reduced){quarters, r}, as_uint(x)), cos_of((Reduced){quarters, r}));
+}
+
+// Half turns are reduced exactly. A zero has the sign of x if it is a sine, and is positive if it is a cosine.
+#define DEFINE_HALF_TURNS(type, bits_type, rounder)                             \
+  static BUILTIN type##2 sine_and_cosine_of_half_turns(type x) {                \
+    const type within_turn = mad(rint(0.5f * fabs(x)), (type)-2, fabs(x));      \
+    const type rounded = mad(within_turn, (type)2, rounder);                    \
+    const type rest = mad(rounded - rounder, (type)-0.5f, within_turn);         \
+    return sine_and_cosine_of(as_##bits_type(rounded), rest * (type)M_PI, x);   \
+  }                                                                             \
+  BUILTIN type sinpi(type x) {                                                  \
+    const type sine = sine_and_cosine_of_half_turns(x).x;                       \
+    return sine == 0 ? copysign((type)0, x) : sine;                             \
+  }                                                                             \
+  BUILTIN type cospi(type x) { return sine_and_cosine_of_half_turns(x).y + 0; } \
+  BUILTIN type tanpi(type x) { return sinpi(x) / cospi(x); }                    \
+  UNARY_ON_VECTORS(type, sinpi)                                                 \
+  UNARY_ON_VECTORS(type, cospi)                                                 \
+  UNARY_ON_VECTORS(type, tanpi)
+
+DEFINE_HALF_TURNS(float, uint, 0x1.8p23f)
+DEFINE_HALF_TURNS(double, ulong, 0x1.8p52)

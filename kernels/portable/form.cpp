@@ -12,17 +12,18 @@ namespace tandem::kernels {
 namespace {
 
 /// In the order of the enumerators.
-constexpr std::array<llvm::StringLiteral, 13> builtin_names{
-    "__tandem_global_id",  "__tandem_local_id",     "__tandem_group_id",          "__tandem_global_size",
-    "__tandem_group_size", "__tandem_group_count",  "__tandem_global_offset",     "__tandem_dimensions",
-    "__tandem_barrier",    "__tandem_local_memory", "__tandem_sub_group_barrier", "__tandem_shuffle_32",
-    "__tandem_shuffle_64"};
+constexpr std::array<llvm::StringLiteral, 14> builtin_names{
+    "__tandem_global_id",  "__tandem_local_id",     "__tandem_group_id",      "__tandem_global_size",
+    "__tandem_group_size", "__tandem_group_count",  "__tandem_global_offset", "__tandem_dimensions",
+    "__tandem_barrier",    "__tandem_local_memory", "__tandem_has_halves",    "__tandem_sub_group_barrier",
+    "__tandem_shuffle_32", "__tandem_shuffle_64"};
 
 llvm::FunctionType* builtin_type(llvm::LLVMContext& context, Builtin builtin) {
   llvm::Type* word = llvm::Type::getInt32Ty(context);
   llvm::Type* wide = llvm::Type::getInt64Ty(context);
   switch (builtin) {
     case Builtin::dimensions:
+    case Builtin::has_halves:
       return llvm::FunctionType::get(word, false);
     case Builtin::barrier:
       return llvm::FunctionType::get(llvm::Type::getVoidTy(context), false);
@@ -99,9 +100,9 @@ bool observes_groups(const llvm::Function& kernel) {
   };
   const auto observes = [](const llvm::Instruction& instruction) {
     const std::optional<BuiltinCall> call = as_builtin_call(instruction);
-    return call &&
-           !llvm::is_contained({Builtin::global_id, Builtin::global_size, Builtin::global_offset, Builtin::dimensions},
-                               call->builtin);
+    return call && !llvm::is_contained({Builtin::global_id, Builtin::global_size, Builtin::global_offset,
+                                        Builtin::dimensions, Builtin::has_halves},
+                                       call->builtin);
   };
   return llvm::any_of(kernel.getParent()->globals(), is_local_variable) ||
          llvm::any_of(llvm::instructions(kernel), observes);

@@ -52,6 +52,7 @@ enum class Builtin : std::uint8_t {
   dimensions,    ///< i32 ()
   barrier,       ///< void (): convergent; orders local and global memory within the group.
   local_memory,  ///< ptr addrspace(3) (): the start of the launch's local bytes.
+  has_halves,    ///< i32 (): 1 if the device has instructions for LLVM's half, else 0.
   // Convergent within a sub-group. See sub_groups.hpp.
   sub_group_barrier,  ///< void (i32 position, i32 width)
   shuffle_32,         ///< i32 (i32 position, i32 width, i32 value, i32 source)

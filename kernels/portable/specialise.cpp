@@ -162,6 +162,15 @@ void fix_contraction(llvm::Function& kernel, bool fuse) {
   }
 }
 
+void choose_halves(llvm::Function& kernel, bool in_hardware) {
+  for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(kernel))) {
+    if (const std::optional<BuiltinCall> call = as_builtin_call(instruction);
+        call && call->builtin == Builtin::has_halves) {
+      replace_with_constant(instruction, in_hardware ? 1 : 0);
+    }
+  }
+}
+
 void specialise(llvm::Function& kernel, const Specialisation& promises) {
   specialise_geometry(kernel, promises);
   specialise_integers(kernel, promises);

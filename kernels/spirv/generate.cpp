@@ -28,6 +28,7 @@ MachineCode generate_spirv_code(llvm::Module& module, const CodeRequest& request
 
   MachineCode code;
   fix_contraction(kernel, true);
+  choose_halves(kernel, false);
   specialise(kernel, request.specialisation());
   emulate_sub_groups(kernel, request.specialisation());
   Parameters parameters(module);

@@ -102,6 +102,7 @@ const Case cases[] = {
     UNARY(asinpi, 5, 5),
     UNARY(atanpi, 5, 5),
     {"pown(x, convert_char_sat(y))", [](Exact x, Exact y) { return powl(x, small_integer(y)); }, 16, 16},
+    {"pown(x, 16777219)", [](Exact x, Exact) { return powl(x, 16777219); }, 16, 16},
     {"rootn(x, convert_char_sat(y))", [](Exact x, Exact y) { return rootnl(x, small_integer(y)); }, 16, 16},
     {"remquo(x, y, &quotient)", [](Exact x, Exact y) { return remainderl(x, y); }, 0, 0},
     UNARY(logb, 0, 0),
@@ -232,9 +233,10 @@ TEST(Maths, CommonFunctionsHaveNoBranchOrTable) {
   const std::string text = text_of(extract(opencl(R"(
     kernel void all(global float4* v, global double* d) {
       *v = exp(*v) + exp2(*v) + exp10(*v) + log(*v) + log2(*v) + log10(*v) + tanh(*v) + pow(*v, v[1]) + powr(*v, v[1]);
-      *d = exp(*d) + log(*d);
+      v[2] = atan2(*v, v[1]) + asin(*v) + acos(*v) + asinh(*v) + erf(*v) + erfc(*v) + cbrt(*v) + sinpi(*v);
+      *d = exp(*d) + log(*d) + atan(*d) + log1p(*d) + erfc(*d) + cbrt(*d) + cospi(*d);
     })")));
-  EXPECT_EQ(text.find(" br "), std::string::npos);
+  EXPECT_EQ(text.find(" br "), std::string::npos) << text;
   EXPECT_EQ(text.find(" constant "), std::string::npos);
 }
 

@@ -1,7 +1,7 @@
 // half, and the other scalar types.
 //
-// A half is 16 bits that integer code converts, so it gives the same results on the host and on every device, whatever
-// instructions they have. Arithmetic is done in float, which is wide enough that rounding twice changes nothing.
+// A half is 16 bits that integer code converts, unless the device has instructions that give the same results.
+// Arithmetic is done in float, which is wide enough that rounding twice changes nothing.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +9,7 @@
 #include <iosfwd>
 #include <limits>
 #include <sycl/bit_cast.hpp>
+#include <sycl/detail/work_item.hpp>
 
 namespace sycl {
 
@@ -25,6 +26,11 @@ inline constexpr std::uint32_t half_rebias = (127 - 15) << 23;
 
 /// Rounds to the nearest, and ties to even.
 constexpr std::uint16_t encode_half(float value) {
+#ifdef __SYCL_DEVICE_ONLY__
+  if (!__builtin_is_constant_evaluated() && __tandem_has_halves() != 0) {
+    return bit_cast<std::uint16_t>(static_cast<_Float16>(value));
+  }
+#endif
   const auto bits = bit_cast<std::uint32_t>(value);
   const std::uint32_t size = bits & 0x7fffffff;
   const std::uint32_t kept = size >> half_shift;
@@ -39,6 +45,11 @@ constexpr std::uint16_t encode_half(float value) {
 }
 
 constexpr float decode_half(std::uint32_t bits) {
+#ifdef __SYCL_DEVICE_ONLY__
+  if (!__builtin_is_constant_evaluated() && __tandem_has_halves() != 0) {
+    return bit_cast<_Float16>(static_cast<std::uint16_t>(bits));
+  }
+#endif
   const std::uint32_t size = bits & 0x7fff;
   std::uint32_t result = (size << half_shift) + (size >= half_infinity_bits ? 2 * half_rebias : half_rebias);
   if (size < 0x400) {

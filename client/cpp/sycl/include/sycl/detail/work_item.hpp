@@ -26,6 +26,8 @@ TANDEM_PURE_BUILTIN std::uint64_t __tandem_group_count(std::uint32_t dimension);
 TANDEM_PURE_BUILTIN std::uint64_t __tandem_global_offset(std::uint32_t dimension);
 TANDEM_PURE_BUILTIN TANDEM_LOCAL char* __tandem_local_memory();
 SYCL_EXTERNAL void __tandem_barrier();
+/// For device code only.
+TANDEM_PURE_BUILTIN std::uint32_t __tandem_has_halves();
 /// 0 if the kernel has no reqd_sub_group_size.
 TANDEM_PURE_BUILTIN std::uint32_t __tandem_required_sub_group_size();
 SYCL_EXTERNAL void __tandem_sub_group_barrier(std::uint32_t position, std::uint32_t width);
