@@ -3,14 +3,13 @@
 #include "daemon/executor/broken_stream.hpp"
 #include "support/clock.hpp"
 #include "support/stream_copy.hpp"
+#include "wire/chunks.hpp"
 
 namespace tandem::daemon {
 namespace {
 
 using scheduler::NodeId;
 
-/// Small enough for the two sides of a lane to copy at the same time.
-constexpr std::uint64_t piece_bytes = std::uint64_t{256} << 10;
 /// Nothing announces a node that is no upload, so a chunk that came before its node looks again this often.
 constexpr std::chrono::milliseconds recheck_interval{100};
 
@@ -77,7 +76,7 @@ bool Uploads::receive_chunk() {
     if (arrived.empty() && lane_.closed()) {
       return false;
     }
-    const std::uint64_t count = std::min({arrived.size(), end - upload.received, piece_bytes});
+    const std::uint64_t count = std::min({arrived.size(), end - upload.received, wire::chunk_bytes});
     if (upload.done) {
       upload.destination.visit(upload.received, upload.received + count,
                                [&](std::uint64_t at, std::span<std::byte> run) {
@@ -99,28 +98,28 @@ bool Uploads::receive_chunk() {
   return true;
 }
 
+bool Downloads::send_at_once(NodeId node, const Region& source) {
+  return queued_ == 0 && wire::takes_directly(lane_, source.bytes()) && write_chunks(node, source);
+}
+
 void Downloads::send(NodeId node, const Region& source, Completion done) {
+  ++queued_;
   queue_.post([this, node, source, done = std::move(done)] {
     const std::uint64_t started = support::monotonic_nanoseconds();
-    if (write_chunks(node, source)) {
+    const bool sent = write_chunks(node, source);
+    --queued_;
+    if (sent) {
       done({.started = started, .ended = support::monotonic_nanoseconds()});
     }
   });
 }
 
 bool Downloads::write_chunks(NodeId node, const Region& source) {
-  for (std::uint64_t sent = 0; sent < source.bytes() && !lane_.closed();) {
-    const wire::ChunkHeader header{number(node), std::min(piece_bytes, source.bytes() - sent)};
-    if (const auto space = lane_.writable(sizeof header + header.bytes); !space.empty()) {
-      std::memcpy(space.data(), &header, sizeof header);
-      source.visit(sent, sent + header.bytes, [&](std::uint64_t at, std::span<std::byte> run) {
-        support::stream_copy(&space[sizeof header + at - sent], run.data(), run.size());
-      });
-      lane_.publish(sizeof header + header.bytes);
-      sent += header.bytes;
-    }
-  }
-  return !lane_.closed();
+  return wire::write_chunks(lane_, number(node), source.bytes(), [&](std::uint64_t first, std::span<std::byte> space) {
+    source.visit(first, first + space.size(), [&](std::uint64_t at, std::span<std::byte> run) {
+      support::stream_copy(&space[at - first], run.data(), run.size());
+    });
+  });
 }
 
 }  // namespace tandem::daemon

@@ -56,10 +56,13 @@ class Uploads {
   std::jthread thread_;
 };
 
+/// Used inside the Monitor.
 class Downloads {
  public:
   explicit Downloads(wire::Ring& lane) : lane_(lane) {}
 
+  /// Puts a short download into an idle lane, or else returns false.
+  bool send_at_once(scheduler::NodeId node, const Region& source);
   /// Does not wait. Completes once the last chunk is in the lane.
   void send(scheduler::NodeId node, const Region& source, Completion done);
 
@@ -67,6 +70,7 @@ class Downloads {
   bool write_chunks(scheduler::NodeId node, const Region& source);
 
   wire::Ring& lane_;
+  std::atomic<std::size_t> queued_ = 0;
   WorkQueue queue_{"tandem-download"};
 };
 

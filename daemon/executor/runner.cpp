@@ -336,11 +336,11 @@ void Runner::run(Operation& operation, UploadWork& work) {
 void Runner::run(Operation& operation, DownloadWork& work) {
   const scheduler::NodeId node = operation.node->id;
   status_.bytes_downloaded.fetch_add(work.source.bytes(), std::memory_order_relaxed);
-  if (work.source.bytes() > wire::max_inline_bytes) {
-    replies_.opened(node);
+  if (work.source.bytes() <= wire::max_inline_bytes) {
+    replies_.downloaded(node, work.source);
+  } else if (replies_.opened(node); !downloads_.send_at_once(node, work.source)) {
     return downloads_.send(node, work.source, completion(operation));
   }
-  replies_.downloaded(node, work.source);
   completed_.push_back(&operation);
 }
 

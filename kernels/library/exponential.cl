@@ -46,42 +46,42 @@ BUILTIN double exp10(double x) {
 }
 
 // From `flat` on, exp(-x) is lost beside 1, and from `huge` on half of exp(x) overflows.
-#define DEFINE_HYPERBOLIC(type, rounder, flat, huge)                                            \
-  /* exp x is (1 + the result) 2^n. */                                                          \
-  static BUILTIN type reduced_expm1(type x, private type* rounded) {                            \
-    *rounded = mad(x, (type)M_LOG2E, rounder);                                                  \
-    const type r = minus_multiple_of_ln2(x, *rounded - rounder);                                \
-    return mad(r * r, exp_tail(r), r);                                                          \
-  }                                                                                             \
-  BUILTIN type expm1(type x) {                                                                  \
-    type rounded;                                                                               \
-    const type rest = reduced_expm1(limited(x, -2 * flat, huge), &rounded);                     \
-    const type scale = scaled((type)1, rounded);                                                \
-    return copysign(x > 2 * flat ? scaled(1 + rest, rounded) : mad(rest, scale, scale - 1), x); \
-  }                                                                                             \
-  static BUILTIN type half_of_exp(type magnitude) {                                             \
-    type rounded;                                                                               \
-    const type rest = reduced_expm1(limited(magnitude, -2 * flat, huge), &rounded);             \
-    return scaled(1 + rest, rounded - 1);                                                       \
-  }                                                                                             \
-  BUILTIN type cosh(type x) { return half_of_exp(fabs(x)) + 0.25f / half_of_exp(fabs(x)); }     \
-  BUILTIN type sinh(type x) {                                                                   \
-    const type e = expm1(fabs(x));                                                              \
-    return copysign(fabs(x) > flat ? half_of_exp(fabs(x)) : 0.5f * (e + e / (e + 1)), x);       \
-  }                                                                                             \
-  BUILTIN type tanh(type x) {                                                                   \
-    type rounded;                                                                               \
-    const type rest = reduced_expm1(2 * (fabs(x) > flat ? flat : fabs(x)), &rounded);           \
-    const type scale = scaled((type)1, rounded);                                                \
-    const type e = mad(rest, scale, scale - 1);                                                 \
-    return copysign(e / (e + 2), x);                                                            \
-  }                                                                                             \
-  UNARY_ON_VECTORS(type, exp)                                                                   \
-  UNARY_ON_VECTORS(type, exp2)                                                                  \
-  UNARY_ON_VECTORS(type, exp10)                                                                 \
-  UNARY_ON_VECTORS(type, expm1)                                                                 \
-  UNARY_ON_VECTORS(type, cosh)                                                                  \
-  UNARY_ON_VECTORS(type, sinh)                                                                  \
+#define DEFINE_HYPERBOLIC(type, rounder, flat, huge)                                                  \
+  /* exp x is (1 + the result) 2^n. */                                                                \
+  static BUILTIN type reduced_expm1(type x, private type* rounded) {                                  \
+    *rounded = mad(x, (type)M_LOG2E, rounder);                                                        \
+    const type r = minus_multiple_of_ln2(x, *rounded - rounder);                                      \
+    return mad(r * r, exp_tail(r), r);                                                                \
+  }                                                                                                   \
+  BUILTIN type expm1(type x) {                                                                        \
+    type rounded;                                                                                     \
+    const type rest = reduced_expm1(limited(x, -2 * flat, huge), &rounded);                           \
+    const type scale = scaled((type)1, rounded);                                                      \
+    return copysign(either(x > 2 * flat, scaled(1 + rest, rounded), mad(rest, scale, scale - 1)), x); \
+  }                                                                                                   \
+  static BUILTIN type half_of_exp(type magnitude) {                                                   \
+    type rounded;                                                                                     \
+    const type rest = reduced_expm1(limited(magnitude, -2 * flat, huge), &rounded);                   \
+    return scaled(1 + rest, rounded - 1);                                                             \
+  }                                                                                                   \
+  BUILTIN type cosh(type x) { return half_of_exp(fabs(x)) + 0.25f / half_of_exp(fabs(x)); }           \
+  BUILTIN type sinh(type x) {                                                                         \
+    const type e = expm1(fabs(x));                                                                    \
+    return copysign(fabs(x) > flat ? half_of_exp(fabs(x)) : 0.5f * (e + e / (e + 1)), x);             \
+  }                                                                                                   \
+  BUILTIN type tanh(type x) {                                                                         \
+    type rounded;                                                                                     \
+    const type rest = reduced_expm1(2 * (fabs(x) > flat ? flat : fabs(x)), &rounded);                 \
+    const type scale = scaled((type)1, rounded);                                                      \
+    const type e = mad(rest, scale, scale - 1);                                                       \
+    return copysign(e / (e + 2), x);                                                                  \
+  }                                                                                                   \
+  UNARY_ON_VECTORS(type, exp)                                                                         \
+  UNARY_ON_VECTORS(type, exp2)                                                                        \
+  UNARY_ON_VECTORS(type, exp10)                                                                       \
+  UNARY_ON_VECTORS(type, expm1)                                                                       \
+  UNARY_ON_VECTORS(type, cosh)                                                                        \
+  UNARY_ON_VECTORS(type, sinh)                                                                        \
   UNARY_ON_VECTORS(type, tanh)
 
 DEFINE_HYPERBOLIC(float, FLOAT_ROUNDER, 10.0f, 90.0f)

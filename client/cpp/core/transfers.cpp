@@ -4,15 +4,9 @@
 
 #include <cstring>
 
-#include "wire/limits.hpp"
+#include "wire/chunks.hpp"
 
 namespace tandem::client {
-namespace {
-
-// Small enough that the other side finds it in the cache, and can start while the next is copied.
-constexpr std::size_t piece_bytes = std::size_t{256} << 10;
-
-}  // namespace
 
 void Transfer::read_next(std::span<std::byte> packed) {
   const std::scoped_lock lock(mutex_);
@@ -68,10 +62,24 @@ void Transfers::start(std::thread& thread, void (Transfers::*work)()) {
 void Transfers::upload(std::uint64_t node, std::shared_ptr<Transfer> transfer) {
   {
     const std::scoped_lock lock(mutex_);
+    if (uploads_.empty() && send_at_once(node, *transfer)) {
+      return;
+    }
     uploads_.emplace_back(node, std::move(transfer));
     start(uploader_, &Transfers::send_uploads);
   }
   upload_added_.notify_one();
+}
+
+bool Transfers::send_at_once(std::uint64_t node, Transfer& transfer) try {
+  if (!wire::takes_directly(lanes_.uploads(), transfer.remaining())) {
+    return false;
+  }
+  send_chunks(node, transfer);
+  return true;
+} catch (const std::runtime_error&) {
+  // The lane's thread will meet the damage too, and can report it without the caller's locks.
+  return false;
 }
 
 void Transfers::expect_download(std::uint64_t node, std::shared_ptr<Transfer> transfer) {
@@ -105,25 +113,17 @@ void Transfers::send_uploads() {
     if (joining_) {
       return;
     }
-    const auto [node, transfer] = std::move(uploads_.front());
-    uploads_.pop_front();
+    const auto [node, transfer] = uploads_.front();
     lock.unlock();
     send_chunks(node, *transfer);
+    lock.lock();
+    uploads_.pop_front();
   }
 }
 
 void Transfers::send_chunks(std::uint64_t node, Transfer& transfer) {
-  wire::Ring& lane = lanes_.uploads();
-  while (transfer.remaining() > 0) {
-    const wire::ChunkHeader header{.node = node, .bytes = std::min(transfer.remaining(), piece_bytes)};
-    const auto space = lane.writable(sizeof header + header.bytes);
-    if (space.empty()) {
-      return;
-    }
-    std::memcpy(space.data(), &header, sizeof header);
-    transfer.read_next(space.subspan(sizeof header, header.bytes));
-    lane.publish(sizeof header + header.bytes);
-  }
+  wire::write_chunks(lanes_.uploads(), node, transfer.remaining(),
+                     [&](std::uint64_t /*offset*/, std::span<std::byte> space) { transfer.read_next(space); });
 }
 
 void Transfers::receive_downloads() {
@@ -143,7 +143,7 @@ void Transfers::receive_downloads() {
       if (arrived.empty()) {
         return;
       }
-      const std::size_t bytes = std::min({left, arrived.size(), piece_bytes});
+      const std::size_t bytes = std::min({left, arrived.size(), wire::chunk_bytes});
       transfer->write_next(arrived.first(bytes));
       lane.consume(bytes);
       left -= bytes;

@@ -55,6 +55,7 @@ class Transfers {
 
  private:
   void start(std::thread& thread, void (Transfers::*work)());
+  bool send_at_once(std::uint64_t node, Transfer& transfer);
   void send_uploads();
   void send_chunks(std::uint64_t node, Transfer& transfer);
   void receive_downloads();
@@ -65,6 +66,7 @@ class Transfers {
 
   std::mutex mutex_;
   std::condition_variable upload_added_;
+  /// The first stays until all of it is in the lane.
   std::deque<std::pair<std::uint64_t, std::shared_ptr<Transfer>>> uploads_;
   std::unordered_map<std::uint64_t, std::shared_ptr<Transfer>> downloads_;
   bool joining_ = false;
