@@ -58,6 +58,7 @@ TEST(Detached, ThatIsCancelledStopsAndFailsThoseThatNeedIt) {
 
   desk.must({"cancel", endless});
   const Outcome waited = desk.tandem({"wait", endless, third});
+  EXPECT_THAT(desk.tandem({"cancel", endless}).output, HasSubstr("had already ended (cancelled)"));
   EXPECT_EQ(waited.status, 1);
   EXPECT_THAT(waited.errors, AllOf(HasSubstr("cancelled by"), HasSubstr("what job " + endless + " was to give")));
   EXPECT_THAT(desk.tandem({"submit", "next.toml", "--set", "after=" + endless}).errors, HasSubstr("has no results"));

@@ -194,6 +194,13 @@ void cancel_jobs(const std::vector<std::string>& words) {
   const std::vector<JobName> jobs = parse_jobs(depots, words);
   // The last go first, so that cancelling one does not start the next.
   for (const JobName job : std::views::reverse(jobs)) {
+    // Unlike `get`, this does not fail for a job that is not detached.
+    const v1::DetachedJobs newest = depots[job.node].list(1, job.id + 1);
+    if (!newest.detached().empty() && newest.detached(0).job() == job.id &&
+        wire::has_ended(newest.detached(0).state())) {
+      fmt::print("Job {} had already ended ({}).\n", depots.spell(job), wire::state_name(newest.detached(0).state()));
+      continue;
+    }
     depots[job.node].cancel(job.id);
     fmt::print("Cancelled job {}.\n", depots.spell(job));
   }
