@@ -11,9 +11,9 @@ struct PipeHeader {
   /// One less than the ring's length, which is the least power of two that the capacity fits in.
   unsigned ring_mask;
   unsigned packet_bytes;
-  /// The packets so far, each count in a cache line of its own.
-  __attribute__((aligned(128))) unsigned long written;
-  __attribute__((aligned(128))) unsigned long read;
+  /// The packets so far, each count in a cache line of its own. No other name means 64 bits in both languages.
+  __attribute__((aligned(128))) __SIZE_TYPE__ written;
+  __attribute__((aligned(128))) __SIZE_TYPE__ read;
 };
 
 #ifdef __cplusplus

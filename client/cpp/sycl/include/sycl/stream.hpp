@@ -91,7 +91,11 @@ class stream {
 
   void record(char letter, std::uint64_t value = 0) const {
     const std::uint64_t writer = (nd_item<3>(detail::Internal{}).get_global_linear_id() << 12) | (number_ & 0xfff);
+    // The server does the formatting, and its `long` has 64 bits wherever the program runs.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wformat"
     std::printf("\033stream%lx%lx", (writer << 8) | static_cast<unsigned char>(letter), value);
+#pragma GCC diagnostic pop
   }
 
   void write(stream_manipulator manipulator) const { record(static_cast<char>(manipulator)); }

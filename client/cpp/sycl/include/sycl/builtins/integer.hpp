@@ -104,9 +104,9 @@ TANDEM_BINARY(IfIntegers, hadd, static_cast<T>((x >> 1) + (y >> 1) + (x & y & 1)
 TANDEM_BINARY(IfIntegers, rhadd, static_cast<T>((x >> 1) + (y >> 1) + ((x | y) & 1)))
 TANDEM_UNARY(IfIntegers, clz,
              static_cast<T>(x == 0 ? detail::bits_in<T>
-                                   : __builtin_clzl(detail::bits_of(x)) - (64 - detail::bits_in<T>)))
-TANDEM_UNARY(IfIntegers, ctz, static_cast<T>(x == 0 ? detail::bits_in<T> : __builtin_ctzl(detail::bits_of(x))))
-TANDEM_UNARY(IfIntegers, popcount, static_cast<T>(__builtin_popcountl(detail::bits_of(x))))
+                                   : __builtin_clzll(detail::bits_of(x)) - (64 - detail::bits_in<T>)))
+TANDEM_UNARY(IfIntegers, ctz, static_cast<T>(x == 0 ? detail::bits_in<T> : __builtin_ctzll(detail::bits_of(x))))
+TANDEM_UNARY(IfIntegers, popcount, static_cast<T>(__builtin_popcountll(detail::bits_of(x))))
 TANDEM_BINARY(IfIntegers, rotate, detail::rotate_left(x, y))
 TANDEM_BINARY(IfIntegers, mul_hi, detail::high_half_of_product(x, y))
 TANDEM_TERNARY(IfIntegers, mad_hi,
