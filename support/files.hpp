@@ -6,9 +6,12 @@
 #include <string>
 #include <string_view>
 
-#include "support/mapping.hpp"
+#include "support/platform/platform.hpp"
 
 namespace tandem::support {
+
+/// A dangling link counts.
+bool is_present(const std::filesystem::path& path);
 
 /// Throws std::system_error naming the file.
 std::string read_file(const std::filesystem::path& path);
@@ -19,12 +22,11 @@ class MappedFile {
   /// Throws std::runtime_error naming the file.
   explicit MappedFile(const std::filesystem::path& file);
 
-  [[nodiscard]] std::string_view bytes() const {
-    return {reinterpret_cast<const char*>(mapping_.data()), mapping_.size()};
-  }
+  [[nodiscard]] std::string_view bytes() const { return {reinterpret_cast<const char*>(pages_.get()), size_}; }
 
  private:
-  Mapping mapping_;
+  Pages pages_;
+  std::size_t size_ = 0;
 };
 
 /// Throws std::system_error with `action` as its start.

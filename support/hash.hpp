@@ -11,7 +11,10 @@ namespace tandem::support {
 /// 64 hexadecimal digits.
 std::string sha256(std::string_view bytes);
 
-/// The same, of bytes that come in parts.
+/// The first twelve, to stand for the bytes in a file's name.
+inline std::string short_hash(std::string_view bytes) { return sha256(bytes).substr(0, 12); }
+
+/// sha256 of bytes that come in parts.
 class Sha256 {
  public:
   Sha256();

@@ -7,6 +7,8 @@
 #include <system_error>
 #include <utility>
 
+#include "support/platform/platform.hpp"
+
 namespace tandem::support {
 
 /// Owns a range of mapped addresses.
@@ -34,9 +36,25 @@ class Mapping {
     return {address, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | placement};
   }
 
+  /// Part of a file twice in a row, shared and writable.
+  static Mapping looped(int descriptor, off_t offset, std::size_t bytes) {
+    Mapping both = reserve(nullptr, 2 * bytes);
+    both.share(0, bytes, descriptor, offset);
+    both.share(bytes, bytes, descriptor, offset);
+    return both;
+  }
+
   /// Backs `bytes` from `start` onwards with part of a file, shared and writable.
   void share(std::size_t start, std::size_t bytes, int descriptor, off_t offset) {
-    map(data_ + start, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, descriptor, offset);
+    share_at(data_ + start, bytes, descriptor, offset);
+  }
+  static void share_at(void* address, std::size_t bytes, int descriptor, off_t offset) {
+    map(address, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, descriptor, offset);
+  }
+
+  Pages into_pages() && {
+    const auto owner = std::make_shared<Mapping>(std::move(*this));
+    return {owner, owner->data()};
   }
 
   [[nodiscard]] std::byte* data() const { return data_; }

@@ -2,14 +2,13 @@
 #pragma once
 
 #include <array>
-#include <charconv>
 #include <cstdint>
-#include <cstdlib>
 #include <optional>
 #include <sstream>
-#include <stdexcept>
 #include <string>
 #include <vector>
+
+#include "support/environment.hpp"
 
 namespace tandem::support::slurm {
 
@@ -18,24 +17,13 @@ inline constexpr std::array gpu_variables = {"ROCR_VISIBLE_DEVICES", "CUDA_VISIB
                                              "HIP_VISIBLE_DEVICES"};
 
 /// Empty if it is not set.
-inline std::string variable(const char* name) {
-  const char* value = secure_getenv(name);
-  return value != nullptr ? value : "";
-}
+inline std::string variable(const char* name) { return environment_variable(name).value_or(""); }
 
 /// Whether this process runs on an allocated node. The shell that salloc opens on a login node has only the job's id.
 inline bool in_step() { return !variable("SLURM_JOB_ID").empty() && !variable("SLURMD_NODENAME").empty(); }
 
 /// 0 if it is not set. Throws if it is no whole number.
-inline std::uint32_t number(const char* name) {
-  const std::string text = variable(name);
-  std::uint32_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (!text.empty() && (error != std::errc() || end != text.data() + text.size())) {
-    throw std::runtime_error(std::string(name) + " is \"" + text + "\", and not a whole number as Slurm sets it");
-  }
-  return value;
-}
+inline std::uint32_t number(const char* name) { return environment_number(name).value_or(0); }
 
 inline std::vector<std::string> entries_of(const std::string& list, char separator = ',') {
   std::istringstream stream(list);
@@ -49,7 +37,7 @@ inline std::vector<std::string> entries_of(const std::string& list, char separat
 /// The name of the first of `gpu_variables` that is set, if only to nothing.
 inline std::optional<const char*> leading_gpu_variable() {
   for (const char* name : gpu_variables) {
-    if (secure_getenv(name) != nullptr) {
+    if (environment_entry(name)) {
       return name;
     }
   }

@@ -1,7 +1,6 @@
 #include "support/stream_copy.hpp"
 
 #include <emmintrin.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <atomic>
@@ -10,6 +9,7 @@
 #include <thread>
 
 #include "support/clock.hpp"
+#include "support/platform/platform.hpp"
 
 namespace tandem::support {
 namespace {
@@ -129,9 +129,7 @@ class Team {
 /// Both ends of a transfer may have a team, and together they take up to three quarters of the processors.
 unsigned spare_processors() {
   constexpr int most = 5;
-  cpu_set_t usable{};
-  sched_getaffinity(0, sizeof usable, &usable);
-  return std::clamp(CPU_COUNT(&usable) * 3 / 8 - 1, 0, most);
+  return std::clamp(usable_processors() * 3 / 8 - 1, 0, most);
 }
 
 }  // namespace

@@ -3,17 +3,11 @@
 #include <fmt/core.h>
 #include <google/protobuf/message_lite.h>
 #include <immintrin.h>
-#include <linux/futex.h>
-#include <sched.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
-#include <climits>
 #include <cstring>
-#include <numeric>
+#include <thread>
 
-#include "support/error.hpp"
 #include "wire/limits.hpp"
 
 namespace tandem::wire {
@@ -23,8 +17,6 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 using Length = std::uint32_t;
 
-constexpr std::array<std::size_t, 4> capacities{1 << 20, 1 << 20, 8 << 20, 8 << 20};
-constexpr std::size_t lanes_bytes = std::accumulate(capacities.begin(), capacities.end(), page_bytes);
 static_assert(sizeof(RingControl) == 512);
 
 // A wait first spins, then spins and yields in case the other side needs this core, and then sleeps.
@@ -34,14 +26,9 @@ constexpr auto sleep_after_long_spin = 1000us;
 // The other side can tamper with the futex word and so swallow a wake-up. That must not hold a thread for ever.
 constexpr Clock::duration longest_sleep = 10s;
 
-void sleep_on(Progress& progress, std::chrono::nanoseconds time) {
-  const timespec timeout{.tv_sec = time / 1s, .tv_nsec = (time % 1s).count()};
-  syscall(SYS_futex, &progress.sleeping, FUTEX_WAIT, 1, &timeout);
-}
-
 void wake(Progress& progress) {
   if (progress.sleeping.exchange(0) != 0) {
-    syscall(SYS_futex, &progress.sleeping, FUTEX_WAKE, INT_MAX);
+    support::wake_all(progress.sleeping);
   }
 }
 
@@ -84,12 +71,6 @@ auto persist(const Ring& ring, Wait wait) {
 
 }  // namespace
 
-Ring::Ring(RingControl& control, int memory, std::size_t offset, std::size_t capacity)
-    : control_(control), capacity_(capacity), data_(support::Mapping::reserve(nullptr, 2 * capacity)) {
-  data_.share(0, capacity, memory, static_cast<off_t>(offset));
-  data_.share(capacity, capacity, memory, static_cast<off_t>(offset));
-}
-
 void Ring::await(Progress& progress, std::uint64_t target, Side& side, Patience patience) const {
   if (patience && *patience <= 0ns) {
     return;
@@ -104,13 +85,13 @@ void Ring::await(Progress& progress, std::uint64_t target, Side& side, Patience 
     if (may_spin && waited < yield_after) {
       _mm_pause();
     } else if (may_spin && waited < (control_.published.spins_longer != 0 ? sleep_after_long_spin : sleep_after)) {
-      sched_yield();
+      std::this_thread::yield();
     } else {
       progress.awaited = target;
       progress.sleeping = 1;
       const bool needless = over();
       if (!needless) {
-        sleep_on(progress, std::min(limit - waited, longest_sleep));
+        support::sleep_on(progress.sleeping, 1, std::min(limit - waited, longest_sleep));
       }
       progress.sleeping = 0;
       if (needless) {
@@ -265,21 +246,15 @@ void Ring::close() {
 
 bool Ring::closed() const { return closed_ || control_.published.closed != 0; }
 
-Lanes Lanes::create() { return Lanes(support::sealed_memory("tandem-lanes", lanes_bytes)); }
-
-Lanes::Lanes(support::Descriptor memory) : memory_(std::move(memory)) {
-  struct stat status{};
-  support::check_errno(fstat(memory_.get(), &status), "cannot inspect the lanes' memory");
-  if (static_cast<std::size_t>(status.st_size) != lanes_bytes) {
-    throw std::runtime_error(fmt::format("the lanes' memory has {} bytes, not {}", status.st_size, lanes_bytes));
+Lanes Lanes::create_private() {
+  Lanes lanes;
+  const auto controls = std::make_shared<std::array<RingControl, capacities.size()>>();
+  lanes.controls_ = controls;
+  for (std::size_t lane = 0; lane < capacities.size(); ++lane) {
+    lanes.rings_[lane] =
+        std::make_unique<Ring>((*controls)[lane], support::looped_memory(capacities[lane]), capacities[lane]);
   }
-  controls_ = support::Mapping(nullptr, page_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, memory_.get());
-  auto* controls = reinterpret_cast<RingControl*>(controls_.data());
-  std::size_t offset = page_bytes;
-  for (std::size_t lane = 0; lane < rings_.size(); ++lane) {
-    rings_[lane] = std::make_unique<Ring>(controls[lane], memory_.get(), offset, capacities[lane]);
-    offset += capacities[lane];
-  }
+  return lanes;
 }
 
 void Lanes::close() {

@@ -19,7 +19,7 @@
 #include <string>
 
 #include "support/descriptor.hpp"
-#include "support/mapping.hpp"
+#include "support/platform/platform.hpp"
 
 namespace google::protobuf {
 class MessageLite;
@@ -54,8 +54,9 @@ struct RingControl {
 /// throw std::runtime_error if the other side has stored an impossible position.
 class Ring {
  public:
-  /// Maps `capacity` bytes of `memory`, a power of two, twice in a row so that spans never wrap.
-  Ring(RingControl& control, int memory, std::size_t offset, std::size_t capacity);
+  /// `data` maps `capacity` bytes, a power of two, twice in a row so that spans never wrap.
+  Ring(RingControl& control, support::Pages data, std::size_t capacity)
+      : control_(control), capacity_(capacity), data_(std::move(data)) {}
 
   /// Free space, contiguous, at least `at_least` bytes; empty on time-out or once closed. Ask for at most half the
   /// capacity: a pump may keep a quarter occupied until more is written.
@@ -106,11 +107,11 @@ class Ring {
   void await(Progress& progress, std::uint64_t target, Side& side, Patience patience) const;
   std::size_t free_bytes();
   [[nodiscard]] std::size_t bytes_from(std::uint64_t position) const;
-  [[nodiscard]] std::byte* at(std::uint64_t position) const { return data_.data() + (position & (capacity_ - 1)); }
+  [[nodiscard]] std::byte* at(std::uint64_t position) const { return data_.get() + (position & (capacity_ - 1)); }
 
   RingControl& control_;
   std::size_t capacity_;
-  support::Mapping data_;
+  support::Pages data_;
   std::atomic<bool> closed_ = false;
   Side writer_;
   /// The reader's position when the writer last looked, which spares it a cache miss for each message.
@@ -119,9 +120,13 @@ class Ring {
   std::string message_copy_;
 };
 
-/// The four rings of a job, in one memfd. Each end of a ring is used through one Lanes object for its whole life.
+/// The four rings of a job. Each end of a ring is used through one Lanes object for its whole life.
 class Lanes {
  public:
+  static constexpr std::array<std::size_t, 4> capacities{1 << 20, 1 << 20, 8 << 20, 8 << 20};
+
+  /// Makes empty rings for this process alone, which have no descriptor. Windows has no others.
+  static Lanes create_private();
   /// Makes empty rings in a new memfd that is sealed against resizing.
   static Lanes create();
   /// Maps the rings that another process created.
@@ -135,8 +140,10 @@ class Lanes {
   void close();
 
  private:
+  Lanes() = default;
+
   support::Descriptor memory_;
-  support::Mapping controls_;
+  std::shared_ptr<void> controls_;
   std::array<std::unique_ptr<Ring>, 4> rings_;
 };
 

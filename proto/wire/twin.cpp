@@ -1,7 +1,6 @@
 #include "wire/twin.hpp"
 
 #include <immintrin.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
@@ -10,6 +9,7 @@
 #include <new>
 #include <span>
 
+#include "support/platform/platform.hpp"
 #include "wire/limits.hpp"
 
 namespace tandem::wire {
@@ -115,7 +115,7 @@ Twin::Twin(std::uint64_t address, std::size_t bytes, Instructions instructions)
   }
   if (bytes_ >= 2 * huge_page_bytes) {
     const std::uint64_t first_page = round_up(reinterpret_cast<std::uint64_t>(known_.get()), page_bytes);
-    madvise(reinterpret_cast<void*>(first_page), bytes_ - 2 * page_bytes, MADV_HUGEPAGE);
+    support::prefer_huge_pages(reinterpret_cast<void*>(first_page), bytes_ - 2 * page_bytes);
   }
 }
 

@@ -6,10 +6,10 @@
 #include <regex>
 
 #include "client/cpp/core/job.hpp"
-#include "client/cpp/core/private_daemon.hpp"
+#include "client/cpp/core/platform/linux/private_daemon.hpp"
+#include "client/cpp/core/platform/linux/unix_socket.hpp"
 #include "client/cpp/core/profile.hpp"
 #include "client/cpp/core/server.hpp"
-#include "client/cpp/core/unix_socket.hpp"
 #include "support/files.hpp"
 #include "tests/harness/daemon.hpp"
 

@@ -28,9 +28,9 @@ class ScriptedCall final : public wire::ReceivingCall {
 
 void fuzz(std::string_view input) {
   constexpr std::size_t capacity = std::size_t{1} << 20;
-  static const support::Descriptor memory = support::sealed_memory("ring", capacity);
+  static const support::Pages memory = support::looped_memory(capacity);
   wire::RingControl control{};
-  wire::Ring ring(control, memory.get(), 0, capacity);
+  wire::Ring ring(control, memory, capacity);
   ScriptedCall call(input);
   wire::LaneReceiver(ring).serve(call, {});
   require(ring.write_position() <= input.size());

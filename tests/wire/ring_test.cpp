@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "tandem/v1/commands.pb.h"
+#include "support/mapping.hpp"
 #include "tests/wire/bytes.hpp"
 #include "wire/limits.hpp"
 

@@ -105,8 +105,7 @@ void log_in(const std::vector<std::string>& files) {
   fs::create_directories(stored->parent_path());
   const std::string content = to_json(profile);
   if (const std::string earlier = fs::exists(*stored) ? support::read_file(*stored) : content; earlier != content) {
-    const fs::path kept =
-        stored->parent_path() / fmt::format("profile-{}.json", support::sha256(earlier).substr(0, 12));
+    const fs::path kept = stored->parent_path() / fmt::format("profile-{}.json", support::short_hash(earlier));
     support::replace_file(kept, earlier, owner_only, true);
     fmt::print("Kept the earlier login as {}.\n", kept.string());
   }

@@ -11,11 +11,13 @@
 #include "client/cpp/cli/node.hpp"
 #include "client/cpp/cli/slurm/commands.hpp"
 #include "client/cpp/cli/users.hpp"
+#include "client/cpp/core/platform/platform.hpp"
 #include "support/error.hpp"
 
 namespace {
 
 namespace cli = tandem::client::cli;
+namespace platform = tandem::client::platform;
 
 /// Where the command line's values land.
 struct Values {
@@ -72,7 +74,7 @@ void add_terms(CLI::App& command, cli::ProfileTerms& terms) {
   command.add_option("--expires", terms.expires, "The last day, as 2030-06-30, or a time, as 90d")->type_name("WHEN");
 }
 
-void define_user_commands(CLI::App& app, Values& values) {
+[[maybe_unused]] void define_user_commands(CLI::App& app, Values& values) {
   CLI::App& user = *app.add_subcommand("user", "Manage remote users (for administrators)")->require_subcommand(1);
 
   CLI::App& add = *user.add_subcommand("add", "Create a user, or a further credential for one, and write a profile");
@@ -145,6 +147,14 @@ void define_doctor_command(CLI::App& app, cli::DoctorOptions& options) {
       ->check(CLI::ExistingDirectory);
 }
 
+/// For a system without daemons, in place of the commands that need one at hand.
+[[maybe_unused]] void define_refusals(CLI::App& app) {
+  for (const char* name : {"user", "run", "sweep"}) {
+    app.add_subcommand(name)->group("")->prefix_command()->callback(
+        [name] { throw std::runtime_error(fmt::format("`tandem {}` works only on Linux, beside the daemon", name)); });
+  }
+}
+
 /// The commands and options that may follow `words`, of which the last is the one being typed.
 std::vector<std::string> completions(const CLI::App& app, const std::vector<std::string>& words) {
   const CLI::App* command = &app;
@@ -168,9 +178,11 @@ std::vector<std::string> completions(const CLI::App& app, const std::vector<std:
 
 int main(int argc, char** argv) {
   CLI::App app("Shows and manages a Tandem server.", "tandem");
-  app.footer(
-      "The server is the first of: TANDEM_SERVER (unix:PATH), TANDEM_PROFILE (a profile file), a Slurm step's daemon,\n"
-      "the stored login, the system daemon, a private daemon.");
+  app.footer(platform::hosts_daemons
+                 ? "The server is the first of: TANDEM_SERVER (unix:PATH), TANDEM_PROFILE (a profile file), a Slurm "
+                   "step's daemon,\nthe stored login, the system daemon, a private daemon."
+                 : "The server is named by TANDEM_PROFILE (a profile file), or else by the stored login.");
+  app.allow_windows_style_options(false);
   app.set_version_flag("--version", "tandem " TANDEM_VERSION);
   app.require_subcommand(0, 1);
 
@@ -179,23 +191,31 @@ int main(int argc, char** argv) {
   cli::define_job_commands(app);
   define_compile_command(app, values.compilation);
   define_doctor_command(app, values.doctor);
-  define_user_commands(app, values);
-  define_node_commands(app, values);
-  const int own_words = cli::define_slurm_commands(app, {argv, argv + argc});
+  const std::vector<std::string> words = platform::command_line({argv, argv + argc});
+  auto own_words = words.size();
+  if constexpr (platform::hosts_daemons) {
+    define_user_commands(app, values);
+    define_node_commands(app, values);
+    own_words = cli::define_slurm_commands(app, words);
+  } else {
+    define_node_commands(app, values);
+    define_refusals(app);
+  }
   app.add_subcommand("completion", "Print a shell's completion script")
       ->callback([&] { fmt::print("{}", cli::completion_scripts.at(values.shell)); })
       ->add_option("SHELL", values.shell)
       ->required()
       ->check(CLI::IsMember(cli::completion_scripts));
 
-  if (argc > 2 && argv[1] == cli::completion_request) {
-    for (const std::string& word : completions(app, {argv + 2, argv + argc})) {
+  if (words.size() > 2 && words[1] == cli::completion_request) {
+    for (const std::string& word : completions(app, {words.begin() + 2, words.end()})) {
       fmt::print("{}\n", word);
     }
     return 0;
   }
   try {
-    app.parse(own_words, argv);
+    // CLI11 takes them backwards, and without the program's name.
+    app.parse(std::vector<std::string>(words.rend() - static_cast<std::ptrdiff_t>(own_words), words.rend() - 1));
     if (app.get_subcommands().empty()) {
       fmt::print(stderr, "{}", app.help());
       return 2;

@@ -1,8 +1,6 @@
 #include "client/cpp/cli/node.hpp"
 
 #include <fmt/core.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <map>
@@ -12,6 +10,7 @@
 #include "client/cpp/cli/administration.hpp"
 #include "client/cpp/cli/json.hpp"
 #include "client/cpp/cli/table.hpp"
+#include "client/cpp/core/platform/platform.hpp"
 #include "client/cpp/core/progress.hpp"
 #include "client/cpp/core/text.hpp"
 
@@ -96,14 +95,12 @@ std::string top_frame(const Sample& before, const Sample& now) {
                      job_table(before, now, seconds));
 }
 
-void fill_screen(const std::string& frame) {
-  winsize size{};
-  ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+void fill_screen(const std::string& frame, platform::TerminalSize size) {
   std::istringstream lines(frame);
   std::string screen = "\x1b[H";
-  int row = 1;
-  for (std::string line; (size.ws_row == 0 || row++ < size.ws_row) && std::getline(lines, line);) {
-    screen += as_utf8(line.substr(0, size.ws_col > 0 ? size.ws_col - 1 : line.size())) + "\x1b[K\n";
+  std::size_t row = 1;
+  for (std::string line; (size.rows == 0 || row++ < size.rows) && std::getline(lines, line);) {
+    screen += as_utf8(line.substr(0, size.columns > 0 ? size.columns - 1 : line.size())) + "\x1b[K\n";
   }
   fmt::print("{}\x1b[J", screen);
   std::fflush(stdout);
@@ -135,11 +132,12 @@ void show_top(bool as_json, bool once) {
   while (true) {
     std::this_thread::sleep_for(1s);
     Sample now(node);
-    if (once || isatty(STDOUT_FILENO) == 0) {
+    const auto terminal = platform::terminal_of(stdout);
+    if (once || !terminal) {
       fmt::print("{}", top_frame(before, now));
       return;
     }
-    fill_screen(top_frame(before, now));
+    fill_screen(top_frame(before, now), *terminal);
     before = std::move(now);
   }
 }

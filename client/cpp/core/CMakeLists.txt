@@ -1,11 +1,11 @@
 tandem_library(tandem_client_core
   SOURCES
-    address_space.cpp connection.cpp job.cpp kernel.cpp ledger.cpp local_transport.cpp private_daemon.cpp profile.cpp
-    daemon_folder.cpp job_terms.cpp progress.cpp slurm_step.cpp step_daemon.cpp
+    address_space.cpp connection.cpp job.cpp kernel.cpp job_terms.cpp ledger.cpp profile.cpp progress.cpp
     program_source.cpp region.cpp remote_transport.cpp server.cpp session.cpp task_pool.cpp text.cpp transfers.cpp
     describe.cpp graph.cpp mirrors.cpp sharing.cpp
   PUBLIC tandem_messages tandem_program_formats tandem_support
   PRIVATE tandem_service tandem_wire_pump tandem_wire_twin OpenSSL::Crypto)
+add_subdirectory(platform)
 add_subdirectory(trace)
 
 tandem_library(tandem_client_detached

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "client/cpp/core/platform/platform.hpp"
 #include "client/cpp/core/refuse.hpp"
 #include "wire/limits.hpp"
 
@@ -10,16 +11,17 @@ namespace tandem::client {
 namespace {
 
 constexpr std::size_t tebibyte = std::size_t{1} << 40;
-constexpr std::size_t range_bytes = 4 * tebibyte;
 // AddressSanitizer leaves the first ones free. ThreadSanitizer leaves only the last, just below the usual libraries.
-constexpr std::array<std::uintptr_t, 7> bases{32 * tebibyte, 48 * tebibyte, 64 * tebibyte, 40 * tebibyte,
-                                              56 * tebibyte, 72 * tebibyte, 122 * tebibyte};
-// Unused addresses after each allocation, so that an overrun faults rather than reaching the next one.
-constexpr std::size_t gap_bytes = std::size_t{64} << 10;
+constexpr std::array<std::uintptr_t, 7> bases{AddressSpace::usual_base,
+                                              48 * tebibyte,
+                                              64 * tebibyte,
+                                              40 * tebibyte,
+                                              56 * tebibyte,
+                                              72 * tebibyte,
+                                              122 * tebibyte};
 constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
 
 std::size_t round_up(std::size_t value, std::size_t unit) { return (value + unit - 1) & ~(unit - 1); }
-std::size_t span_of(std::size_t bytes) { return round_up(bytes, wire::page_bytes) + gap_bytes; }
 
 /// A mirrored allocation has a twin in the server.
 std::size_t charge_for(std::size_t bytes, v1::MemoryKind kind) {
@@ -28,22 +30,21 @@ std::size_t charge_for(std::size_t bytes, v1::MemoryKind kind) {
 
 /// The gap is mapped too, so that neighbours merge into one of the mappings of which Linux allows only so many.
 bool map_zeros(void* address, std::size_t bytes) {
-  constexpr int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
-  if (mmap(address, span_of(bytes), PROT_READ | PROT_WRITE, flags, -1, 0) == MAP_FAILED) {
+  if (!platform::map_zeros(address, AddressSpace::span_of(bytes))) {
     return false;
   }
   if (bytes >= huge_page_bytes) {
-    madvise(address, bytes, MADV_HUGEPAGE);
+    support::prefer_huge_pages(address, bytes);
   }
   return true;
 }
 
-support::Mapping reserve_range() {
+support::Pages reserve_range() {
   // A range that is taken gives EEXIST, but sanitizers refuse theirs with other errors.
   std::error_code cause;
   for (const std::uintptr_t base : bases) {
     try {
-      return support::Mapping::reserve(reinterpret_cast<void*>(base), range_bytes);
+      return platform::reserve_addresses(reinterpret_cast<void*>(base), AddressSpace::size());
     } catch (const std::system_error& error) {
       cause = error.code();
     }
@@ -94,6 +95,12 @@ void FreeRanges::give(std::uintptr_t start, std::size_t bytes) {
 
 void FreeRanges::remove(std::uintptr_t start) { by_size_.erase({by_start_.extract(start).mapped(), start}); }
 
+std::size_t AddressSpace::span_of(std::size_t bytes) { return round_up(bytes, wire::page_bytes) + gap_bytes; }
+
+std::size_t AddressSpace::alignment_of(std::size_t bytes) {
+  return bytes >= huge_page_bytes ? huge_page_bytes : wire::page_bytes;
+}
+
 AddressSpace::AddressSpace() : range_(reserve_range()) {
   own_ranges_.give(base() + gap_bytes, size() / 2 - gap_bytes);
   mirrored_ranges_.give(base() + size() / 4 * 3, size() / 4);
@@ -109,8 +116,7 @@ FreeRanges& AddressSpace::ranges_for(v1::MemoryKind kind) {
 void AddressSpace::map_heap(int heap) {
   const std::size_t half = size() / 2;
   const std::size_t quarter = size() / 4;
-  range_.share(half, quarter, heap, static_cast<off_t>(half));
-  madvise(range_.data() + half, quarter, MADV_DONTDUMP);
+  platform::map_heap(range_.get() + half, quarter, heap, half);
   shared_ranges_.give(base() + half, quarter);
 }
 
@@ -118,7 +124,7 @@ void* AddressSpace::allocate(std::size_t bytes, v1::MemoryKind kind, std::size_t
   if (alignment != 0 && (!std::has_single_bit(alignment) || alignment > tebibyte)) {
     refuse(v1::ERROR_CODE_INVALID_ARGUMENT, "an alignment of {} is not a power of two up to 1 TiB", alignment);
   }
-  alignment = std::max(alignment, bytes >= huge_page_bytes ? huge_page_bytes : wire::page_bytes);
+  alignment = std::max(alignment, alignment_of(bytes));
 
   const std::scoped_lock lock(mutex_);
   if (bytes > size() || live_bytes_ + charge_for(bytes, kind) > credit_) {
@@ -159,7 +165,7 @@ Allocation AddressSpace::retire(void* address) {
 
 void AddressSpace::reclaim(const Allocation& retired) {
   if (retired.kind == v1::MEMORY_KIND_MIRRORED) {
-    madvise(retired.address, span_of(retired.bytes), MADV_DONTNEED);
+    platform::discard_pages(retired.address, span_of(retired.bytes));
   }
   const std::scoped_lock lock(mutex_);
   retired_bytes_ -= charge_for(retired.bytes, retired.kind);

@@ -9,7 +9,7 @@
 #include <set>
 
 #include "client/cpp/core/job.hpp"
-#include "support/mapping.hpp"
+#include "support/platform/platform.hpp"
 
 namespace tandem::client {
 
@@ -31,11 +31,20 @@ class FreeRanges {
 /// call. The last is for the client's copies of mirrored ones, and stays readable when they are freed.
 class AddressSpace {
  public:
+  /// Where the range starts unless those addresses are taken.
+  static constexpr std::uintptr_t usual_base = std::uintptr_t{32} << 40;
+  /// Unused addresses after each allocation, so that an overrun faults rather than reaching the next one.
+  static constexpr std::size_t gap_bytes = std::size_t{64} << 10;
+
+  /// The addresses that an allocation takes with its gap, and the least alignment that it gets.
+  static std::size_t span_of(std::size_t bytes);
+  static std::size_t alignment_of(std::size_t bytes);
+
   /// Reserves a range that is also free in an executor. Throws Error if there is none.
   AddressSpace();
 
-  [[nodiscard]] std::uintptr_t base() const { return reinterpret_cast<std::uintptr_t>(range_.data()); }
-  [[nodiscard]] std::size_t size() const { return range_.size(); }
+  [[nodiscard]] std::uintptr_t base() const { return reinterpret_cast<std::uintptr_t>(range_.get()); }
+  [[nodiscard]] static constexpr std::size_t size() { return std::size_t{4} << 40; }
   [[nodiscard]] bool contains(const void* address) const {
     return reinterpret_cast<std::uintptr_t>(address) - base() < size();
   }
@@ -59,7 +68,7 @@ class AddressSpace {
  private:
   FreeRanges& ranges_for(v1::MemoryKind kind);
 
-  support::Mapping range_;
+  support::Pages range_;
   std::size_t credit_ = 0;
 
   mutable std::mutex mutex_;

@@ -9,10 +9,9 @@
 
 #include "client/cpp/core/channel.hpp"
 #include "client/cpp/core/job_terms.hpp"
-#include "client/cpp/core/private_daemon.hpp"
+#include "client/cpp/core/platform/platform.hpp"
 #include "client/cpp/core/progress.hpp"
 #include "client/cpp/core/refuse.hpp"
-#include "client/cpp/core/unix_socket.hpp"
 #include "support/allocator.hpp"
 
 namespace tandem::client {
@@ -86,12 +85,8 @@ Connection::~Connection() = default;
 
 void Connection::reach_socket() const {
   try {
-    if (server_.on_demand) {
-      ensure_private_daemon(server_.socket);
-    } else {
-      // gRPC would find out too, but buries the cause.
-      connect_unix(server_.socket);
-    }
+    // gRPC would find out too, but buries the cause.
+    platform::reach_socket(server_);
   } catch (const std::runtime_error& error) {
     throw Unreachable(fmt::format("cannot reach {}: {}", server_.description(), error.what()));
   }

@@ -1,15 +1,13 @@
 #include "client/cpp/core/job.hpp"
 
 #include <openssl/crypto.h>
-#include <pthread.h>
 
-#include <cerrno>
-#include <cstdlib>
 #include <cstring>
 
 #include "client/cpp/core/describe.hpp"
 #include "client/cpp/core/graph.hpp"
 #include "client/cpp/core/kernel.hpp"
+#include "client/cpp/core/platform/platform.hpp"
 #include "client/cpp/core/program_source.hpp"
 #include "client/cpp/core/refuse.hpp"
 #include "client/cpp/core/session.hpp"
@@ -19,13 +17,6 @@ namespace {
 
 /// The session of Job::shared, which is never destroyed.
 std::atomic<Session*> process_session = nullptr;
-
-/// Runs after the static destructors of the program and of every library that uses this one.
-[[gnu::destructor(101)]] void close_process_session() {
-  if (Session* session = process_session) {
-    session->close();
-  }
-}
 
 Duty plan_upload(v1::Copy& message, const Region& source, v1::UploadMode mode) {
   message.set_upload_mode(mode);
@@ -67,11 +58,11 @@ std::shared_ptr<Job> Job::shared() {
   static const auto* const job = [] {
     // The session closes after the handlers of atexit have run, and may then still be in a TLS handshake.
     OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
-    const auto* opened = new std::shared_ptr(std::make_shared<Job>(choose_server(), program_invocation_short_name));
+    const auto* opened = new std::shared_ptr(std::make_shared<Job>(choose_server(), platform::program_name()));
     process_session = (*opened)->session_.get();
-    pthread_atfork(nullptr, nullptr, [] { process_session.load()->disown(); });
+    platform::in_forked_children([] { process_session.load()->disown(); });
     // Host tasks and copies may use static objects, so they finish before the older ones are destroyed.
-    std::atexit([] { process_session.load()->settle(); });
+    platform::at_exit([] { process_session.load()->settle(); }, [] { process_session.load()->close(); });
     return opened;
   }();
   return *job;

@@ -1,7 +1,5 @@
 #include "client/cpp/core/job_terms.hpp"
 
-#include <charconv>
-
 #include "client/cpp/core/environment.hpp"
 #include "client/cpp/core/refuse.hpp"
 
@@ -9,17 +7,11 @@ namespace tandem::client {
 namespace {
 
 std::optional<std::uint64_t> number_in(const char* variable, std::uint32_t most = UINT32_MAX) {
-  const auto text = environment_variable(variable);
-  if (!text) {
-    return std::nullopt;
+  try {
+    return support::environment_number(variable, most);
+  } catch (const std::runtime_error& error) {
+    throw Error(v1::ERROR_CODE_CONNECTION, error.what());
   }
-  std::uint32_t value = 0;
-  const char* end = text->data() + text->size();
-  if (const auto parsed = std::from_chars(text->data(), end, value);
-      parsed.ec != std::errc() || parsed.ptr != end || value > most) {
-    refuse(v1::ERROR_CODE_CONNECTION, "{} is \"{}\" but must be a whole number from 0 to {}", variable, *text, most);
-  }
-  return value;
 }
 
 }  // namespace

@@ -20,8 +20,8 @@
 #include <variant>
 
 #include "client/cpp/core/address_space.hpp"
-#include "client/cpp/core/fork_watch.hpp"
 #include "client/cpp/core/job.hpp"
+#include "client/cpp/core/platform/platform.hpp"
 #include "client/cpp/core/progress.hpp"
 #include "client/cpp/core/task_pool.hpp"
 #include "client/cpp/core/trace/trace.hpp"
@@ -118,7 +118,7 @@ class Ledger {
 
   /// In a forked child, which has none of the threads and must not touch the lanes or any lock, the job counts as
   /// ended.
-  [[nodiscard]] bool inherited() const { return fork_watch_.in_child(); }
+  [[nodiscard]] bool inherited() const { return platform::fork_depth() != fork_depth_; }
   [[nodiscard]] EventPtr inherited_event();
   [[nodiscard]] static bool has_ended(const Event& event) { return event.ended_.load(std::memory_order_acquire); }
 
@@ -164,7 +164,7 @@ class Ledger {
   AddressSpace& addresses_;
   Trace* const trace_;
   Mirrors* const mirrors_;
-  const ForkWatch fork_watch_;
+  const unsigned fork_depth_ = platform::fork_depth();
   TaskPool pool_;
   Transfers transfers_;
 

@@ -100,7 +100,7 @@ v1::Profile read_profile(const std::filesystem::path& file) {
     refuse(v1::ERROR_CODE_CONNECTION, "cannot read the profile {}: {}", file.string(), std::strerror(errno));
   }
   text.resize(stream.gcount());
-  return parse_profile(text, file);
+  return parse_profile(text, file.string());
 }
 
 v1::Profile parse_profile(std::string_view text, const std::string& file_name) {

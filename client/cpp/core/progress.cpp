@@ -1,8 +1,6 @@
 #include "client/cpp/core/progress.hpp"
 
 #include <fmt/core.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -11,6 +9,7 @@
 #include <utility>
 
 #include "client/cpp/core/environment.hpp"
+#include "client/cpp/core/platform/platform.hpp"
 
 namespace tandem::client {
 namespace {
@@ -26,8 +25,8 @@ constexpr std::size_t usual_columns = 80;
 std::atomic<bool> line_taken = false;
 
 std::size_t terminal_columns() {
-  winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : usual_columns;
+  const std::size_t columns = platform::terminal_of(stderr).value_or(platform::TerminalSize()).columns;
+  return columns > 0 ? columns : usual_columns;
 }
 
 /// Leaves the cursor at the line's start, so that the program's own output begins where it would have.
@@ -61,13 +60,12 @@ std::string format_bar(double fraction) {
 }
 
 bool ProgressLine::wanted() {
-  static const bool answer = isatty(STDERR_FILENO) == 1 && environment_variable("TERM").value_or("dumb") != "dumb" &&
-                             environment_variable("TANDEM_PROGRESS") != "0";
+  static const bool answer = environment_variable("TANDEM_PROGRESS") != "0" && platform::terminal_of(stderr);
   return answer;
 }
 
 void ProgressLine::draw(const std::string& text) {
-  if (!wanted() || tcgetpgrp(STDERR_FILENO) != getpgrp()) {
+  if (!wanted() || !platform::may_redraw()) {
     return;
   }
   has_line_ = has_line_ || !line_taken.exchange(true);

@@ -37,7 +37,7 @@ bool is_passing(const grpc::Status& status) {
 class RemoteTransport final : public Transport {
  public:
   RemoteTransport(Connection& connection, v1::LaneKey key, std::chrono::seconds lease)
-      : Transport(wire::Lanes::create()),
+      : Transport(wire::Lanes::create_private()),
         connection_(connection),
         bulk_channel_(connection.server()),
         key_(std::move(key)),

@@ -1,23 +1,15 @@
 #include "client/cpp/core/server.hpp"
 
 #include "client/cpp/core/environment.hpp"
-#include "client/cpp/core/private_daemon.hpp"
+#include "client/cpp/core/platform/platform.hpp"
 #include "client/cpp/core/profile.hpp"
 #include "client/cpp/core/refuse.hpp"
-#include "support/slurm.hpp"
+#include "support/files.hpp"
 
 namespace tandem::client {
 namespace {
 
 constexpr std::string_view unix_scheme = "unix:";
-constexpr const char* system_configuration = "/etc/tandem/tandemd.toml";
-constexpr const char* system_socket = "/run/tandem/tandemd.sock";
-
-/// A dangling link counts: it shows what the user meant, and passing over it would be a fallback.
-bool is_present(const std::filesystem::path& file) {
-  std::error_code ignored;
-  return std::filesystem::exists(std::filesystem::symlink_status(file, ignored));
-}
 
 }  // namespace
 
@@ -46,20 +38,18 @@ Server choose_server() {
     return {.profile = read_profile(*profile_file), .reason = "named by TANDEM_PROFILE in " + *profile_file};
   }
   // Any other server would run the work outside the allocation.
-  if (support::slurm::in_step()) {
-    return {.socket = private_daemon_socket(), .on_demand = true, .reason = "the private daemon of this Slurm step"};
+  if (const auto step = platform::server_of_step()) {
+    return *step;
   }
-  if (const auto login = stored_login_file(); login && is_present(*login)) {
+  // A dangling link shows what the user meant, and passing over it would be a fallback.
+  if (const auto login = stored_login_file(); login && support::is_present(*login)) {
     return {.profile = read_profile(*login), .reason = "the login stored in " + login->string()};
   }
-  if (is_present(system_configuration)) {
-    return {.socket = system_socket, .reason = fmt::format("the system daemon, since {} exists", system_configuration)};
-  }
-  return {.socket = private_daemon_socket(), .on_demand = true, .reason = "a private daemon, since no other is set up"};
+  return platform::default_server();
 }
 
 std::optional<std::filesystem::path> stored_login_file() {
-  const auto folder = base_folder("XDG_CONFIG_HOME", ".config");
+  const auto folder = platform::settings_folder();
   return folder ? std::optional(*folder / "tandem" / "profile.json") : std::nullopt;
 }
 

@@ -1,12 +1,10 @@
 #include "client/cpp/core/session.hpp"
 
-#include <unistd.h>
-
 #include "client/cpp/core/describe.hpp"
 #include "client/cpp/core/environment.hpp"
+#include "client/cpp/core/platform/platform.hpp"
 #include "client/cpp/core/refuse.hpp"
 #include "client/cpp/core/text.hpp"
-#include "support/error.hpp"
 
 namespace tandem::client {
 namespace {
@@ -18,7 +16,7 @@ constexpr std::size_t max_failure_bytes = 4096;
 
 std::string new_secret() {
   std::string secret(32, '\0');
-  support::check_errno(getentropy(secret.data(), secret.size()), "cannot get random bytes");
+  platform::fill_randomly(secret);
   return secret;
 }
 

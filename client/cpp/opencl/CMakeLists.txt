@@ -2,6 +2,10 @@ add_library(tandem_opencl_headers INTERFACE)
 target_include_directories(tandem_opencl_headers SYSTEM INTERFACE ${OPENCL_HEADERS})
 target_compile_definitions(tandem_opencl_headers INTERFACE CL_TARGET_OPENCL_VERSION=300)
 target_compile_options(tandem_opencl_headers INTERFACE -Wno-deprecated-declarations)
+if(WIN32)
+  # They include MinGW's <intrin.h>, which clashes with two of clang's headers.
+  target_compile_definitions(tandem_opencl_headers INTERFACE __CPUID_H _MM3DNOW_H_INCLUDED)
+endif()
 
 add_library(tandem_opencl SHARED
   absent.cpp arguments.cpp buffer.cpp command_buffer.cpp command_buffer_calls.cpp context.cpp device.cpp device_info.cpp entry.cpp event.cpp host_mirror.cpp
@@ -9,6 +13,13 @@ add_library(tandem_opencl SHARED
 set_target_properties(tandem_opencl PROPERTIES
   OUTPUT_NAME tandem-opencl
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+if(WIN32)
+  # It is loaded into programs of any compiler, from wherever it lies, so it needs no other DLL of MinGW's.
+  target_sources(tandem_opencl PRIVATE exports.def)
+  target_link_libraries(tandem_opencl PRIVATE tandem_client_core tandem_opencl_headers -static)
+  return()
+endif()
 
 # The library is loaded into programs that have a gRPC of their own, so it carries its copy inside and shows only its
 # entry points. The archives come first, which leaves their shared twins unneeded. Debian's archives of protobuf, Abseil

@@ -1,11 +1,8 @@
 #include "client/cpp/opencl/host_mirror.hpp"
 
-#include <sys/uio.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 
+#include "client/cpp/core/platform/platform.hpp"
 #include "client/cpp/opencl/buffer.hpp"
 #include "client/cpp/opencl/event.hpp"
 
@@ -20,12 +17,6 @@ Policy policy() {
   return chosen;
 }
 
-/// A constant table may be passed to a kernel that could write it and never does. Linux copies a byte onto itself.
-bool is_read_only(void* memory) {
-  const iovec byte{memory, 1};
-  return process_vm_readv(getpid(), &byte, 1, &byte, 1, 0) < 0 && errno == EFAULT;
-}
-
 /// Held during copies too, so that no thread's wait returns while another is still writing its results back. These
 /// copies are in no queue, so nothing that the program does can hold them up.
 std::mutex mutex;
@@ -38,8 +29,12 @@ std::vector<std::shared_ptr<HostMirror>>& watched_mirrors() {
 
 }  // namespace
 
+// A constant table may be passed to a kernel that could write it and never does.
 HostMirror::HostMirror(void* host, void* device, std::size_t bytes)
-    : host_(host), device_(device), bytes_(bytes), automatic_(policy() != Policy::strict && !is_read_only(host)) {}
+    : host_(host),
+      device_(device),
+      bytes_(bytes),
+      automatic_(policy() != Policy::strict && !client::platform::is_read_only(host)) {}
 
 void HostMirror::before_use() {
   const std::scoped_lock lock(mutex);

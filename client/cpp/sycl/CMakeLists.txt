@@ -11,7 +11,9 @@ set_target_properties(tandem_sycl PROPERTIES
 target_include_directories(tandem_sycl PUBLIC include)
 target_link_libraries(tandem_sycl PRIVATE tandem_client_detached fmt::fmt)
 # Programs see SYCL and nothing of the client core, and calls within the library are direct.
-target_link_options(tandem_sycl PRIVATE -Wl,--exclude-libs,ALL -Wl,-Bsymbolic-functions)
+if(NOT WIN32)
+  target_link_options(tandem_sycl PRIVATE -Wl,--exclude-libs,ALL -Wl,-Bsymbolic-functions)
+endif()
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/CL)
 foreach(entry sycl CL/sycl.hpp oneapi)

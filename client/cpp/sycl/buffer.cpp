@@ -8,8 +8,6 @@
 namespace sycl::detail {
 namespace {
 
-constexpr size_t host_copy_alignment = 128;
-
 BufferState& state_of(BufferStorage& storage) { return static_cast<BufferState&>(storage); }
 
 /// The handles of placeholder accessors to live buffers.
@@ -198,12 +196,11 @@ void BufferState::make_host_copy() {
   if (final_data.is_enabled && final_data.pointer != nullptr && final_data.pointer == initial_.bytes) {
     host_copy = static_cast<std::byte*>(final_data.pointer);
   } else {
-    const size_t rounded = (whole_.size() / host_copy_alignment + 1) * host_copy_alignment;
-    own_host_copy_.reset(static_cast<std::byte*>(std::aligned_alloc(host_copy_alignment, rounded)));
+    own_host_copy_.reset(new (std::nothrow) HostBlock[whole_.size() / sizeof(HostBlock) + 1]);
     if (!own_host_copy_) {
       fail(errc::memory_allocation, "the program has no memory left for the host's copy of a buffer");
     }
-    host_copy = own_host_copy_.get();
+    host_copy = reinterpret_cast<std::byte*>(own_host_copy_.get());
   }
   if (!is_written_) {
     if (initial_.bytes != nullptr && initial_.bytes != host_copy) {

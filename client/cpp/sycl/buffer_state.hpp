@@ -101,7 +101,10 @@ class BufferState : public BufferStorage, public std::enable_shared_from_this<Bu
   std::byte* shared_data_ = nullptr;
   bool initial_data_is_sent_ = false;
   bool is_written_ = false;
-  std::unique_ptr<std::byte, decltype(&std::free)> own_host_copy_{nullptr, &std::free};
+  struct alignas(128) HostBlock {
+    std::array<std::byte, 128> bytes;
+  };
+  std::unique_ptr<HostBlock[]> own_host_copy_;
   /// The part of the host copy that will be current once `arrival_` has ended.
   ByteRange current_;
   client::EventPtr arrival_;

@@ -30,8 +30,9 @@ std::span<const std::byte> store(std::vector<std::byte>& block, const void* byte
 
 /// A command group may make a local accessor that its kernel does not capture.
 bool captures_local_memory(const CommandGroup& commands, const Closure& closure) {
+  const std::string_view mark(reinterpret_cast<const char*>(&local_accessor_mark), sizeof local_accessor_mark);
   return commands.local_bytes > 0 &&
-         memmem(closure.bytes, closure.size, &local_accessor_mark, sizeof local_accessor_mark) != nullptr;
+         std::string_view(static_cast<const char*>(closure.bytes), closure.size).find(mark) != std::string_view::npos;
 }
 
 /// The launch of the program's kernel.

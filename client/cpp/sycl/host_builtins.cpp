@@ -46,6 +46,13 @@ Wide wide_rootn(Wide x, int degree) {
   return std::copysign(std::pow(std::abs(x), 1 / static_cast<Wide>(degree)), is_odd ? x : 1);
 }
 
+Wide wide_lgamma_r(Wide x, int& sign) {
+  // Gamma changes its sign at each of the poles, which are at zero and the negative integers.
+  const bool is_negative = x == 0 ? std::signbit(x) : x < 0 && x != std::floor(x) && std::fmod(std::floor(x), 2) < 0;
+  sign = is_negative ? -1 : 1;
+  return std::lgamma(x);
+}
+
 /// C gives three bits of the quotient, and devices give seven.
 Wide wide_remquo(Wide x, Wide y, int& quotient) {
   constexpr int modulus = 128;
@@ -96,10 +103,10 @@ TANDEM_OPENCL_UNARY(TANDEM_DEFINE)
 TANDEM_OPENCL_BINARY(TANDEM_DEFINE)
 #undef TANDEM_DEFINE
 
-#define TANDEM_DEFINE(Real, suffix)                                                        \
-  Real __tandem_cl_pown_##suffix(Real x, int degree) { return std::pow(Wide{x}, degree); } \
-  Real __tandem_cl_rootn_##suffix(Real x, int degree) { return wide_rootn(x, degree); }    \
-  Real __tandem_cl_lgamma_r_##suffix(Real x, int* sign) { return lgammal_r(x, sign); }     \
+#define TANDEM_DEFINE(Real, suffix)                                                         \
+  Real __tandem_cl_pown_##suffix(Real x, int degree) { return std::pow(Wide{x}, degree); }  \
+  Real __tandem_cl_rootn_##suffix(Real x, int degree) { return wide_rootn(x, degree); }     \
+  Real __tandem_cl_lgamma_r_##suffix(Real x, int* sign) { return wide_lgamma_r(x, *sign); } \
   Real __tandem_cl_remquo_##suffix(Real x, Real y, int* quotient) { return wide_remquo(x, y, *quotient); }
 TANDEM_DEFINE(float, f32)
 TANDEM_DEFINE(double, f64)

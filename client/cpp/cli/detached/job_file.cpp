@@ -68,7 +68,7 @@ toml::table read_table(const std::filesystem::path& file) {
   if (std::error_code unknown; std::filesystem::file_size(file, unknown) > JobFile::max_bytes && !unknown) {
     throw std::runtime_error(fmt::format("{}: a job file has at most {} MiB", file.string(), JobFile::max_bytes >> 20));
   }
-  return TableReader::parse(support::read_file(file), file);
+  return TableReader::parse(support::read_file(file), file.string());
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "client/cpp/cli/detached/results.hpp"
 #include "client/cpp/cli/detached/steps.hpp"
 #include "client/cpp/cli/program_file.hpp"
+#include "client/cpp/core/address_space.hpp"
 #include "client/cpp/core/job_terms.hpp"
 #include "client/cpp/core/program_source.hpp"
 #include "support/files.hpp"
@@ -12,11 +13,6 @@ namespace {
 
 using support::TableReader;
 
-// The range that attached jobs try first, with the same gaps.
-constexpr std::uint64_t address_base = std::uint64_t{32} << 40;
-constexpr std::uint64_t address_bytes = std::uint64_t{4} << 40;
-constexpr std::uint64_t gap_bytes = std::uint64_t{64} << 10;
-constexpr std::uint64_t huge_page_bytes = std::uint64_t{2} << 20;
 constexpr std::size_t max_arrays = 4096;
 constexpr std::size_t builds_per_job = 32;
 
@@ -48,7 +44,9 @@ class Packing::Member {
         file_(file),
         scope_(values),
         reads_inputs_(reads_inputs),
-        packer_(label, address_base, address_bytes) {}
+        packer_(label, AddressSpace::usual_base, AddressSpace::size()) {
+    addresses_.give(AddressSpace::usual_base + AddressSpace::gap_bytes, AddressSpace::size() - AddressSpace::gap_bytes);
+  }
 
   Parcel pack() {
     const toml::node* arrays = nullptr;
@@ -193,14 +191,14 @@ class Packing::Member {
   }
 
   std::uint64_t place(std::uint64_t bytes, const toml::node& where) {
-    const std::uint64_t alignment = bytes >= huge_page_bytes ? huge_page_bytes : gap_bytes;
-    const std::uint64_t address = (next_address_ + gap_bytes + alignment - 1) / alignment * alignment;
-    next_address_ = address + std::max<std::uint64_t>(bytes, 1);
-    if (next_address_ > address_base + address_bytes) {
-      reject(where, "a job's arrays have at most {} TiB together", address_bytes >> 40);
+    const auto address = bytes > AddressSpace::size()
+                             ? std::nullopt
+                             : addresses_.take(AddressSpace::span_of(bytes), AddressSpace::alignment_of(bytes));
+    if (!address) {
+      reject(where, "a job's arrays have at most {} TiB together", AddressSpace::size() >> 40);
     }
-    packer_.allocate(address, next_address_ - address, v1::MEMORY_KIND_BUFFER);
-    return address;
+    packer_.allocate(*address, std::max<std::uint64_t>(bytes, 1), v1::MEMORY_KIND_BUFFER);
+    return *address;
   }
 
   void add_output(const toml::node& name, const JobArray& array) {
@@ -273,7 +271,7 @@ class Packing::Member {
   const bool reads_inputs_;
   Packer packer_;
 
-  std::uint64_t next_address_ = address_base;
+  FreeRanges addresses_;
   v1::Graph fills_;
   std::vector<std::uint64_t> temporaries_;
 

@@ -1,8 +1,6 @@
 #include "client/cpp/cli/detached/results.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/file.h>
 
 #include "support/descriptor.hpp"
 #include "support/error.hpp"
@@ -30,34 +28,36 @@ bool holds(const fs::path& file, const v1::Result& result) {
 
 void download(Depot& depot, std::uint64_t job, const v1::Result& result, const fs::path& file) {
   // Named by the content, so that only the same download goes on with it.
-  const fs::path draft = file.parent_path() / fmt::format(".{}.{}.part", result.output().name(),
-                                                          support::sha256(result.sha256()).substr(0, 12));
+  const fs::path draft =
+      file.parent_path() / fmt::format(".{}.{}.part", result.output().name(), support::short_hash(result.sha256()));
   const std::string action = "cannot write " + file.string();
   const support::Descriptor opened(
-      check_errno(open(draft.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666), action));
-  if (flock(opened.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+      check_errno(support::open_file(draft, {.purpose = support::Opening::For::both, .follows_link = false}), action));
+  if (!support::try_to_lock(opened.get())) {
     throw std::runtime_error(action + ": another program is downloading it");
   }
   const std::string header = header_of(result.output());
-  const auto go_on_from = [&](std::string_view have) {
-    check_errno(ftruncate(opened.get(), static_cast<off_t>(header.size() + have.size())), action);
+  const auto go_on_from = [&](std::size_t kept) {
+    // Windows cannot cut a file that is mapped.
+    check_errno(support::resize_file(opened.get(), header.size() + kept), action);
     lseek(opened.get(), 0, SEEK_SET);
     support::write_all(opened.get(), header, action);
     lseek(opened.get(), 0, SEEK_END);
-    depot.download(job, result, have, [&](std::string_view piece) { support::write_all(opened.get(), piece, action); });
+    const support::MappedFile earlier(draft);
+    depot.download(job, result, earlier.bytes().substr(header.size()),
+                   [&](std::string_view piece) { support::write_all(opened.get(), piece, action); });
   };
 
-  const support::MappedFile earlier(draft);
-  std::string_view have = earlier.bytes().substr(std::min(header.size(), earlier.bytes().size()));
-  have = have.substr(0, std::min(have.size(), result.output().range().bytes()) / wire::piece_bytes * wire::piece_bytes);
+  const std::size_t drafted =
+      std::max<std::size_t>(check_errno(lseek(opened.get(), 0, SEEK_END), action), header.size()) - header.size();
   try {
-    go_on_from(have);
+    go_on_from(std::min(drafted, result.output().range().bytes()) / wire::piece_bytes * wire::piece_bytes);
   } catch (const WrongHash&) {
     // A power cut may have left holes in the draft.
-    go_on_from({});
+    go_on_from(0);
   }
-  check_errno(fsync(opened.get()), action);
-  check_errno(rename(draft.c_str(), file.c_str()), action);
+  check_errno(support::flush_file(opened.get()), action);
+  check_errno(support::rename_file(draft, file, false), action);
 }
 
 }  // namespace
@@ -79,7 +79,7 @@ void store_results(Depot& depot, const v1::DetachedJob& job, const fs::path& fol
       throw std::runtime_error(fmt::format("job {} has a result whose name is not fit for a file", job.job()));
     }
     const fs::path file = folder / result.output().name();
-    const bool is_there = fs::exists(fs::symlink_status(file));
+    const bool is_there = support::is_present(file);
     const bool is_same = is_there && fs::is_regular_file(file) && holds(file, result);
     if (is_there && !is_same && !choice.overwrite) {
       throw std::runtime_error(fmt::format(

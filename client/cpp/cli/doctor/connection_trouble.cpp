@@ -1,17 +1,14 @@
 #include "client/cpp/cli/doctor/connection_trouble.hpp"
 
 #include <fmt/core.h>
-#include <netdb.h>
 
-#include <cstring>
-#include <memory>
-
-#include "client/cpp/core/unix_socket.hpp"
+#include "client/cpp/core/error.hpp"
+#include "client/cpp/core/platform/platform.hpp"
 
 namespace tandem::client::cli {
 namespace {
 
-constexpr time_t connect_seconds = 5;
+constexpr std::chrono::seconds connect_patience{5};
 
 Problem explain_socket(const Server& server, const std::string& error) {
   if (server.on_demand) {
@@ -19,7 +16,9 @@ Problem explain_socket(const Server& server, const std::string& error) {
             {"tandemd --listen unix:/tmp/tandem-$USER.sock"}};
   }
   try {
-    connect_unix(server.socket);
+    platform::reach_socket(server);
+  } catch (const Error&) {
+    return {"this system reaches only servers on the network", {"set TANDEM_SERVER="}};
   } catch (const std::system_error& failure) {
     if (failure.code() == std::errc::permission_denied) {
       return {"you may not open the socket, or a folder above it",
@@ -36,41 +35,24 @@ Problem explain_socket(const Server& server, const std::string& error) {
   return {"something listens there, and does not answer as tandemd would", {"journalctl -u tandemd -n 20"}};
 }
 
-/// 0 if any of the addresses accepts a connection, or else errno.
-int try_to_connect(const addrinfo* address) {
-  int failure = EHOSTUNREACH;
-  for (; address != nullptr && failure != 0; address = address->ai_next) {
-    const support::Descriptor connection(socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    if (connection) {
-      set_timeout(connection, connect_seconds);
-      failure = connect(connection.get(), address->ai_addr, address->ai_addrlen) == 0 ? 0 : errno;
-    }
-  }
-  return failure;
-}
-
 Problem explain_network(const std::string& address, const std::string& error) {
   const std::size_t colon = address.rfind(':');
   const std::string port = address.substr(colon + 1);
   const std::string host = address.starts_with('[') ? address.substr(1, colon - 2) : address.substr(0, colon);
-  addrinfo hints{};
-  hints.ai_socktype = SOCK_STREAM;
-  addrinfo* found = nullptr;
-  if (const int failure = getaddrinfo(host.c_str(), port.c_str(), &hints, &found); failure != 0) {
+  const auto [lookup_failure, failure] = platform::probe_port(host, port, connect_patience);
+  if (!lookup_failure.empty()) {
     return {fmt::format("the name {:?} leads nowhere ({}); it may be known only on your site's network or VPN", host,
-                        gai_strerror(failure))};
+                        lookup_failure)};
   }
-  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> addresses(found, freeaddrinfo);
-  const int failure = try_to_connect(found);
-  if (failure == ECONNREFUSED) {
+  if (failure == std::errc::connection_refused) {
     return {
         fmt::format("the machine answers, but nothing listens on port {}: the daemon is down, it lacks that --listen "
                     "address, or your SSH tunnel has closed",
                     port)};
   }
-  if (failure != 0) {
+  if (failure) {
     return {fmt::format("port {} cannot be reached ({}): the machine is off, or a firewall is in the way", port,
-                        failure == EINPROGRESS ? "no answer" : std::strerror(failure))};
+                        failure == std::errc::timed_out ? "no answer" : failure.message())};
   }
   if (error.find(" refused: ") != std::string::npos) {
     return {"the server is the right one, and turns this profile away; its administrator can issue another",

@@ -11,6 +11,7 @@
 #include "client/cpp/cli/doctor/platform.hpp"
 #include "client/cpp/cli/doctor/self_test.hpp"
 #include "client/cpp/cli/table.hpp"
+#include "client/cpp/core/platform/platform.hpp"
 #include "client/cpp/core/progress.hpp"
 
 namespace tandem::client::cli {
@@ -63,7 +64,7 @@ class Doctor {
 
   void examine_cards(const std::filesystem::path& root) {
     const Machine machine =
-        inspect_machine(root, [](const auto& file) { return access(file.c_str(), R_OK | W_OK) == 0; });
+        inspect_machine(root, [](const auto& file) { return access(file.string().c_str(), R_OK | W_OK) == 0; });
     if (machine.cards.empty()) {
       fmt::print("\nThis machine has no AMD GPU. A client needs none.\n");
     }
@@ -146,9 +147,14 @@ class Doctor {
 
 void doctor(const DoctorOptions& options) {
   Doctor doctor;
-  doctor.examine_platform();
-  doctor.examine_server();
-  doctor.examine_cards(options.root);
+  if constexpr (platform::hosts_daemons) {
+    doctor.examine_platform();
+    doctor.examine_server();
+    doctor.examine_cards(options.root);
+  } else {
+    fmt::print("Tandem {}, a client only: this machine's cards are not examined\n", TANDEM_VERSION);
+    doctor.examine_server();
+  }
   if (options.self_test) {
     doctor.test_devices();
   }

@@ -51,13 +51,12 @@ void define_sweep(CLI::App& app, const Words& sbatch_options) {
 
 }  // namespace
 
-int define_slurm_commands(CLI::App& app, std::span<char*> words) {
-  const Words all(words.begin(), words.end());
-  const auto end = end_of_own(all);
-  const Words passed_on(end != all.end() && *end == "--" ? end + 1 : end, all.end());
+std::size_t define_slurm_commands(CLI::App& app, const Words& words) {
+  const auto end = end_of_own(words);
+  const Words passed_on(end != words.end() && *end == "--" ? end + 1 : end, words.end());
   define_run(app, passed_on);
   define_sweep(app, passed_on);
-  return static_cast<int>(end - all.begin());
+  return end - words.begin();
 }
 
 }  // namespace tandem::client::cli

@@ -9,9 +9,9 @@
 #include <cstring>
 #include <functional>
 
-#include "client/cpp/core/private_daemon.hpp"
+#include "client/cpp/core/platform/linux/private_daemon.hpp"
+#include "client/cpp/core/platform/linux/step_daemon.hpp"
 #include "client/cpp/core/server.hpp"
-#include "client/cpp/core/step_daemon.hpp"
 #include "support/error.hpp"
 #include "support/exec_list.hpp"
 #include "support/files.hpp"

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <sys/stat.h>
-
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -23,8 +22,7 @@ class OutputFile {
   const char* variable_;
   std::string path_;
   support::Descriptor file_;
-  struct stat identity_{};
-  off_t lasting_bytes_ = 0;
+  std::int64_t lasting_bytes_ = 0;
 };
 
 }  // namespace tandem::client

@@ -8,8 +8,6 @@ namespace {
 /// A pointer may lie a little outside its allocation, as for arrays that count from 1. This is half of the least gap.
 constexpr std::uint64_t slack_bytes = std::uint64_t{32} << 10;
 
-std::uint64_t number(const void* address) { return reinterpret_cast<std::uintptr_t>(address); }
-
 bool is_all_zeros(std::string_view bytes) {
   return bytes.front() == 0 && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0;
 }

@@ -9,6 +9,8 @@
 
 namespace sycl::detail {
 
+inline std::uint64_t number(const void* address) { return reinterpret_cast<std::uintptr_t>(address); }
+
 /// Finds the allocations that a graph can reach, as a conservative garbage collector would: any bytes that look like
 /// an address in one count as a pointer, in kernels' arguments and in the memory so reached.
 class Snapshot {

@@ -29,8 +29,6 @@ struct SubmissionState {
 
 namespace {
 
-std::uint64_t number(const void* address) { return reinterpret_cast<std::uintptr_t>(address); }
-
 void require_allocated(const void* first, size_t bytes, const char* what) {
   const auto allocation = job().find_allocation(first);
   if (!allocation || bytes > allocation->bytes - (number(first) - number(allocation->address))) {

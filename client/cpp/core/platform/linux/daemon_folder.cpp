@@ -1,4 +1,4 @@
-#include "client/cpp/core/daemon_folder.hpp"
+#include "client/cpp/core/platform/linux/daemon_folder.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -15,7 +15,7 @@
 #include <csignal>
 #include <thread>
 
-#include "client/cpp/core/unix_socket.hpp"
+#include "client/cpp/core/platform/linux/unix_socket.hpp"
 #include "support/exec_list.hpp"
 #include "support/files.hpp"
 #include "support/hash.hpp"
@@ -191,12 +191,10 @@ void DaemonFolder::start(const std::vector<std::string>& arguments, const std::v
   throw std::runtime_error(fmt::format("the daemon exited as it started; its log {} ends:\n{}", log.string(), text));
 }
 
-std::string short_hash(const std::string& text) { return support::sha256(text).substr(0, 12); }
-
 std::string hash_of_host_and_installation() {
   utsname host{};
   uname(&host);
-  return short_hash(host.nodename + support::installation_root().string());
+  return support::short_hash(host.nodename + support::installation_root().string());
 }
 
 bool make_writable(const fs::path& folder) {

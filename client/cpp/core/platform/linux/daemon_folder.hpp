@@ -36,9 +36,6 @@ class DaemonFolder {
   std::filesystem::path path_;
 };
 
-/// Twelve digits that stand for `text` in a folder's name.
-std::string short_hash(const std::string& text);
-
 /// short_hash of this machine's name and this installation's place.
 std::string hash_of_host_and_installation();
 

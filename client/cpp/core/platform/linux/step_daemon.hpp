@@ -5,7 +5,7 @@
 // where the daemons of all steps and nodes share them.
 #pragma once
 
-#include "client/cpp/core/daemon_folder.hpp"
+#include "client/cpp/core/platform/linux/daemon_folder.hpp"
 
 namespace tandem::client {
 

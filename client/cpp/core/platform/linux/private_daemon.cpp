@@ -1,11 +1,12 @@
-#include "client/cpp/core/private_daemon.hpp"
+#include "client/cpp/core/platform/linux/private_daemon.hpp"
 
 #include <fmt/core.h>
 
-#include "client/cpp/core/daemon_folder.hpp"
-#include "client/cpp/core/environment.hpp"
-#include "client/cpp/core/step_daemon.hpp"
+#include "client/cpp/core/platform/linux/base_folder.hpp"
+#include "client/cpp/core/platform/linux/daemon_folder.hpp"
+#include "client/cpp/core/platform/linux/step_daemon.hpp"
 #include "support/files.hpp"
+#include "support/hash.hpp"
 #include "support/slurm.hpp"
 
 namespace tandem::client {
@@ -33,7 +34,7 @@ fs::path private_daemon_socket() {
     return step_daemon_folder().socket();
   }
   const std::string key =
-      short_hash(fmt::format("{}:{}", support::installation_root().string(), home_of_states().string()));
+      support::short_hash(fmt::format("{}:{}", support::installation_root().string(), home_of_states().string()));
   return DaemonFolder(fmt::format("/tmp/tandem-{}-{}", geteuid(), key)).socket();
 }
 

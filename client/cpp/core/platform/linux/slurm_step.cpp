@@ -1,4 +1,4 @@
-#include "client/cpp/core/slurm_step.hpp"
+#include "client/cpp/core/platform/linux/slurm_step.hpp"
 
 #include <fmt/format.h>
 #include <sys/stat.h>

@@ -2,8 +2,8 @@
 
 #include <thread>
 
+#include "client/cpp/core/platform/linux/unix_socket.hpp"
 #include "client/cpp/core/transport.hpp"
-#include "client/cpp/core/unix_socket.hpp"
 #include "support/message_socket.hpp"
 
 namespace tandem::client {

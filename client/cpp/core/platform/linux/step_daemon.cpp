@@ -1,4 +1,4 @@
-#include "client/cpp/core/step_daemon.hpp"
+#include "client/cpp/core/platform/linux/step_daemon.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -12,9 +12,11 @@
 #include <thread>
 
 #include "client/cpp/core/environment.hpp"
-#include "client/cpp/core/slurm_step.hpp"
-#include "client/cpp/core/unix_socket.hpp"
+#include "client/cpp/core/platform/linux/base_folder.hpp"
+#include "client/cpp/core/platform/linux/slurm_step.hpp"
+#include "client/cpp/core/platform/linux/unix_socket.hpp"
 #include "support/affinity.hpp"
+#include "support/hash.hpp"
 #include "support/slurm.hpp"
 
 namespace tandem::client {
@@ -41,7 +43,7 @@ fs::path temporary_folder() {
 /// Nodes may share TMPDIR.
 std::string name_prefix() { return fmt::format("tandem-{}-{}-", geteuid(), hash_of_host_and_installation()); }
 
-std::string folder_name(const std::string& step) { return name_prefix() + short_hash(step); }
+std::string folder_name(const std::string& step) { return name_prefix() + support::short_hash(step); }
 
 /// The daemon holds this lock until its last process has gone.
 bool is_in_use(const fs::path& folder) {

@@ -1,0 +1,8 @@
+set(sources memory.cpp process.cpp servers.cpp)
+if(WIN32)
+  target_link_libraries(tandem_client_core PRIVATE bcrypt ws2_32)
+else()
+  list(APPEND sources daemon_folder.cpp local_transport.cpp private_daemon.cpp slurm_step.cpp step_daemon.cpp)
+endif()
+list(TRANSFORM sources PREPEND ${TANDEM_PLATFORM}/)
+target_sources(tandem_client_core PRIVATE ${sources})
