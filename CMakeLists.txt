@@ -8,6 +8,7 @@ cmake_dependent_option(TANDEM_TESTS "Build the tests, examples and benchmarks, a
 
 include(cmake/Settings.cmake)
 include(cmake/Targets.cmake)
+include(cmake/Sycl.cmake)
 
 add_subdirectory(support)
 add_subdirectory(proto)
@@ -17,6 +18,14 @@ if(TANDEM_DAEMON)
   add_subdirectory(daemon)
 endif()
 add_subdirectory(client/cpp)
+
+if(WIN32)
+  add_subdirectory(examples)
+  add_subdirectory(deploy/windows)
+  enable_testing()
+  add_subdirectory(tests/windows)
+  return()
+endif()
 
 include(cmake/Package.cmake)
 if(PROJECT_IS_TOP_LEVEL)

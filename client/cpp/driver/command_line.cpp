@@ -5,6 +5,7 @@
 #include <llvm/Option/ArgList.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/Path.h>
+#include <llvm/TargetParser/Triple.h>
 
 #include <algorithm>
 #include <stdexcept>
@@ -37,7 +38,16 @@ Role role_of(const llvm::opt::Option& option, StringRef word) {
   }
   // The device pass needs the host's instruction set only for the macros that it defines.
   const bool defines_macros = matches_any(option, {options::OPT_march_EQ, options::OPT_m_x86_Features_Group});
-  return option.matches(options::OPT_m_Group) && !defines_macros ? Role::host_pass : Role::both_passes;
+  const bool sets_layout = word.ends_with("ms-bitfields");
+  return option.matches(options::OPT_m_Group) && !defines_macros && !sets_layout ? Role::host_pass : Role::both_passes;
+}
+
+System system_of(StringRef target) {
+  const llvm::Triple triple(llvm::Triple::normalize(target));
+  if (triple.isOSWindows() && !(triple.isWindowsGNUEnvironment() && triple.isX86_64())) {
+    throw std::runtime_error("the only target for Windows is x86_64-w64-mingw32, not " + target.str());
+  }
+  return triple.isOSWindows() ? System::windows : System::native;
 }
 
 class Parser {
@@ -114,6 +124,9 @@ class Parser {
       language_ = StringRef(parsed->getValue()) == "none" ? "" : parsed->getValue();
     } else {
       note(option);
+      if (option.matches(options::OPT_target)) {
+        result_.system = system_of(parsed->getValue());
+      }
       result_.arguments.push_back({role_of(option, words_[first]), take(first, next_)});
     }
   }

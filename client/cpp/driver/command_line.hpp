@@ -30,10 +30,14 @@ enum class Goal {
   no_code,  ///< Preprocessing, dependencies or a syntax check.
 };
 
+/// What the host code is for.
+enum class System { native, windows };
+
 struct CommandLine {
   /// In their order, without -o, -x and the flags that only this driver takes.
   std::vector<Argument> arguments;
   Goal goal = Goal::program;
+  System system = System::native;
   std::string output;
   bool sycl = false;
   /// Whether a shared library can be among what is linked.

@@ -17,10 +17,21 @@
 
 #include "client/cpp/driver/attributes.hpp"
 #include "client/cpp/driver/restrictions.hpp"
+#include "client/cpp/driver/windows.hpp"
 #include "support/files.hpp"
 
 namespace tandem::driver {
 namespace {
+
+/// How an object format's assembly starts the image's two sections, and defines a symbol {0} for other files.
+struct ObjectFormat {
+  const char* constants;
+  const char* variables;
+  const char* definition;
+};
+constexpr ObjectFormat elf{R"(.rodata.tandem_bitcode, "a")", R"(.data.tandem_image, "aw")",
+                           ".weak {0}\n.type {0}, @object\n{0}:\n"};
+constexpr ObjectFormat coff{R"(.rdata$tandem_bitcode, "dr")", R"(.data$tandem_image, "dw")", ".globl {0}\n{0}:\n"};
 
 std::string in_quotes(llvm::StringRef text) {
   std::string result = "\"";
@@ -161,7 +172,7 @@ std::string include_directive(const std::filesystem::path& file) {
   return ".include " + in_quotes(file.native()) + "\n";
 }
 
-std::string image_assembly(const std::filesystem::path& bitcode) {
+std::string image_assembly(const std::filesystem::path& bitcode, System system) {
   llvm::LLVMContext context;
   llvm::SMDiagnostic problem;
   const std::string text = without_constructors(support::read_file(bitcode));
@@ -170,6 +181,10 @@ std::string image_assembly(const std::filesystem::path& bitcode) {
     throw std::runtime_error("cannot read the device code: " + problem.getMessage().str());
   }
   drop_library_throws(*module);
+  if (system == System::windows) {
+    translate_windows_calls(*module);
+  }
+  const ObjectFormat& format = system == System::windows ? coff : elf;
   const std::vector<Annotation> annotations = annotations_of(*module);
   const std::vector<llvm::Function*> exported = exported_functions(annotations);
   for (const llvm::Function* function : exported) {
@@ -186,7 +201,7 @@ std::string image_assembly(const std::filesystem::path& bitcode) {
   size_t import_count = 0;
   for (const llvm::Function& function : *module) {
     if (llvm::is_contained(exported, &function)) {
-      exports += fmt::format(".weak {0}\n.type {0}, @object\n{0}:\n", image_symbol(function));
+      exports += fmt::format(fmt::runtime(format.definition), image_symbol(function));
     } else if (function.isDeclaration() && !function.isIntrinsic() && !function.getName().starts_with("__tandem_")) {
       imports +=
           fmt::format("{1} {0}\n.quad {0}\n", image_symbol(function), server_may_supply(function) ? ".weak" : ".globl");
@@ -195,7 +210,7 @@ std::string image_assembly(const std::filesystem::path& bitcode) {
   }
 
   const std::vector<std::string> constants = constants_read(*module);
-  return fmt::format(R"(.pushsection .rodata.tandem_bitcode, "a"
+  return fmt::format(R"(.pushsection {constant_section}
 .balign 8
 .Ltandem_bitcode:
 {plain}
@@ -205,7 +220,7 @@ std::string image_assembly(const std::filesystem::path& bitcode) {
 {with_lines}
 .Ltandem_lines_end:
 {demanders}.popsection
-.pushsection .data.tandem_image, "aw"
+.pushsection {variable_section}
 .balign 8
 {exports}__tandem_image:
 .quad .Ltandem_bitcode, .Ltandem_bitcode_end - .Ltandem_bitcode, .Ltandem_imports, {count}, 0
@@ -216,6 +231,7 @@ std::string image_assembly(const std::filesystem::path& bitcode) {
 {imports}.Ltandem_constants:
 {constants}.popsection
 )",
+                     fmt::arg("constant_section", format.constants), fmt::arg("variable_section", format.variables),
                      fmt::arg("plain", plain), fmt::arg("with_lines", with_lines), fmt::arg("exports", exports),
                      fmt::arg("count", import_count), fmt::arg("imports", imports), fmt::arg("demands", demands.rows),
                      fmt::arg("demanders", demands.names), fmt::arg("demand_count", demands.count),

@@ -14,6 +14,7 @@
 #include "client/cpp/driver/attributes.hpp"
 #include "client/cpp/driver/command_line.hpp"
 #include "client/cpp/driver/image.hpp"
+#include "client/cpp/driver/windows.hpp"
 #include "support/descriptor.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -59,6 +60,8 @@ class ScratchFolder {
   int files_ = 0;
 };
 
+std::string clang_program() { return support::installation_root() / TANDEM_CLANG; }
+
 /// A running clang++.
 class Clang {
  public:
@@ -75,7 +78,7 @@ class Clang {
     }
     support::replace_file(file, text, 0600, false);
 
-    std::string program = support::installation_root() / TANDEM_CLANG;
+    std::string program = clang_program();
     std::string argument = "@" + file.string();
     const std::array<char*, 3> words{program.data(), argument.data(), nullptr};
     posix_spawn_file_actions_t actions;
@@ -131,8 +134,10 @@ class Driver {
     return argument.role == Role::cpp_source || argument.role == Role::other_input;
   }
 
+  [[nodiscard]] bool for_windows() const { return line_.system == System::windows; }
+
   [[nodiscard]] Words arguments_for(std::initializer_list<Role> roles) const {
-    Words words;
+    Words words = for_windows() && std::ranges::count(roles, Role::host_pass) > 0 ? flags_for_windows() : Words();
     for (const Argument& argument : line_.arguments) {
       if (std::ranges::count(roles, argument.role) > 0) {
         append(words, argument.words);
@@ -192,6 +197,9 @@ class Driver {
 
   /// Runs the device pass, and returns its errors if it fails.
   std::optional<std::string> try_device_pass(const Words& words) {
+    if (for_windows()) {
+      return try_device_pass_for_windows(clang_program(), words);
+    }
     const fs::path log = scratch_.new_file("log");
     const Descriptor errors(check_errno(open(log.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600), log));
     if (Clang(scratch_, words, errors.get(), STDERR_FILENO).succeeds()) {
@@ -226,7 +234,7 @@ class Driver {
     const fs::path bitcode = scratch_.new_file("bc");
     compile_for_devices(source, bitcode);
     const fs::path assembly = scratch_.new_file("s");
-    support::replace_file(assembly, image_assembly(bitcode), 0600, false);
+    support::replace_file(assembly, image_assembly(bitcode, line_.system), 0600, false);
     if (!line_.device_code_file.empty()) {
       fs::copy_file(bitcode, line_.device_code_file, fs::copy_options::overwrite_existing);
     }
@@ -270,6 +278,13 @@ class Driver {
     return false;
   }
 
+  [[nodiscard]] Words library() const {
+    const fs::path folder = root_ / "lib";
+    return {
+        "-L",       folder, "-Wl,--push-state,--as-needed", "-ltandem-sycl", "-Wl,--pop-state", "-Xlinker", "-rpath",
+        "-Xlinker", folder};
+  }
+
   /// Runs clang++ on what is left of the command line.
   bool finish() {
     Words words =
@@ -279,8 +294,7 @@ class Driver {
     }
     if (line_.goal == Goal::program && line_.links_dynamically && std::ranges::any_of(line_.arguments, is_input)) {
       // Also without -fsycl, which build systems often give only to the compiler.
-      append(words, {"-L", root_ / "lib", "-Wl,--push-state,--as-needed", "-ltandem-sycl", "-Wl,--pop-state",
-                     "-Xlinker", "-rpath", "-Xlinker", root_ / "lib"});
+      append(words, for_windows() ? library_for_windows(root_) : library());
     }
     if (!line_.output.empty()) {
       append(words, {"-o", line_.output});

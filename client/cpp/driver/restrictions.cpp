@@ -33,6 +33,10 @@ class Walk {
     for (const llvm::Instruction& instruction : llvm::instructions(function)) {
       path_.push_back(&instruction);
       check_operands(instruction);
+      if (instruction.getType()->isX86_FP80Ty()) {
+        // Only code for Windows has this type: see windows.hpp.
+        refuse("compute with long double");
+      }
       if (const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction)) {
         follow(*call);
       } else if (const auto* array = llvm::dyn_cast<llvm::AllocaInst>(&instruction);
