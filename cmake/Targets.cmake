@@ -3,6 +3,10 @@ function(tandem_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
   add_library(${name} STATIC ${arg_SOURCES})
   target_link_libraries(${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+  if(WIN32)
+    # A DLL exports every symbol that is not hidden.
+    set_target_properties(${name} PROPERTIES CXX_VISIBILITY_PRESET hidden)
+  endif()
 endfunction()
 
 # tandem_protos(NAME [GRPC] ROOT folder FILES ... [PUBLIC libraries])

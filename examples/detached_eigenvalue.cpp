@@ -4,6 +4,7 @@
 //   detached_eigenvalue collect ID      waits for the job, and prints its result
 #include <cmath>
 #include <iostream>
+#include <numbers>
 #include <oneapi/math.hpp>
 #include <sycl/ext/tandem/detached.hpp>
 
@@ -65,7 +66,8 @@ void collect(const std::string& id) {
   const tandem::detached_job job(id);
   const double found = job.result<double>("eigenvalue.npy").at(0);
   const auto size = static_cast<double>(job.result<double>("eigenvector.npy").size());
-  std::cout << "found " << found << "; in theory " << 0.25 / std::pow(std::sin(M_PI / (4 * size + 2)), 2) << '\n';
+  std::cout << "found " << found << "; in theory " << 0.25 / std::pow(std::sin(std::numbers::pi / (4 * size + 2)), 2)
+            << '\n';
 }
 
 void run(const examples::Arguments& arguments) {

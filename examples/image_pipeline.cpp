@@ -176,8 +176,8 @@ Image<uchar4> load(const fs::path& file) {
   }
   int width = 0;
   int height = 0;
-  const std::shared_ptr<uchar4> pixels(reinterpret_cast<uchar4*>(stbi_load(file.c_str(), &width, &height, nullptr, 4)),
-                                       stbi_image_free);
+  const std::shared_ptr<uchar4> pixels(
+      reinterpret_cast<uchar4*>(stbi_load(file.string().c_str(), &width, &height, nullptr, 4)), stbi_image_free);
   if (!pixels) {
     throw std::runtime_error("cannot read " + file.string() + " as a PNG or JPEG: " + stbi_failure_reason());
   }
@@ -185,7 +185,7 @@ Image<uchar4> load(const fs::path& file) {
 }
 
 bool is_jpeg(const fs::path& file) {
-  std::string extension = file.extension();
+  std::string extension = file.extension().string();
   std::ranges::transform(extension, extension.begin(), [](unsigned char letter) { return std::tolower(letter); });
   if (extension != ".png" && extension != ".jpg" && extension != ".jpeg") {
     throw std::runtime_error("the output's name must end in .png or .jpg: " + file.string());
@@ -215,11 +215,11 @@ void make_cartoon(const examples::Arguments& arguments) {
   const sycl::host_accessor pixels(cartoon, sycl::read_only);
   const int width = size[1];
   const int height = size[0];
-  if ((as_jpeg ? stbi_write_jpg(output.c_str(), width, height, 4, pixels.get_pointer(), 92)
-               : stbi_write_png(output.c_str(), width, height, 4, pixels.get_pointer(), 0)) == 0) {
+  if ((as_jpeg ? stbi_write_jpg(output.string().c_str(), width, height, 4, pixels.get_pointer(), 92)
+               : stbi_write_png(output.string().c_str(), width, height, 4, pixels.get_pointer(), 0)) == 0) {
     throw std::system_error(errno, std::generic_category(), "cannot write " + output.string());
   }
-  std::printf("wrote %s, %d x %d\n", output.c_str(), width, height);
+  std::printf("wrote %s, %d x %d\n", output.string().c_str(), width, height);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
+include(suites.cmake)
+
 tandem_sycl_program(sycl_conformance
-  SOURCES builtins_test.cpp kernel_test.cpp memory_test.cpp output_test.cpp pipe_test.cpp reduction_test.cpp runtime_test.cpp
-          host_test.cpp shared_memory_test.cpp sub_group_test.cpp
+  SOURCES ${sycl_conformance_sources}
   OPTIONS -O0
   LIBRARIES GTest::gtest_main
   FOLDER ${PROJECT_BINARY_DIR}/tests)
@@ -23,7 +24,7 @@ add_test(NAME sycl_node_as_gpu
   COMMAND with-daemon env TANDEM_NODE_AS_GPU=1 $<TARGET_FILE:sycl_conformance> --gtest_filter=Platform.*:*Bundle*)
 
 tandem_sycl_program(sycl_graphs
-  SOURCES decision_test.cpp graph_test.cpp random_recordings_test.cpp stream_test.cpp
+  SOURCES ${sycl_graphs_sources}
   OPTIONS -O0
   LIBRARIES GTest::gmock GTest::gtest_main
   FOLDER ${PROJECT_BINARY_DIR}/tests)

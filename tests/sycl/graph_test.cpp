@@ -412,13 +412,13 @@ TEST_P(Graphs, NodesKnowTheirTypesAndArePrinted) {
                                            node_type::subgraph, node_type::empty));
 
   const auto path = std::filesystem::path(testing::TempDir()) / ("graph " + std::to_string(getpid()) + ".dot");
-  graph.print_graph(path, true);
+  graph.print_graph(path.string(), true);
   const std::string text = (std::ostringstream() << std::ifstream(path).rdbuf()).str();
   std::filesystem::remove(path);
   EXPECT_THAT(text, testing::AllOf(testing::StartsWith("digraph"), HasSubstr("Mix"), HasSubstr("\\nrange 1\\n"),
                                    HasSubstr("\"6: host_task\""), HasSubstr("n7 -> n8;")));
   EXPECT_REFUSED(graph.print_graph("graph.png"), ".dot");
-  EXPECT_REFUSED(graph.print_graph(path / "absent.dot"), "cannot write");
+  EXPECT_REFUSED(graph.print_graph((path / "absent.dot").string()), "cannot write");
 }
 
 TEST_P(Graphs, MistakesInBuildingAreRefused) {

@@ -55,30 +55,32 @@ TEST_P(OnDevice, SystemCallsHostTasksAndGraphsShareMemoryWithKernels) {
   char* const text = sycl::malloc_shared<char>(count, queue);
   char* const word = text + count - 4;
   std::memset(text, 0, count);
-  std::array<int, 2> ends{};
-  ASSERT_EQ(pipe(ends.data()), 0);
+  std::FILE* const scratch = std::tmpfile();
+  ASSERT_NE(scratch, nullptr);
+  const auto copy_by_system = [file = fileno(scratch)](char* to, const char* from) {
+    EXPECT_EQ(write(file, from, 3), 3);
+    lseek(file, -3, SEEK_CUR);
+    EXPECT_EQ(read(file, to, 3), 3);
+  };
+  std::string seen(3, ' ');
 
   experimental::command_graph graph(queue);
   graph.add([=](sycl::handler& group) { group.parallel_for(count, [=](sycl::id<1> i) { ++text[i]; }); });
   auto next_letters = graph.finalize();
-  ASSERT_EQ(write(ends[1], "HAL", 3), 3);
-  ASSERT_EQ(read(ends[0], word, 3), 3);
+  copy_by_system(word, "HAL");
   queue.ext_oneapi_graph(next_letters);
   queue.submit([&](sycl::handler& group) {
-    group.host_task([=] {
-      EXPECT_EQ(write(ends[1], word, 3), 3);
+    group.host_task([&] {
+      copy_by_system(seen.data(), word);
       word[0] = 'a';
     });
   });
   queue.ext_oneapi_graph(next_letters).wait_and_throw();
 
-  std::string seen(3, ' ');
-  ASSERT_EQ(read(ends[0], seen.data(), 3), 3);
   EXPECT_EQ(seen, "IBM");
   EXPECT_EQ(std::string(word, 3), "bCN");
   EXPECT_EQ(std::count(text, text + count, 2), count - 3);
-  close(ends[0]);
-  close(ends[1]);
+  std::fclose(scratch);
   sycl::free(text, queue);
 }
 
