@@ -6,8 +6,8 @@
 #include <future>
 #include <thread>
 
-#include "tandem/v1/commands.pb.h"
 #include "support/mapping.hpp"
+#include "tandem/v1/commands.pb.h"
 #include "tests/wire/bytes.hpp"
 #include "wire/limits.hpp"
 
