@@ -25,10 +25,11 @@ class Recording {
     return record("clCommandNDRangeKernelKHR", after, kernel(), 1U, nullptr, &items, nullptr);
   }
   cl_sync_point_khr copy(const cl::Buffer& from, const cl::Buffer& to, const SyncPoints& after = {}) {
-    return record("clCommandCopyBufferKHR", after, from(), to(), 0UL, 0UL, from.getInfo<CL_MEM_SIZE>());
+    return record("clCommandCopyBufferKHR", after, from(), to(), size_t{0}, size_t{0}, from.getInfo<CL_MEM_SIZE>());
   }
   cl_sync_point_khr fill(const cl::Buffer& buffer, cl_uint word, const SyncPoints& after = {}) {
-    return record("clCommandFillBufferKHR", after, buffer(), &word, sizeof word, 0UL, buffer.getInfo<CL_MEM_SIZE>());
+    return record("clCommandFillBufferKHR", after, buffer(), &word, sizeof word, size_t{0},
+                  buffer.getInfo<CL_MEM_SIZE>());
   }
   cl_sync_point_khr copy(const cl_uint* from, cl_uint* to, const SyncPoints& after = {}) {
     return record("clCommandSVMMemcpyKHR", after, to, from, sizeof *to);
