@@ -4,7 +4,6 @@
 #include <windows.h>
 
 #include <array>
-#include <bit>
 #include <cstdlib>
 #include <numeric>
 #include <vector>
@@ -41,8 +40,8 @@ class Driver : public testing::Test {
     ASSERT_EQ(files.size(), 1U);
     HMODULE library = LoadLibraryA(files[0].c_str());
     ASSERT_NE(library, nullptr);
-    const auto find =
-        std::bit_cast<cl_api_clGetExtensionFunctionAddress>(GetProcAddress(library, "clGetExtensionFunctionAddress"));
+    const auto find = reinterpret_cast<cl_api_clGetExtensionFunctionAddress>(
+        reinterpret_cast<void (*)()>(GetProcAddress(library, "clGetExtensionFunctionAddress")));
     cl_platform_id platform = nullptr;
     ASSERT_EQ(reinterpret_cast<clIcdGetPlatformIDsKHR_fn>(find("clIcdGetPlatformIDsKHR"))(1, &platform, nullptr), 0);
     cl = *reinterpret_cast<cl_icd_dispatch**>(platform);

@@ -5,7 +5,6 @@
 #include <shellapi.h>
 
 #include <atomic>
-#include <bit>
 #include <memory>
 
 #include "client/cpp/core/platform/platform.hpp"
@@ -22,7 +21,8 @@ std::atomic<Handler> last_handler = nullptr;
 template <typename Function>
 Function* find_function(const char* library, const char* name) {
   HMODULE module = GetModuleHandleA(library);
-  return module != nullptr ? std::bit_cast<Function*>(GetProcAddress(module, name)) : nullptr;
+  return module != nullptr ? reinterpret_cast<Function*>(reinterpret_cast<void (*)()>(GetProcAddress(module, name)))
+                           : nullptr;
 }
 
 /// Once Windows has begun to unload libraries, it has killed the threads that a handler would wait for.
