@@ -196,7 +196,18 @@ T reduce_over_group(Group group, V value, T initial, Operation operation) {
 
 template <typename Group, detail::IfGroup<Group> = 0>
 bool any_of_group(Group group, bool holds) {
-  return reduce_over_group(group, static_cast<int>(holds), bit_or<int>{}) != 0;
+  if constexpr (detail::is_sub_group<Group>) {
+    return reduce_over_group(group, static_cast<int>(holds), bit_or<int>{}) != 0;
+  } else {
+    int* const flag = detail::group_scratch<int, 1>();
+    *flag = 0;
+    __tandem_barrier();
+    if (holds) {
+      *flag = 1;
+    }
+    __tandem_barrier();
+    return detail::take_scratch(flag) != 0;
+  }
 }
 template <typename Group, detail::IfGroup<Group> = 0>
 bool all_of_group(Group group, bool holds) {
