@@ -1,7 +1,7 @@
 // Small programs in the idioms that SYCL's users write, in standard SYCL so that a peer can build them too. Each prints
 // its name, its median time in milliseconds and a checksum.
 //
-// usage: idioms [KI-ITEMS [NAME...]]
+// usage: idioms cpu|gpu [KI-ITEMS [NAME...]]
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
@@ -20,7 +20,8 @@ using Run = std::function<void()>;
 /// Owns a program's memory, and sums its result.
 class Bench {
  public:
-  explicit Bench(std::size_t items) : items(items) {}
+  Bench(const sycl::device& device, std::size_t items)
+      : items(items), queue(device, sycl::property::queue::in_order()) {}
   Bench(const Bench&) = delete;
   ~Bench() {
     for (void* memory : allocations_) {
@@ -58,7 +59,7 @@ class Bench {
   }
 
   const std::size_t items;
-  sycl::queue queue{sycl::property::queue::in_order()};
+  sycl::queue queue;
   std::function<double()> checksum;
 
  private:
@@ -372,8 +373,8 @@ constexpr std::array programs{PROGRAM(sub_group_reduce), PROGRAM(sub_group_scan)
                               PROGRAM(host_accessors),   PROGRAM(host_tasks),         PROGRAM(temporaries)};
 
 /// The checksum is that of the first run. The median is of at least three runs and 150 ms, after as long a warm-up.
-void measure(const Program& program, std::size_t items) {
-  Bench bench(items);
+void measure(const Program& program, const sycl::device& device, std::size_t items) {
+  Bench bench(device, items);
   const Run run = program.set_up(bench);
   run();
   const double checksum = bench.checksum();
@@ -395,11 +396,13 @@ void measure(const Program& program, std::size_t items) {
 }  // namespace
 
 int main(int count, char** arguments) try {
-  const std::size_t items = std::stoull(count > 1 ? arguments[1] : "8192") * 1024;
-  const std::vector<std::string> wanted(arguments + std::min(count, 2), arguments + count);
+  const bool on_gpu = count > 1 && std::string(arguments[1]) == "gpu";
+  const sycl::device device = on_gpu ? sycl::device(sycl::gpu_selector_v) : sycl::device(sycl::cpu_selector_v);
+  const std::size_t items = std::stoull(count > 2 ? arguments[2] : "8192") * 1024;
+  const std::vector<std::string> wanted(arguments + std::min(count, 3), arguments + count);
   for (const Program& program : programs) {
     if (wanted.empty() || std::ranges::count(wanted, program.name) > 0) {
-      measure(program, items);
+      measure(program, device, items);
     }
   }
 } catch (const std::exception& error) {
