@@ -3,6 +3,8 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Support/JSON.h>
 
+#include <ctime>
+#include <ratio>
 #include <stdexcept>
 
 #include "kernels/abi.hpp"
@@ -57,9 +59,12 @@ void answer(const CompileRequest& request, CompileResponse& response, std::set<s
       kernel.mutable_facts()->set_display_name(as_utf8(kernel.facts().display_name()));
       return;
     }
-    case CompileRequest::kGenerate:
+    case CompileRequest::kGenerate: {
+      const std::clock_t start = std::clock();
       *response.mutable_code() = generate_code(request.generate());
+      response.set_nanoseconds((std::clock() - start) * (std::nano::den / CLOCKS_PER_SEC));
       return;
+    }
     case CompileRequest::kFuse:
       *response.mutable_kernel() = fuse_kernels(request.fuse());
       return;

@@ -11,6 +11,8 @@ namespace {
 
 /// How long a kernel runs between looks at what could be made constant.
 constexpr std::uint64_t hot_nanoseconds = 20'000'000;
+/// On the CPU it must also run this many times as long as compiling it takes, since the two share the cores.
+constexpr std::uint64_t runs_per_compilation = 2;
 /// A value that has changed before counts as constant again after this many launches without a change.
 constexpr std::uint64_t steady_launches = 4;
 constexpr std::size_t max_hot_variants = 8;
@@ -180,7 +182,8 @@ struct Variants::History {
   std::vector<Entry> entries;
   std::size_t hot_variants = 0;
   std::uint64_t launches = 0;
-  std::uint64_t next_look = hot_nanoseconds;
+  /// The kernel's total run time then.
+  std::uint64_t last_look = 0;
   /// Of the latest launch.
   Values values;
   std::vector<Change> changes;
@@ -293,10 +296,12 @@ void Variants::specialise_if_hot(History& history, const KernelLaunch& launch, c
   const double guess =
       items * static_cast<double>(launch.kernel->facts().instructions()) * guessed_nanoseconds_per_instruction;
   const double run_time = static_cast<double>(history.times->total()) + history.times->predict(items).value_or(guess);
-  if (run_time < static_cast<double>(history.next_look) || history.hot_variants == max_hot_variants) {
+  const std::uint64_t next_look =
+      history.last_look + std::max(hot_nanoseconds, runs_per_compilation * history.times->compiling());
+  if (run_time < static_cast<double>(next_look) || history.hot_variants == max_hot_variants) {
     return;
   }
-  history.next_look = history.times->total() + hot_nanoseconds;
+  history.last_look = history.times->total();
 
   Promises wanted = basic;
   wanted.constant = history.steady_values();
@@ -330,16 +335,19 @@ std::shared_ptr<Variant> Variants::compile(History& history, const KernelLaunch&
   auto variant = std::make_shared<Variant>(history.times, code.specialisation());
   history.entries.push_back({std::move(promises), variant, background, history.launches});
 
-  compiler_.request(std::move(request), [variant, loader = loader_](const kernels::CompileResponse& response) {
-    std::unique_ptr<LoadedCode> loaded;
-    std::string failure;
-    try {
-      loaded = (*loader)(response);
-    } catch (const std::exception& error) {
-      failure = error.what();
-    }
-    variant->settle(std::move(loaded), std::move(failure), response.code().report());
-  });
+  compiler_.request(std::move(request),
+                    [variant, loader = loader_,
+                     on_cpu = target_.kind() == kernels::TARGET_KIND_X86_64](const kernels::CompileResponse& response) {
+                      variant->times().record_compiling(on_cpu && !response.from_cache() ? response.nanoseconds() : 0);
+                      std::unique_ptr<LoadedCode> loaded;
+                      std::string failure;
+                      try {
+                        loaded = (*loader)(response);
+                      } catch (const std::exception& error) {
+                        failure = error.what();
+                      }
+                      variant->settle(std::move(loaded), std::move(failure), response.code().report());
+                    });
   return variant;
 }
 

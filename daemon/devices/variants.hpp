@@ -37,7 +37,12 @@ class RunTimes {
   [[nodiscard]] std::optional<double> predict(double work_items) const;
   [[nodiscard]] std::uint64_t total() const { return total_.load(std::memory_order_relaxed); }
 
+  /// The processor time that the latest variant took from kernels to be compiled.
+  void record_compiling(std::uint64_t nanoseconds) { compiling_.store(nanoseconds, std::memory_order_relaxed); }
+  [[nodiscard]] std::uint64_t compiling() const { return compiling_.load(std::memory_order_relaxed); }
+
  private:
+  std::atomic<std::uint64_t> compiling_{0};
   std::atomic<std::uint64_t> total_{0};
   std::atomic<double> latest_per_item_{-1};
   std::atomic<double> predicted_per_item_{-1};

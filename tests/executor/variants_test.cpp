@@ -22,6 +22,7 @@ class ManualCompiler : public Compiler {
   void answer(bool succeed = true) {
     for (; answered_ < requests.size(); ++answered_) {
       kernels::CompileResponse response;
+      response.set_nanoseconds(nanoseconds);
       if (succeed) {
         response.mutable_code()->set_binary(requests[answered_].generate().specialisation().SerializeAsString());
       } else {
@@ -32,6 +33,7 @@ class ManualCompiler : public Compiler {
   }
 
   std::vector<kernels::CompileRequest> requests;
+  std::uint64_t nanoseconds = 0;
 
  private:
   std::vector<std::function<void(kernels::CompileResponse)>> unanswered_;
@@ -40,6 +42,7 @@ class ManualCompiler : public Compiler {
 
 kernels::Target target_with_cache() {
   kernels::Target target;
+  target.set_kind(kernels::TARGET_KIND_X86_64);
   target.set_cache_bytes(1);
   return target;
 }
@@ -124,6 +127,13 @@ TEST_F(VariantsTest, AHotKernelGetsConstantsInTheBackground) {
   EXPECT_TRUE(compiler_.requests[1].background());
   EXPECT_EQ(promises.global_size(1), 480);
   EXPECT_EQ(promises.constants(0).value(), 640);
+}
+
+TEST_F(VariantsTest, AKernelThatIsSlowToCompileMustRunLongerFirst) {
+  compiler_.nanoseconds = 80 * millisecond;
+  EXPECT_EQ(warm_up().constants_size(), 0);
+  EXPECT_EQ(compiler_.requests.size(), 1);
+  EXPECT_EQ(warm_up().constants(0).value(), 640);
 }
 
 TEST_F(VariantsTest, NoPromiseIsEverBroken) {
