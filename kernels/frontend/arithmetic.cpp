@@ -180,6 +180,20 @@ void make_division_safe(llvm::Function& function) {
   }
 }
 
+void narrow_truncated_sums(llvm::Function& kernel) {
+  namespace match = llvm::PatternMatch;
+  for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(kernel))) {
+    llvm::Value* narrow = nullptr;
+    llvm::Value* wide = nullptr;
+    const auto sum = match::m_c_Add(match::m_ZExtOrSExt(match::m_Value(narrow)), match::m_Value(wide));
+    if (match::match(&instruction, match::m_Trunc(sum)) && narrow->getType() == instruction.getType()) {
+      llvm::IRBuilder<> builder(&instruction);
+      instruction.replaceAllUsesWith(builder.CreateAdd(narrow, builder.CreateTrunc(wide, narrow->getType())));
+      instruction.eraseFromParent();
+    }
+  }
+}
+
 void make_contraction_explicit(llvm::Function& kernel) {
   for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(kernel))) {
     const unsigned operation = instruction.getOpcode();

@@ -19,4 +19,8 @@ void make_division_safe(llvm::Function& function);
 /// Turns what the `contract` flag permits into llvm.fmuladd, and drops the flag.
 void make_contraction_explicit(llvm::Function& kernel);
 
+/// Does `int i; i += size` in 32 bits. Otherwise LLVM makes it a 64-bit counter that is sign-extended in each round,
+/// whose steps no analysis can follow.
+void narrow_truncated_sums(llvm::Function& kernel);
+
 }  // namespace tandem::kernels

@@ -82,6 +82,7 @@ void expose_arguments(llvm::Function& kernel) {
 void simplify(llvm::Function& kernel) {
   llvm::Module& module = *kernel.getParent();
   make_dimensions_constant(kernel);
+  narrow_truncated_sums(kernel);
   run_function_passes(module,
                       "infer-portable-address-spaces,instcombine,lower-constant-intrinsics,simplifycfg,sroa,early-cse");
   load_arguments_as_global_pointers(kernel);

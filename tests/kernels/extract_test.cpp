@@ -221,6 +221,12 @@ TEST(Extract, ContractionAppearsOnlyAsMultiplyAdd) {
   EXPECT_EQ(values[0], 4);
 }
 
+TEST(Extract, AnIntThatStepsByASizeStaysAnInt) {
+  const std::string text = text_of(extract(opencl(R"(
+    kernel void k(global int* a, int n) { for (int i = get_global_id(0); i < n; i += get_global_size(0)) a[i] = i; })")));
+  EXPECT_THAT(text, AllOf(HasSubstr("phi i32"), Not(HasSubstr("phi i64"))));
+}
+
 TEST(Extract, LoadsAreRepeatedAfterABarrierEvenWithRestrict) {
   const std::string text = text_of(extract(opencl(R"(
     kernel void k(global int* restrict a) { a[0] = 1; barrier(CLK_GLOBAL_MEM_FENCE); a[1] = a[0]; })")));
