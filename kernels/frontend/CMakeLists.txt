@@ -7,7 +7,7 @@ tandem_library(tandem_frontend
   SOURCES argument_block.cpp arithmetic.cpp build.cpp call_graph.cpp canonical.cpp display_name.cpp
           entry_point.cpp extract.cpp facts.cpp generic_pointers.cpp includes.cpp link.cpp opencl.cpp
           opencl_options.cpp pipes.cpp printing.cpp signature.cpp small_arrays.cpp spir.cpp spirv.cpp spirv_quirks.cpp
-          sub_group_size.cpp sycl_constants.cpp
+          sycl_queries.cpp sycl_constants.cpp
   PUBLIC tandem_compile_messages
   PRIVATE tandem_device_library tandem_portable tandem_program_formats tandem_support ${CLANG_LIBRARY}
           ${SPIRV_TOOLS_LIBRARY})

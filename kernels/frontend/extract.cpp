@@ -15,7 +15,7 @@
 #include "kernels/frontend/generic_pointers.hpp"
 #include "kernels/frontend/printing.hpp"
 #include "kernels/frontend/small_arrays.hpp"
-#include "kernels/frontend/sub_group_size.hpp"
+#include "kernels/frontend/sycl_queries.hpp"
 #include "kernels/library/library.hpp"
 #include "kernels/portable/bitcode.hpp"
 #include "kernels/portable/checks.hpp"
@@ -117,6 +117,7 @@ PortableKernel extract_kernel(const ExtractRequest& request, bool checked) {
   }
   answer_sub_group_size(module);
   make_one_function(kernel);
+  define_local_memory(kernel);
   expose_arguments(kernel);
   PortableKernel portable;
   if (checked) {

@@ -85,9 +85,8 @@ class WaveCall {
 }  // namespace
 
 void lower_sub_groups(Function& kernel, Vendor vendor, const TargetMachine& machine, const Specialisation& promises) {
-  const std::vector<SubGroupCall> calls = sub_group_calls(kernel);
   const unsigned lanes = wave_lanes(vendor, machine);
-  if (calls.empty() || calls.front().width > lanes) {
+  if (lanes < max_sub_group_width) {
     emulate_sub_groups(kernel, promises);
     return;
   }

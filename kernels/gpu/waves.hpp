@@ -12,8 +12,8 @@ namespace tandem::kernels {
 
 class Specialisation;
 
-/// Replaces the sub-group calls of a specialised kernel, whose block is its work-group. They are emulated if a
-/// sub-group is wider than a wave, or if the GPU cannot shuffle.
+/// Replaces the sub-group calls of a specialised kernel, whose block is its work-group. They are emulated if the
+/// GPU cannot shuffle.
 void lower_sub_groups(llvm::Function& kernel, Vendor vendor, const llvm::TargetMachine& machine,
                       const Specialisation& promises);
 

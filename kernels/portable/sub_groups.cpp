@@ -43,7 +43,7 @@ std::optional<SubGroupCall> as_sub_group_call(const Value& value) {
   auto* call = const_cast<CallInst*>(cast<CallInst>(&value));
   const auto* width = dyn_cast<ConstantInt>(call->getArgOperand(1));
   if (width == nullptr || !width->getValue().isPowerOf2() || width->getZExtValue() > max_sub_group_width) {
-    throw std::runtime_error("a sub-group's size must be a constant power of two, of at most 64");
+    throw std::runtime_error("a sub-group's size must be a constant power of two, of at most 32");
   }
   SubGroupCall found{call, call->getArgOperand(0), static_cast<unsigned>(width->getZExtValue())};
   if (builtin->builtin != Builtin::sub_group_barrier) {

@@ -17,7 +17,7 @@ namespace tandem::kernels {
 
 class Specialisation;
 
-inline constexpr unsigned max_sub_group_width = 64;
+inline constexpr unsigned max_sub_group_width = 32;
 
 struct SubGroupCall {
   llvm::CallInst* call;

@@ -65,8 +65,38 @@ TEST_P(OnDevice, SubGroupsExchangeValues) {
     EXPECT_EQ(compute(shape, by_default), expected_results(input, size, 32));
     EXPECT_EQ(compute(shape, OfWidth<1>{values}), expected_results(input, size, 1));
     EXPECT_EQ(compute(shape, OfWidth<8>{values}), expected_results(input, size, 8));
-    EXPECT_EQ(compute(shape, OfWidth<64>{values}), expected_results(input, size, 64));
   }
+}
+
+TEST_P(OnDevice, TheDefaultSubGroupIsTheLargest) {
+  const auto kernel = [](sycl::nd_item<1> item) { return item.get_sub_group().get_local_range()[0]; };
+  EXPECT_EQ(compute(sycl::nd_range<1>(128, 128), kernel).front(),
+            std::ranges::max(device.get_info<sycl::info::device::sub_group_sizes>()));
+}
+
+TEST_P(OnDevice, EachCallOfGroupLocalMemoryGetsItsOwn) {
+  struct Seeded {
+    int value = 7;
+  };
+  const auto kernel = [](sycl::nd_item<1> item) {
+    namespace oneapi = sycl::ext::oneapi;
+    using Row = std::array<int, 64>;
+    Row& first = *oneapi::group_local_memory_for_overwrite<Row>(item.get_group());
+    Row& second = *oneapi::group_local_memory_for_overwrite<Row>(item.get_group());
+    const auto& zeros = *oneapi::group_local_memory<int[2][3]>(item.get_group());
+    const Seeded& seeded = *oneapi::group_local_memory_for_overwrite<Seeded>(item.get_group());
+    const double given = *oneapi::group_local_memory<double>(item.get_group(), item.get_group(0) + 0.5);
+    const size_t i = oneapi::this_work_item::get_nd_item<1>().get_local_id(0);
+    first[i] = static_cast<int>(i);
+    second[i] = oneapi::plus<int>()(1000, first[i]);
+    sycl::group_barrier(oneapi::this_work_item::get_work_group<1>());
+    const auto lane = static_cast<int>(oneapi::this_work_item::get_sub_group().get_local_linear_id());
+    return std::array{first[63 - i], second[63 - i], zeros[1][2], seeded.value, static_cast<int>(2 * given), lane};
+  };
+  EXPECT_EQ(compute(sycl::nd_range<1>(192, 64), kernel), tabulate(192, [](size_t item) {
+              const auto i = static_cast<int>(item);
+              return std::array{63 - i % 64, 1063 - i % 64, 0, 7, i / 64 * 2 + 1, i % 32};
+            }));
 }
 
 TEST_P(OnDevice, SubGroupsSpanTheRowsOfAGroup) {

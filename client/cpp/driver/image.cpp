@@ -65,7 +65,7 @@ struct DemandTable {
   size_t count = 0;
 };
 
-/// The server builds the kernel for that size (kernels/frontend/sub_group_size.hpp).
+/// The server builds the kernel for that size (kernels/frontend/sycl_queries.hpp).
 void mark_sub_group_size(llvm::Function& kernel, std::uint32_t size) {
   llvm::LLVMContext& context = kernel.getContext();
   llvm::Metadata* value = llvm::ConstantAsMetadata::get(llvm::ConstantInt::get(llvm::Type::getInt32Ty(context), size));

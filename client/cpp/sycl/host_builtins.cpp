@@ -79,6 +79,7 @@ std::uint64_t __tandem_group_size(std::uint32_t /*dimension*/) { refuse(); }
 std::uint64_t __tandem_group_count(std::uint32_t /*dimension*/) { refuse(); }
 std::uint64_t __tandem_global_offset(std::uint32_t /*dimension*/) { refuse(); }
 char* __tandem_local_memory() { refuse(); }
+char* __tandem_new_local_memory(std::uint64_t /*bytes*/, std::uint64_t /*alignment*/) { refuse(); }
 void __tandem_barrier() { refuse(); }
 std::uint32_t __tandem_required_sub_group_size() { refuse(); }
 void __tandem_sub_group_barrier(std::uint32_t /*position*/, std::uint32_t /*width*/) { refuse(); }

@@ -197,7 +197,8 @@ struct max_work_item_sizes {
 };
 
 TANDEM_FIXED_INFO(max_work_item_dimensions, std::uint32_t, 3);
-TANDEM_FIXED_INFO(sub_group_sizes, std::vector<size_t>, {1, 2, 4, 8, 16, 32, 64});
+// Many programs take the greatest for the size that a kernel gets by default.
+TANDEM_FIXED_INFO(sub_group_sizes, std::vector<size_t>, {1, 2, 4, 8, 16, 32});
 TANDEM_FIXED_INFO(address_bits, std::uint32_t, 64);
 // In bits. A sub-buffer may in fact start at any element.
 TANDEM_FIXED_INFO(mem_base_addr_align, std::uint32_t, 1024);

@@ -29,6 +29,7 @@
 #include <sycl/builtins/maths.hpp>
 #include <sycl/builtins/relational.hpp>
 #include <sycl/ext/oneapi/experimental/kernel_compiler.hpp>
+#include <sycl/ext/oneapi/work_group.hpp>
 #include <sycl/ext/tandem/frame_stream.hpp>
 #include <sycl/group_algorithms.hpp>
 #include <sycl/kernel_bundle.hpp>

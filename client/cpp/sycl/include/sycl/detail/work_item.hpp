@@ -25,6 +25,8 @@ TANDEM_PURE_BUILTIN std::uint64_t __tandem_group_size(std::uint32_t dimension);
 TANDEM_PURE_BUILTIN std::uint64_t __tandem_group_count(std::uint32_t dimension);
 TANDEM_PURE_BUILTIN std::uint64_t __tandem_global_offset(std::uint32_t dimension);
 TANDEM_PURE_BUILTIN TANDEM_LOCAL char* __tandem_local_memory();
+/// A variable of its own for each call, once everything is inlined.
+SYCL_EXTERNAL TANDEM_LOCAL char* __tandem_new_local_memory(std::uint64_t bytes, std::uint64_t alignment);
 SYCL_EXTERNAL void __tandem_barrier();
 /// For device code only.
 TANDEM_PURE_BUILTIN std::uint32_t __tandem_has_halves();
