@@ -60,20 +60,9 @@ bool eventually(const std::function<bool()>& condition, std::chrono::seconds pat
 
 std::filesystem::path built(const std::filesystem::path& relative) { return support::installation_root() / relative; }
 
-TemporaryFolder::TemporaryFolder() {
-  std::string name = std::filesystem::temp_directory_path() / "tandem-test-XXXXXX";
-  check_errno(mkdtemp(name.data()) == nullptr ? -1 : 0, "cannot create " + name);
-  path_ = name;
-}
-
-TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
-}
-
 std::filesystem::path TemporaryFolder::write(const std::string& name, std::string_view content) const {
-  support::replace_file(path_ / name, content, 0644, false);
-  return path_ / name;
+  support::replace_file(path() / name, content, 0644, false);
+  return path() / name;
 }
 
 void set_environment(const Environment& environment) {

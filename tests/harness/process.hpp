@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "support/descriptor.hpp"
+#include "support/temporary_folder.hpp"
 
 namespace tandem::test {
 
@@ -25,20 +26,12 @@ bool eventually(const std::function<bool()>& condition, std::chrono::seconds pat
 /// A path in the build folder, such as "bin/tandem".
 std::filesystem::path built(const std::filesystem::path& relative);
 
-/// A new folder with mode 0700, removed with all it holds.
-class TemporaryFolder {
+class TemporaryFolder : public support::TemporaryFolder {
  public:
-  TemporaryFolder();
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder();
+  TemporaryFolder() : support::TemporaryFolder("tandem-test") {}
 
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   /// Writes a file into the folder and returns its path.
   [[nodiscard]] std::filesystem::path write(const std::string& name, std::string_view content) const;
-
- private:
-  std::filesystem::path path_;
 };
 
 /// Changes to this process's environment. An entry without a value removes the variable.

@@ -153,7 +153,7 @@ TEST_F(Driver, WhatAKernelCannotDoIsAnErrorAtTheUsersLine) {
   write("bad.cpp", R"(#include <sycl/detail/kernel_entry.hpp>
     int counter; struct Base { virtual int get(); };
     int rabbits(int n) { return n < 2 ? n : rabbits(n - 1) + rabbits(n - 2); }
-    struct Kernel { int* out; Base* base; int (*pointer)();
+    struct Kernel { int* out; Base* base; int (*pointer)(); long double* wide; struct { int a; _BitInt(128) b; }* odd;
       void operator()() const { BODY; } };
     void launch() { sycl::detail::kernel_entry<Kernel>(); })");
   for (const auto& [body, message] : std::initializer_list<std::pair<std::string, std::string>>{
@@ -162,9 +162,20 @@ TEST_F(Driver, WhatAKernelCannotDoIsAnErrorAtTheUsersLine) {
            {"pointer()", "through a function pointer"},
            {"throw 1", "bad.cpp:5: error: a kernel cannot throw"},
            {"*out = *new int", "bad.cpp:5: error: a kernel cannot allocate"},
+           {"*out = *wide", "bad.cpp:5: error: a kernel cannot read or compute a long double"},
+           {"*wide = *out", "bad.cpp:5: error: a kernel cannot read or compute a long double"},
+           {"*out = [](int x) -> int { return x * 1.1L; }(*out)", "use double\nbad.cpp:5: note: called from here"},
+           {"*out = odd->b", "bad.cpp:5: error: a kernel cannot use a struct whose __int128 or _BitInt is aligned"},
            {"++counter", "bad.cpp:5: error: a kernel cannot use the static or global variable 'counter'"}}) {
     EXPECT_THAT(errors_of("$CXX -fsycl -c bad.cpp '-DBODY=" + body + "'"), HasSubstr(message));
   }
+}
+
+TEST_F(Driver, OptionsThatChangeLayoutsReachKernels) {
+  write("main.cpp", R"(#include <sycl/detail/kernel_entry.hpp>
+    static_assert(sizeof(wchar_t) == 2 && sizeof(long double) == SIZE && alignof(long double) == 8);)");
+  output_of("$CXX -fsycl -fshort-wchar -mlong-double-64 -DSIZE=8 -c main.cpp");
+  output_of("$CXX -fsycl -fshort-wchar -malign-double -DSIZE=16 -c main.cpp");
 }
 
 TEST_F(Driver, AKernelReadsAStaticConstantOfAFunctionThatUsesStaticObjects) {

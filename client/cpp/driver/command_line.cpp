@@ -127,6 +127,10 @@ class Parser {
       if (option.matches(options::OPT_target)) {
         result_.system = system_of(parsed->getValue());
       }
+      if (matches_any(option, {options::OPT_LongDouble_Group, options::OPT_malign_double})) {
+        // These change layouts, and clang's driver does not take them all for a device.
+        result_.arguments.push_back({Role::device_pass, {"-Xclang", words_[first]}});
+      }
       result_.arguments.push_back({role_of(option, words_[first]), take(first, next_)});
     }
   }

@@ -11,7 +11,8 @@ using Words = std::vector<std::string>;
 
 enum class Role {
   both_passes,
-  host_pass,   ///< Debugging, optimisation, instrumentation, dependency files: nothing that kernels should see.
+  host_pass,  ///< Debugging, optimisation, instrumentation, dependency files: nothing that kernels should see.
+  device_pass,
   linker,      ///< A library or a flag whose place among the inputs matters.
   cpp_source,  ///< May hold kernels.
   other_input,

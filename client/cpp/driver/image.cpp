@@ -16,6 +16,7 @@
 #include <stdexcept>
 
 #include "client/cpp/driver/attributes.hpp"
+#include "client/cpp/driver/long_double.hpp"
 #include "client/cpp/driver/restrictions.hpp"
 #include "client/cpp/driver/windows.hpp"
 #include "support/files.hpp"
@@ -108,14 +109,9 @@ std::string without_constructors(std::string text) {
   return text;
 }
 
-/// Keeps what kernels and exported functions reach.
-void strip(llvm::Module& module, const std::vector<llvm::Function*>& exported) {
-  llvm::SetVector<llvm::Value*> reached(exported.begin(), exported.end());
-  for (llvm::Function& function : module) {
-    if (function.getCallingConv() == llvm::CallingConv::SPIR_KERNEL) {
-      reached.insert(&function);
-    }
-  }
+/// Keeps what the roots reach.
+void strip(llvm::Module& module, const std::vector<llvm::Function*>& roots) {
+  llvm::SetVector<llvm::Value*> reached(roots.begin(), roots.end());
   const auto reach_operands = [&](llvm::User& user) {
     reached.insert_range(llvm::make_filter_range(user.operand_values(), llvm::IsaPred<llvm::Constant>));
   };
@@ -191,7 +187,17 @@ std::string image_assembly(const std::filesystem::path& bitcode, System system) 
     checked_callees(*function);
   }
   const DemandTable demands = check_kernels(*module, annotations);
-  strip(*module, exported);
+  std::vector<llvm::Function*> roots = exported;
+  for (llvm::Function& function : *module) {
+    if (function.getCallingConv() == llvm::CallingConv::SPIR_KERNEL) {
+      roots.push_back(&function);
+    }
+  }
+  strip(*module, roots);
+  // Before anything is inlined.
+  const std::vector<std::string> constants = constants_read(*module);
+  remove_long_double(roots);
+  strip(*module, roots);
   const std::string with_lines = include_as(*module, bitcode.native() + ".lines");
   llvm::StripDebugInfo(*module);
   const std::string plain = include_as(*module, bitcode);
@@ -209,7 +215,6 @@ std::string image_assembly(const std::filesystem::path& bitcode, System system) 
     }
   }
 
-  const std::vector<std::string> constants = constants_read(*module);
   return fmt::format(R"(.pushsection {constant_section}
 .balign 8
 .Ltandem_bitcode:

@@ -7,17 +7,20 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
+#include <cstring>
 #include <optional>
 #include <utility>
 
 #include "client/cpp/driver/attributes.hpp"
 #include "client/cpp/driver/command_line.hpp"
+#include "client/cpp/driver/device_pass.hpp"
 #include "client/cpp/driver/image.hpp"
 #include "client/cpp/driver/windows.hpp"
 #include "support/descriptor.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/pipe.hpp"
+#include "support/temporary_folder.hpp"
 
 namespace tandem::driver {
 namespace {
@@ -42,33 +45,28 @@ Words without_forced_includes(Words words) {
   return words;
 }
 
-class ScratchFolder {
- public:
-  ScratchFolder() : path_(fs::temp_directory_path() / "tandem-c++-XXXXXX") {
-    check_errno(mkdtemp(path_.data()) == nullptr ? -1 : 0, "cannot create " + path_);
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
+/// Another name in the folder each time.
+fs::path new_file(const support::TemporaryFolder& folder, std::string_view extension) {
+  static int files = 0;
+  return folder.path() / fmt::format("{}.{}", ++files, extension);
+}
 
-  fs::path new_file(std::string_view extension) { return fmt::format("{}/{}.{}", path_, ++files_, extension); }
-
- private:
-  std::string path_;
-  int files_ = 0;
-};
+/// Waits for a child, and returns its wait status.
+int status_of(pid_t child) {
+  int status = 0;
+  check_errno(waitpid(child, &status, 0), "cannot wait for the compiler");
+  return status;
+}
 
 std::string clang_program() { return support::installation_root() / TANDEM_CLANG; }
 
 /// A running clang++.
 class Clang {
  public:
-  /// The child has `given` as its descriptor `number`.
-  Clang(ScratchFolder& scratch, const Words& arguments, int given = -1, int number = -1) {
+  /// The child has `image` as its image_descriptor.
+  Clang(const support::TemporaryFolder& scratch, const Words& arguments, int image = -1) {
     // A response file, as the arguments may have come in one for being too many.
-    const fs::path file = scratch.new_file("rsp");
+    const fs::path file = new_file(scratch, "rsp");
     std::string text;
     for (const std::string& word : arguments) {
       for (const char letter : word) {
@@ -83,8 +81,8 @@ class Clang {
     const std::array<char*, 3> words{program.data(), argument.data(), nullptr};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    if (given >= 0) {
-      posix_spawn_file_actions_adddup2(&actions, given, number);
+    if (image >= 0) {
+      posix_spawn_file_actions_adddup2(&actions, image, image_descriptor);
     }
     errno = posix_spawn(&id_, program.c_str(), &actions, nullptr, words.data(), environ);
     posix_spawn_file_actions_destroy(&actions);
@@ -92,11 +90,7 @@ class Clang {
   }
 
   /// Waits for it.
-  [[nodiscard]] bool succeeds() const {
-    int status = 0;
-    check_errno(waitpid(id_, &status, 0), "cannot wait for " TANDEM_CLANG);
-    return status == 0;
-  }
+  [[nodiscard]] bool succeeds() const { return status_of(id_) == 0; }
 
  private:
   pid_t id_ = 0;
@@ -157,14 +151,15 @@ class Driver {
 
   fs::path output_for(const fs::path& source) {
     if (line_.goal == Goal::program) {
-      return scratch_.new_file("o");
+      return new_file(scratch_, "o");
     }
     return line_.output.empty() ? source.filename().replace_extension(line_.goal == Goal::object ? "o" : "s")
                                 : fs::path(line_.output);
   }
 
   [[nodiscard]] Words device_pass(const Words& job) const {
-    Words words = arguments_for({Role::both_passes});
+    Words words = for_windows() ? device_flags_for_windows() : Words();
+    append(words, arguments_for({Role::both_passes, Role::device_pass}));
     if (std::ranges::count(words, "-ffp-contract=off") == 0) {
       words.emplace_back("-ffp-contract=on");
     }
@@ -197,15 +192,19 @@ class Driver {
 
   /// Runs the device pass, and returns its errors if it fails.
   std::optional<std::string> try_device_pass(const Words& words) {
-    if (for_windows()) {
-      return try_device_pass_for_windows(clang_program(), words);
-    }
-    const fs::path log = scratch_.new_file("log");
+    const fs::path log = new_file(scratch_, "log");
     const Descriptor errors(check_errno(open(log.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600), log));
-    if (Clang(scratch_, words, errors.get(), STDERR_FILENO).succeeds()) {
+    const fs::path clang = clang_program();
+    const pid_t child = check_errno(fork(), "cannot start the device pass");
+    if (child == 0) {
+      dup2(errors.get(), STDERR_FILENO);
+      _exit(run_device_pass(clang, words) ? 0 : 1);
+    }
+    const int status = status_of(child);
+    if (status == 0) {
       return std::nullopt;
     }
-    return support::read_file(log);
+    return support::read_file(log) + (WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "");
   }
 
   /// Writes the IR as text: clang's bitcode cannot be read back if any function throws a class with a destructor, and
@@ -213,7 +212,7 @@ class Driver {
   void compile_for_devices(const fs::path& source, const fs::path& bitcode) {
     auto errors = try_device_pass(device_pass({"-emit-llvm", "-S", "-x", "c++", source, "-o", bitcode}));
     if (errors && errors->find(rewriting_macro) != std::string::npos) {
-      const fs::path expanded = scratch_.new_file("ii");
+      const fs::path expanded = new_file(scratch_, "ii");
       // The macros are kept for pragmas, whose arguments are not expanded yet.
       errors = try_device_pass(
           device_pass({fmt::format("-D{}", rewriting_macro), "-E", "-dD", "-x", "c++", source, "-o", expanded}));
@@ -231,9 +230,9 @@ class Driver {
 
   /// Returns the assembly of the source's image. Throws why there is none.
   std::string make_image(const fs::path& source) {
-    const fs::path bitcode = scratch_.new_file("bc");
+    const fs::path bitcode = new_file(scratch_, "bc");
     compile_for_devices(source, bitcode);
-    const fs::path assembly = scratch_.new_file("s");
+    const fs::path assembly = new_file(scratch_, "s");
     support::replace_file(assembly, image_assembly(bitcode, line_.system), 0600, false);
     if (!line_.device_code_file.empty()) {
       fs::copy_file(bitcode, line_.device_code_file, fs::copy_options::overwrite_existing);
@@ -243,15 +242,11 @@ class Driver {
 
   bool compile(fs::path source, const fs::path& object) {
     if (source == "-") {
-      source = scratch_.new_file("cpp");
+      source = new_file(scratch_, "cpp");
       support::replace_file(source, support::read_file("/dev/stdin"), 0600, false);
     }
-    std::array<int, 2> ends{};
-    check_errno(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");
-    const Descriptor reader(ends[0]);
-    std::optional<Descriptor> writer(ends[1]);
-
-    const Clang host(scratch_, host_pass(source, object), reader.get(), image_descriptor);
+    auto [reader, writer] = support::make_pipe();
+    const Clang host(scratch_, host_pass(source, object), reader.get());
     std::string assembly = ".pushsection .data\n__tandem_image:\n.popsection\n";
     std::string device_error;
     try {
@@ -259,8 +254,8 @@ class Driver {
     } catch (const std::exception& error) {
       device_error = error.what();
     }
-    check_errno(write(writer->get(), assembly.data(), assembly.size()), "cannot pass on the device code");
-    writer.reset();
+    check_errno(write(writer.get(), assembly.data(), assembly.size()), "cannot pass on the device code");
+    writer = {};
     if (!host.succeeds()) {
       return false;
     }
@@ -304,7 +299,7 @@ class Driver {
 
   CommandLine line_;
   const fs::path root_ = support::installation_root();
-  ScratchFolder scratch_;
+  const support::TemporaryFolder scratch_{"tandem-c++"};
 };
 
 }  // namespace

@@ -7,8 +7,8 @@
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 
+#include <optional>
 #include <stdexcept>
-#include <vector>
 
 namespace tandem::driver {
 namespace {
@@ -33,9 +33,8 @@ class Walk {
     for (const llvm::Instruction& instruction : llvm::instructions(function)) {
       path_.push_back(&instruction);
       check_operands(instruction);
-      if (instruction.getType()->isX86_FP80Ty()) {
-        // Only code for Windows has this type: see windows.hpp.
-        refuse("compute with long double");
+      if (const auto* element = llvm::dyn_cast<llvm::GetElementPtrInst>(&instruction)) {
+        check_layout(element->getSourceElementType(), function.getDataLayout());
       }
       if (const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction)) {
         follow(*call);
@@ -81,30 +80,56 @@ class Walk {
                         "local variable and capture that",
                         llvm::demangle(variable->getName())));
       }
+      if (variable != nullptr) {
+        check_layout(variable->getValueType(), variable->getDataLayout());
+      }
       check_operands(*constant);
     }
   }
 
-  /// Gives the innermost line outside the standard library and SYCL's headers, and then those that lead to it.
-  [[noreturn]] void refuse(const std::string& what) const {
-    std::string message;
-    for (const llvm::Instruction* step : llvm::reverse(path_)) {
-      const llvm::DILocation* place = step->getDebugLoc().get();
-      if (place != nullptr && !place->getFilename().contains("include/c++/") &&
-          !place->getFilename().contains("include/sycl/")) {
-        message += fmt::format("\n{}:{}: {}", place->getFilename().str(), place->getLine(),
-                               message.empty() ? "error: a kernel cannot " + what : "note: called from here");
+  /// The device pass aligns a 128-bit integer to 8 bytes, and back ends to 16. Only padding that is spelt out stays.
+  void check_layout(llvm::Type* type, const llvm::DataLayout& layout) {
+    if (!type->isAggregateType() || !types_.insert(type).second) {
+      return;
+    }
+    for (llvm::Type* part : type->subtypes()) {
+      check_layout(part, layout);
+    }
+    if (auto* record = llvm::dyn_cast<llvm::StructType>(type); record != nullptr && record->isSized()) {
+      if (!back_ends_layout_) {
+        back_ends_layout_.emplace(layout.getStringRepresentation() + "-i128:128");
+      }
+      const llvm::StructLayout& here = *layout.getStructLayout(record);
+      const llvm::StructLayout& there = *back_ends_layout_->getStructLayout(record);
+      if (here.getSizeInBytes() != there.getSizeInBytes() || here.getMemberOffsets() != there.getMemberOffsets()) {
+        refuse("use a struct whose __int128 or _BitInt is aligned to only 8 bytes; give that member alignas(16)");
       }
     }
-    throw std::runtime_error(message.empty() ? "a kernel cannot " + what : "a kernel is not valid:" + message);
   }
+
+  [[noreturn]] void refuse(const std::string& what) const { refuse_at(path_, what); }
 
   /// The calls that lead to the instruction in hand, and that instruction.
   std::vector<const llvm::Instruction*> path_;
   llvm::SmallPtrSet<const llvm::Constant*, 32> constants_;
+  llvm::SmallPtrSet<const llvm::Type*, 32> types_;
+  std::optional<llvm::DataLayout> back_ends_layout_;
 };
 
 }  // namespace
+
+void refuse_at(const std::vector<const llvm::Instruction*>& path, const std::string& what) {
+  std::string message;
+  for (const llvm::Instruction* step : llvm::reverse(path)) {
+    for (const llvm::DILocation* place = step->getDebugLoc().get(); place != nullptr; place = place->getInlinedAt()) {
+      if (!place->getFilename().contains("include/c++/") && !place->getFilename().contains("include/sycl/")) {
+        message += fmt::format("\n{}:{}: {}", place->getFilename().str(), place->getLine(),
+                               message.empty() ? "error: a kernel cannot " + what : "note: called from here");
+      }
+    }
+  }
+  throw std::runtime_error(message.empty() ? "a kernel cannot " + what : "a kernel is not valid:" + message);
+}
 
 void drop_library_throws(llvm::Module& module) {
   for (llvm::Function& function : module) {

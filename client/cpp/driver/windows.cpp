@@ -1,83 +1,14 @@
 #include "client/cpp/driver/windows.hpp"
 
-#include <clang/Basic/Stack.h>
-#include <clang/Basic/TargetInfo.h>
-#include <clang/Driver/Compilation.h>
-#include <clang/Driver/Driver.h>
-#include <clang/Frontend/CompilerInstance.h>
-#include <clang/Frontend/FrontendAction.h>
-#include <clang/Frontend/TextDiagnosticPrinter.h>
-#include <clang/FrontendTool/Utils.h>
-#include <clang/Lex/Preprocessor.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/ConvertUTF.h>
-#include <llvm/TargetParser/Host.h>
 #include <llvm/Transforms/Utils/Local.h>
 
 #include <array>
 
 namespace tandem::driver {
 namespace {
-
-class WithHostsTypes final : public clang::WrapperFrontendAction {
- public:
-  using WrapperFrontendAction::WrapperFrontendAction;
-
- protected:
-  /// The targets exist by now, and the preprocessor, which defines macros from them, does not.
-  bool BeginInvocation(clang::CompilerInstance& compiler) override {
-    static_cast<clang::TransferrableTargetInfo&>(compiler.getTarget()) = *compiler.getAuxTarget();
-    return WrapperFrontendAction::BeginInvocation(compiler);
-  }
-
-  /// A device pass has even those of the host's built-ins that are for Microsoft's dialect, which windows.h defines.
-  void ExecuteAction() override {
-    clang::CompilerInstance& compiler = getCompilerInstance();
-    clang::IdentifierTable hosts_names;
-    clang::Builtin::Context hosts_builtins;
-    hosts_builtins.InitializeTarget(*compiler.getAuxTarget(), nullptr);
-    hosts_builtins.initializeBuiltins(hosts_names, compiler.getLangOpts());
-    clang::Preprocessor& preprocessor = compiler.getPreprocessor();
-    for (const auto& [name, identifier] : preprocessor.getIdentifierTable()) {
-      if (preprocessor.getBuiltinInfo().isAuxBuiltinID(identifier->getBuiltinID()) &&
-          hosts_names.get(name).getBuiltinID() == 0) {
-        identifier->clearBuiltinID();
-      }
-    }
-    WrapperFrontendAction::ExecuteAction();
-  }
-};
-
-/// Bit-fields are laid out as on Windows, and Linux's headers stay out of sight. MinGW's leave out their x87 assembly,
-/// and a calling convention that devices refuse for variadic functions.
-constexpr std::array device_flags{"-mms-bitfields",     "-Xclang",   "-nostdsysteminc",
-                                  "-D__CRT__NO_INLINE", "-U__cdecl", "-D__cdecl="};
-
-bool compile(const std::string& clang, const Words& arguments, llvm::raw_ostream& errors) {
-  std::vector<const char*> words{clang.c_str()};
-  llvm::append_range(words, device_flags);
-  llvm::append_range(words, llvm::map_range(arguments, std::mem_fn(&std::string::c_str)));
-
-  clang::DiagnosticOptions options;
-  options.IgnoreWarnings = true;
-  clang::TextDiagnosticPrinter printer(errors, options);
-  clang::DiagnosticsEngine diagnostics(clang::DiagnosticIDs::create(), options, &printer, /*ShouldOwnClient=*/false);
-  clang::driver::Driver driver(clang, llvm::sys::getDefaultTargetTriple(), diagnostics);
-  const std::unique_ptr<clang::driver::Compilation> plan(driver.BuildCompilation(words));
-  clang::CompilerInstance compiler;
-  if (!plan || plan->getJobs().empty() || diagnostics.hasErrorOccurred() ||
-      !clang::CompilerInvocation::CreateFromArgs(compiler.getInvocation(), plan->getJobs().begin()->getArguments(),
-                                                 diagnostics)) {
-    return false;
-  }
-  compiler.createVirtualFileSystem();
-  compiler.createDiagnostics(&printer, /*ShouldOwnClient=*/false);
-  compiler.setVerboseOutputStream(errors);
-  clang::noteBottomOfStack();
-  WithHostsTypes action(clang::CreateFrontendAction(compiler));
-  return compiler.ExecuteAction(action);
-}
 
 /// Has the callers of `from`, if there is one, call the server's function `to`.
 void redirect(llvm::Module& module, const char* from, const char* to) {
@@ -136,10 +67,10 @@ Words library_for_windows(const std::filesystem::path& root) {
   return {"-L", root / "x86_64-w64-mingw32" / "lib", "-ltandem-sycl", "-pthread"};
 }
 
-std::optional<std::string> try_device_pass_for_windows(const std::string& clang, const Words& arguments) {
-  std::string errors;
-  llvm::raw_string_ostream stream(errors);
-  return compile(clang, arguments, stream) ? std::nullopt : std::optional(errors);
+Words device_flags_for_windows() {
+  // Bit-fields are laid out as on Windows, and Linux's headers stay out of sight. MinGW's leave out their x87 assembly,
+  // and a calling convention that devices refuse for variadic functions.
+  return {"-mms-bitfields", "-Xclang", "-nostdsysteminc", "-D__CRT__NO_INLINE", "-U__cdecl", "-D__cdecl="};
 }
 
 void translate_windows_calls(llvm::Module& module) {
