@@ -1,6 +1,7 @@
 // Recorded graphs as detached jobs, on whichever server the environment selects.
 #include <gmock/gmock.h>
 
+#include <mutex>
 #include <numeric>
 #include <sycl/ext/tandem/detached.hpp>
 
@@ -102,6 +103,20 @@ TEST_F(Detached, TakesBuffersReductionsTemporariesAndPrinting) {
   const tandem::detached_job job = submission.output("sum", sum).submit();
   EXPECT_THAT(job.result<long>("sum"), ElementsAre(count * (count + 1)));
   EXPECT_EQ(job.log(), "sum 10000100000\n");
+}
+
+TEST_F(Detached, TakesWhatABufferWithAMutexHoldsAtSubmission) {
+  std::mutex mutex;
+  int value = 1;
+  sycl::buffer<int> shared(&value, 1, {sycl::property::buffer::use_mutex(mutex)});
+  auto submission = record([&] {
+    queue_.submit([&](sycl::handler& group) {
+      const sycl::accessor access(shared, group);
+      group.single_task([=] { access[0] *= 2; });
+    });
+  });
+  value = 21;
+  EXPECT_THAT(submission.output("value", shared).submit().result<int>("value"), ElementsAre(42));
 }
 
 TEST_F(Detached, SweepsInputsAndPassesResultsOn) {

@@ -20,7 +20,9 @@ Snapshot::Snapshot(client::Packer& packer, const std::vector<BufferNeed>& buffer
   }
   for (const BufferNeed& need : buffers) {
     const std::shared_ptr<BufferState> buffer = need.requirement().buffer;
-    buffers_.emplace(buffer->address, buffer);
+    if (buffers_.emplace(buffer->address, buffer).second) {
+      buffer->take_shared_data();
+    }
     reach(number(buffer->address));
   }
 }
@@ -71,7 +73,6 @@ std::optional<client::Payload> Snapshot::content_of(const client::Allocation& al
     if (const auto unsent = buffer.unsent_content()) {
       return unsent->empty() ? std::nullopt : std::optional(client::Payload(*unsent, known->second));
     }
-    buffer.take_shared_data();
     buffer.before_device_use({known->second, {0, buffer.size()}, access.mode});
   }
   std::string content(allocation.bytes, '\0');
