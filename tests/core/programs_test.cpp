@@ -164,6 +164,15 @@ TEST_F(Programs, LoginSetsTheDefaultAndKeepsTheEarlierOne) {
   EXPECT_THAT(users, testing::UnorderedElementsAre("ada", "bob"));
 }
 
+TEST_F(Programs, LogoutRemovesTheStoredLoginAndLeavesItsProfileValid) {
+  const std::string profile = daemon().make_profile("ada");
+  EXPECT_THAT(tandem({"login", profile}), Prints("as ada"));
+  EXPECT_THAT(tandem({"logout"}), Prints("Logged out"));
+  EXPECT_FALSE(fs::exists(*stored_login_file()));
+  EXPECT_THAT(tandem({"logout"}), Prints("not logged in"));
+  EXPECT_THAT(tandem({"login", profile}), Prints("as ada"));
+}
+
 TEST_F(Programs, JobsAreListedAndCancelled) {
   test::set_environment(daemon().local_environment());
   Job job(choose_server(), "night\x1B[2J run");

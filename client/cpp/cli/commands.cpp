@@ -110,13 +110,18 @@ void log_in(const std::vector<std::string>& files) {
     fmt::print("Kept the earlier login as {}.\n", kept.string());
   }
   support::replace_file(*stored, content, owner_only, true);
-  fmt::print("Logged in to {} as {}. To log out, remove {}.\n", profile.address(), printable(node.user()),
+  fmt::print("Logged in to {} as {}. The login is stored in {}.\n", profile.address(), printable(node.user()),
              stored->string());
   for (const char* variable : {"TANDEM_SERVER", "TANDEM_PROFILE"}) {
     if (environment_variable(variable)) {
       fmt::print("{} is set, and overrides this login.\n", variable);
     }
   }
+}
+
+void log_out() {
+  const auto stored = stored_login_file();
+  fmt::print("{}\n", stored && fs::remove(*stored) ? "Logged out: removed " + stored->string() : "You were not logged in.");
 }
 
 }  // namespace tandem::client::cli

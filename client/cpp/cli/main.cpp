@@ -66,6 +66,7 @@ void define_server_commands(CLI::App& app, Values& values) {
       ->add_option("FILE", values.profiles,
                    "A profile from `tandem user add`. Further ones add nodes for detached jobs")
       ->required();
+  app.add_subcommand("logout", "Remove the stored login")->callback(cli::log_out);
 }
 
 void add_terms(CLI::App& command, cli::ProfileTerms& terms) {
