@@ -1,4 +1,4 @@
-// Load balancing, through SYCL. docs/balancing.md gives the commands.
+// Load balancing, through SYCL. docs/benchmarks.md gives the commands.
 //
 //   balance devices [WORKLOAD...]   times workloads on the CPU, the first GPU and the node device
 //   balance stream MEBIBYTES        passes that much data through the first GPU, and times its link

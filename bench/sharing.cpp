@@ -1,4 +1,4 @@
-// How fairly a daemon shares a device, judged by the work that its clients get done. See docs/administration.md.
+// How fairly a daemon shares a device, judged by the work that its clients get done. See docs/benchmarks.md.
 #include <fmt/core.h>
 
 #include <algorithm>

@@ -52,7 +52,7 @@ void define_options(CLI::App& app, Options& options) {
       ->type_name("HOST:PORT");
   app.add_option_function<std::string>(
          "--state-dir", [&](const std::string& path) { options.state_folder = path; },
-         "Where to keep credentials and compiled code")
+         "Where to keep credentials, usage records, detached jobs and compiled code")
       ->type_name("DIR");
   app.add_option_function<std::string>(
          "--cache-dir", [&](const std::string& path) { options.cache_folder = path; },

@@ -47,8 +47,8 @@ inline constexpr Version spir_version{1, 2};
 inline constexpr unsigned max_pipe_packet_bytes = 4096;
 
 inline constexpr std::string_view no_device_enqueue =
-    "Tandem has no enqueue_kernel and no device queues. To let kernels decide what runs next, use while and if nodes, "
-    "launches whose size a kernel computed, or pipes: see docs/graphs.md.";
+    "Tandem has no enqueue_kernel and no device queues. Kernels can pass work on through pipes: see docs/pipes.md. "
+    "Only SYCL and job files have while and if nodes, which let kernels decide what runs next: see docs/graphs.md.";
 
 /// Each work-item is a sub-group of its own. They make no progress independently, which cl_khr_subgroups would promise.
 inline constexpr unsigned sub_group_size = 1;
