@@ -59,6 +59,13 @@ std::pair<Descriptor, Descriptor> socket_pair() {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
+ucred peer_of(const Descriptor& socket) {
+  ucred peer{};
+  socklen_t bytes = sizeof peer;
+  check_errno(getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &bytes), "cannot identify a socket's peer");
+  return peer;
+}
+
 bool send_message(int socket, const google::protobuf::MessageLite& message, std::span<const int> descriptors) {
   if (descriptors.size() > max_descriptors) {
     throw std::logic_error("too many descriptors for one message");

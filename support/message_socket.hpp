@@ -2,6 +2,8 @@
 // length as a 32-bit little-endian number.
 #pragma once
 
+#include <sys/socket.h>
+
 #include <cstddef>
 #include <span>
 #include <utility>
@@ -16,6 +18,9 @@ class MessageLite;
 namespace tandem::support {
 
 std::pair<Descriptor, Descriptor> socket_pair();
+
+/// The process at the other end of a Unix socket, as it was when they connected. Throws std::system_error.
+ucred peer_of(const Descriptor& socket);
 
 /// False if the peer has gone. At most 16 descriptors.
 bool send_message(int socket, const google::protobuf::MessageLite& message, std::span<const int> descriptors = {});

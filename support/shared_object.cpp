@@ -6,7 +6,7 @@
 #include <atomic>
 
 #include "support/descriptor.hpp"
-#include "support/error.hpp"
+#include "support/files.hpp"
 
 namespace tandem::support {
 namespace {
@@ -36,9 +36,7 @@ SharedObject SharedObject::from_file(const std::filesystem::path& path) {
 
 SharedObject SharedObject::from_bytes(std::string_view binary) {
   const Descriptor file = sealed_memory("tandem-code", binary.size());
-  while (!binary.empty()) {
-    binary.remove_prefix(check_errno(write(file.get(), binary.data(), binary.size()), "cannot store code"));
-  }
+  write_all(file.get(), binary, "cannot store code");
   return from_file(fresh_path(file.get()));
 }
 

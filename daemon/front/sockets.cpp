@@ -11,6 +11,7 @@
 #include <cstdint>
 
 #include "support/error.hpp"
+#include "support/message_socket.hpp"
 
 namespace tandem::daemon {
 namespace {
@@ -92,9 +93,7 @@ std::optional<LocalConnection> UnixListener::accept(int flags) {
     return std::nullopt;
   }
   Descriptor connection(check_errno(accepted, "cannot accept a connection"));
-  ucred peer{};
-  socklen_t bytes = sizeof peer;
-  check_errno(getsockopt(accepted, SOL_SOCKET, SO_PEERCRED, &peer, &bytes), "cannot identify a local client");
+  const ucred peer = support::peer_of(connection);
   return LocalConnection{std::move(connection), peer.uid};
 }
 

@@ -121,7 +121,8 @@ void log_in(const std::vector<std::string>& files) {
 
 void log_out() {
   const auto stored = stored_login_file();
-  fmt::print("{}\n", stored && fs::remove(*stored) ? "Logged out: removed " + stored->string() : "You were not logged in.");
+  fmt::print("{}\n",
+             stored && fs::remove(*stored) ? "Logged out: removed " + stored->string() : "You were not logged in.");
 }
 
 }  // namespace tandem::client::cli

@@ -2,14 +2,14 @@
 
 #include <fmt/format.h>
 
+#include "support/text.hpp"
+
 namespace tandem::client::cli {
 
 v1::ProgramSource opencl_source(std::string_view text, const std::filesystem::path& file, std::size_t line) {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  text.remove_prefix(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
   v1::ProgramSource source;
   source.set_format(v1::PROGRAM_FORMAT_OPENCL_C);
-  source.set_content(fmt::format("#line {} {:?}\n{}", line, file.string(), text));
+  source.set_content(fmt::format("#line {} {:?}\n{}", line, file.string(), support::without_byte_order_mark(text)));
   if (file.has_parent_path()) {
     source.add_options("-I" + file.parent_path().string());
   }

@@ -13,6 +13,7 @@
 #include <optional>
 #include <span>
 
+#include "support/text.hpp"
 #include "wire/names.hpp"
 
 namespace tandem::client::cli {
@@ -21,7 +22,6 @@ namespace {
 constexpr std::size_t max_roster_bytes = std::size_t{8} << 20;
 constexpr std::size_t max_users = 5000;
 constexpr std::size_t max_rows_above_headings = 100;
-constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 /// The best first, as `plain` spells them.
 constexpr std::array<std::string_view, 10> usual_headings = {"username", "login", "loginid", "sisloginid",   "netid",
                                                              "userid",   "user",  "email",   "emailaddress", "name"};
@@ -203,10 +203,9 @@ Roster parse_roster(std::string_view text, const std::string& file_name, const s
   if (text.find('\0') != std::string_view::npos) {
     throw std::runtime_error(file_name + " is a workbook, UTF-16 or otherwise binary; save it as \"CSV UTF-8\"");
   }
-  text.remove_prefix(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
   const auto headings = column.empty() ? std::vector<std::string>(usual_headings.begin(), usual_headings.end())
                                        : std::vector<std::string>{plain(column)};
-  const std::optional<Table> table = find_table(text, headings);
+  const std::optional<Table> table = find_table(support::without_byte_order_mark(text), headings);
   if (!table) {
     throw std::runtime_error(
         column.empty() ? fmt::format("{}: no column is headed username, login, user or email, in cells that commas, "

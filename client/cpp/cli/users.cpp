@@ -97,7 +97,7 @@ void import_users(const fs::path& roster, const std::string& column, const Profi
       user.set_group(entry.group);
     }
     const fs::path file = folder / (entry.name + ".profile");
-    const bool known = exists(symlink_status(file));
+    const bool known = support::is_present(file);
     rows.push_back({entry.name, user.group().empty() ? "-" : user.group(),
                     file.string() + (known ? " exists, and is left as it is" : "")});
     if (!known) {

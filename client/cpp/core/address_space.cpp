@@ -5,6 +5,7 @@
 
 #include "client/cpp/core/platform/platform.hpp"
 #include "client/cpp/core/refuse.hpp"
+#include "support/rounding.hpp"
 #include "wire/limits.hpp"
 
 namespace tandem::client {
@@ -21,7 +22,7 @@ constexpr std::array<std::uintptr_t, 7> bases{AddressSpace::usual_base,
                                               122 * tebibyte};
 constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
 
-std::size_t round_up(std::size_t value, std::size_t unit) { return (value + unit - 1) & ~(unit - 1); }
+using support::round_up;
 
 /// A mirrored allocation has a twin in the server.
 std::size_t charge_for(std::size_t bytes, v1::MemoryKind kind) {

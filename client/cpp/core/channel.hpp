@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "client/cpp/core/server.hpp"
+#include "client/cpp/core/connection.hpp"
 #include "tandem/v1/node.grpc.pb.h"
 
 namespace tandem::client {
@@ -28,5 +28,18 @@ class Channel {
   std::shared_ptr<grpc::Channel> channel_;
   std::unique_ptr<v1::Node::Stub> stub_;
 };
+
+/// Connection::call for a method, of any service, that has one answer.
+template <typename Stub, typename Request, typename Response>
+Response ask(Connection& connection, grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
+             const Request& request = {}, std::chrono::seconds patience = Connection::usual_patience) {
+  Response response;
+  connection.call(
+      [&](const Channel& channel, grpc::ClientContext& context) {
+        return (Stub(channel.grpc_channel()).*method)(&context, request, &response);
+      },
+      patience);
+  return response;
+}
 
 }  // namespace tandem::client

@@ -122,19 +122,10 @@ void Connection::call(const std::function<grpc::Status(const Channel&, grpc::Cli
   }
 }
 
-template <typename Response, typename Method, typename Request>
-Response Connection::call_node(Method method, const Request& request) {
-  Response response;
-  call([&](const Channel& channel, grpc::ClientContext& context) {
-    return (channel.stub().*method)(&context, request, &response);
-  });
-  return response;
-}
-
 v1::NodeInfo Connection::describe() {
   v1::DescribeRequest request;
   request.set_revision(v1::REVISION_CURRENT);
-  return call_node<v1::NodeInfo>(&v1::Node::Stub::Describe, request);
+  return ask(*this, &v1::Node::Stub::Describe, request);
 }
 
 v1::OpenJobResponse Connection::open_job(v1::OpenJobRequest request) {
@@ -146,7 +137,7 @@ v1::OpenJobResponse Connection::open_job(v1::OpenJobRequest request) {
     const std::uint64_t waited =
         std::chrono::duration_cast<std::chrono::seconds>(std::chrono::steady_clock::now() - start).count();
     request.set_may_wait(!patience || waited < *patience);
-    auto response = call_node<v1::OpenJobResponse>(&v1::Node::Stub::OpenJob, request);
+    auto response = ask(*this, &v1::Node::Stub::OpenJob, request);
     const std::string& reason = response.waiting_reason();
     if (reason.empty()) {
       return response;
@@ -161,11 +152,9 @@ v1::OpenJobResponse Connection::open_job(v1::OpenJobRequest request) {
 void Connection::close_job(std::uint64_t job) {
   v1::CloseJobRequest request;
   request.set_job(job);
-  call_node<v1::CloseJobResponse>(&v1::Node::Stub::CloseJob, request);
+  ask(*this, &v1::Node::Stub::CloseJob, request);
 }
 
-v1::ListJobsResponse Connection::list_jobs() {
-  return call_node<v1::ListJobsResponse>(&v1::Node::Stub::ListJobs, v1::ListJobsRequest());
-}
+v1::ListJobsResponse Connection::list_jobs() { return ask(*this, &v1::Node::Stub::ListJobs); }
 
 }  // namespace tandem::client

@@ -21,6 +21,8 @@ class Channel;
 /// Error naming the server and the cause.
 class Connection {
  public:
+  static constexpr std::chrono::seconds usual_patience{30};
+
   explicit Connection(Server server);
   ~Connection();
 
@@ -37,11 +39,9 @@ class Connection {
 
   /// Any other call. It may be attempted more than once.
   void call(const std::function<grpc::Status(const Channel&, grpc::ClientContext&)>& attempt,
-            std::chrono::seconds patience = std::chrono::seconds(30));
+            std::chrono::seconds patience = usual_patience);
 
  private:
-  template <typename Response, typename Method, typename Request>
-  Response call_node(Method method, const Request& request);
   void reach_socket() const;
 
   Server server_;

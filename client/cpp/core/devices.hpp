@@ -28,6 +28,10 @@ inline std::vector<OfferedDevice> offered_devices(const v1::NodeInfo& node, bool
   return devices;
 }
 
+inline bool can_partition(const v1::Device& device, ComputeUnits units) {
+  return device.unit_places_size() > 0 && units.count > 1;
+}
+
 enum class Domain : std::uint8_t { numa_node, l3_cache };
 
 /// The lengths of the runs among `units` that share a domain.

@@ -125,11 +125,16 @@ class Program {
   std::map<std::string, std::uint64_t> kernel_ids_;
 };
 
+/// Null if the build has no such kernel.
+const v1::KernelSignature* find_signature(const v1::ProgramBuilt& built, const std::string& name);
+
 /// One kernel of a program, which it keeps alive. Made by Job::kernel.
 class Kernel;
 
 /// Sizes have the fastest-moving dimension first.
 struct Launch {
+  [[nodiscard]] bool is_empty() const { return global_size[0] == 0 || global_size[1] == 0 || global_size[2] == 0; }
+
   const Kernel* kernel = nullptr;
   std::span<const std::byte> arguments = {};
   unsigned dimensions = 1;

@@ -92,6 +92,11 @@ const v1::ProgramBuilt& Program::built() {
   return build_->result;
 }
 
+const v1::KernelSignature* find_signature(const v1::ProgramBuilt& built, const std::string& name) {
+  const auto found = std::ranges::find(built.kernels(), name, &v1::KernelSignature::name);
+  return found == built.kernels().end() ? nullptr : &*found;
+}
+
 Kernel::Kernel(std::shared_ptr<Program> program, std::string name)
     : program_(std::move(program)),
       name_(std::move(name)),
@@ -99,10 +104,7 @@ Kernel::Kernel(std::shared_ptr<Program> program, std::string name)
 
 const v1::KernelSignature* Kernel::signature() const {
   if (signature_ == nullptr && program_->build_->done) {
-    const auto& kernels = program_->build_->result.kernels();
-    const auto found = std::find_if(kernels.begin(), kernels.end(),
-                                    [this](const v1::KernelSignature& kernel) { return kernel.name() == name_; });
-    signature_ = found == kernels.end() ? nullptr : &*found;
+    signature_ = find_signature(program_->build_->result, name_);
   }
   return signature_;
 }

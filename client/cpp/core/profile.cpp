@@ -11,13 +11,13 @@
 #include <set>
 
 #include "client/cpp/core/refuse.hpp"
+#include "support/text.hpp"
 
 namespace tandem::client {
 namespace {
 
 constexpr std::uint32_t newest_version = 1;
 constexpr std::size_t max_profile_bytes = std::size_t{64} << 10;
-constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 bool is_one_word(std::string_view text) {
   return !text.empty() && std::ranges::all_of(text, [](char letter) { return letter > ' ' && letter <= '~'; });
@@ -71,9 +71,7 @@ std::string_view parse(std::string_view text, v1::Profile& profile) {
   if (text.find('\0') != std::string_view::npos) {
     return "it is binary or UTF-16; save it as UTF-8";
   }
-  if (text.starts_with(byte_order_mark)) {
-    text.remove_prefix(byte_order_mark.size());
-  }
+  text = support::without_byte_order_mark(text);
   google::protobuf::util::JsonParseOptions options;
   options.ignore_unknown_fields = true;
   if (!google::protobuf::util::JsonStringToMessage({text.data(), text.size()}, &profile, options).ok()) {

@@ -28,7 +28,7 @@ Session::Session(const Server& server, const std::string& name, Purpose purpose)
       ledger_(transport_->lanes(), addresses_, trace_.get(), &mirrors_) {
   flush_command_.mutable_flush();
   transport_->start([this](const std::string& reason) { ledger_.end(reason); });
-  if (environment_variable("TANDEM_REPORT").value_or("0") != "0") {
+  if (is_switched_on("TANDEM_REPORT")) {
     v1::Command command;
     command.mutable_report_kernels();
     send(command);

@@ -2,6 +2,8 @@
 
 #include <google/protobuf/stubs/common.h>
 
+#include <cstdio>
+
 namespace tandem::client {
 
 std::string as_utf8(std::string text) {
@@ -14,6 +16,10 @@ std::string as_utf8(std::string text) {
     }
     text[valid] = '?';
   }
+}
+
+void report(std::string_view message) {
+  std::fprintf(stderr, "tandem: %.*s\n", static_cast<int>(message.size()), message.data());
 }
 
 }  // namespace tandem::client

@@ -3,6 +3,7 @@
 
 #include "client/cpp/opencl/buffer.hpp"
 #include "client/cpp/opencl/kernel.hpp"
+#include "support/rounding.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -121,7 +122,7 @@ void Arguments::lay_out_local_memory() {
   local_bytes_ = 0;
   for (const Slot& slot : slots_) {
     if (slot.local_bytes > 0) {
-      const std::size_t offset = (local_bytes_ + base_alignment - 1) / base_alignment * base_alignment;
+      const std::size_t offset = support::round_up(local_bytes_, base_alignment);
       store(slot, offset);
       local_bytes_ = offset + slot.local_bytes;
     }

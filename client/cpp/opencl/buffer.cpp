@@ -39,8 +39,7 @@ cl_mem create_buffer_with_properties(cl_context owner, const cl_mem_properties* 
   Context& context = Context::from(owner);
   require(list == nullptr || list[0] == 0, CL_INVALID_PROPERTY);
   check_flags(flags, kernel_access | host_access | host_memory);
-  const auto has_room = [&](const Reference<Device>& device) { return size <= device->memory_bytes(); };
-  require(size > 0 && std::ranges::any_of(context.devices, has_room), CL_INVALID_BUFFER_SIZE);
+  require(size > 0 && context.devices.any_has_room_for(size), CL_INVALID_BUFFER_SIZE);
   require((host_pointer != nullptr) == ((flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR)) != 0),
           CL_INVALID_HOST_PTR);
   require(size <= svm_bytes_from(host_pointer).value_or(size), CL_INVALID_BUFFER_SIZE);

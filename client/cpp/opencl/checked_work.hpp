@@ -10,7 +10,6 @@ namespace tandem::opencl {
 /// The core checks the group's size, and the result is valid until an argument is set.
 client::Launch checked_launch(const Queue& queue, Kernel& kernel, cl_uint dimensions, const std::size_t* offset,
                               const std::size_t* global_size, const std::size_t* group_size);
-bool is_empty(const client::Launch& launch);
 /// For what the core throws at a launch.
 [[noreturn]] void refuse_launch(const Queue& queue, const client::Error& error);
 

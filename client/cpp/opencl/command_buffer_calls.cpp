@@ -111,7 +111,7 @@ Step launch(const CommandBuffer& commands, cl_kernel handle, cl_uint dimensions,
             const size_t* global_size, const size_t* group_size) try {
   Kernel& kernel = Kernel::from(handle);
   const client::Launch checked = checked_launch(*commands.queue, kernel, dimensions, offset, global_size, group_size);
-  if (is_empty(checked)) {
+  if (checked.is_empty()) {
     return {commands.recorder().marker()};
   }
   Step step{commands.recorder().launch(checked), kernel.arguments().buffers(), kernel};

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "client/cpp/core/devices.hpp"
 #include "client/cpp/opencl/platform.hpp"
 
 namespace tandem::opencl {
@@ -16,7 +17,7 @@ struct Device : Object<Device, cl_device_id, CL_INVALID_DEVICE> {
   Device(const v1::Device& listed, cl_device_type type);
   Device(Device& parent, client::ComputeUnits units, std::vector<cl_device_partition_property> partition);
 
-  [[nodiscard]] bool can_partition() const { return listed.unit_places_size() > 0 && units.count > 1; }
+  [[nodiscard]] bool can_partition() const { return client::can_partition(listed, units); }
   /// What its kernels keep to. Empty unless it is a sub-device.
   [[nodiscard]] client::ComputeUnits own_units() const { return parent ? units : client::ComputeUnits{}; }
   /// What one buffer may hold, and all of them together.
@@ -45,6 +46,10 @@ class DeviceList {
   [[nodiscard]] std::size_t size() const { return handles_.size(); }
   [[nodiscard]] auto begin() const { return devices_.begin(); }
   [[nodiscard]] auto end() const { return devices_.end(); }
+  [[nodiscard]] bool any_has_room_for(std::size_t bytes) const {
+    return std::ranges::any_of(devices_,
+                               [&](const Reference<Device>& device) { return bytes <= device->memory_bytes(); });
+  }
   /// Refuses a device that is not among them.
   [[nodiscard]] std::size_t index_of(cl_device_id handle) const;
   /// The position of the device or else of its nearest ancestor, if any is among them.

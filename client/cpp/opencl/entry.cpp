@@ -1,14 +1,9 @@
 #include "client/cpp/opencl/entry.hpp"
 
-#include <cstdio>
 #include <cstring>
 #include <new>
 
 namespace tandem::opencl {
-
-void report(std::string_view message) {
-  std::fprintf(stderr, "tandem: %.*s\n", static_cast<int>(message.size()), message.data());
-}
 
 cl_int status_of_exception() noexcept {
   try {

@@ -16,6 +16,8 @@
 #include <string_view>
 #include <type_traits>
 
+#include "client/cpp/core/text.hpp"
+
 namespace tandem::opencl {
 
 /// The status with which a call fails.
@@ -30,8 +32,7 @@ inline void require(bool condition, cl_int status) {
   }
 }
 
-/// Writes a line to standard error, for causes that a status cannot name.
-void report(std::string_view message);
+using client::report;
 /// For a catch block. Reports the exception unless it is a Refusal.
 cl_int status_of_exception() noexcept;
 

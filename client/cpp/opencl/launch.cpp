@@ -35,7 +35,7 @@ client::EventPtr submit(const Command& command, const client::Launch& launch,
                         std::span<const client::Access> pipes) try {
   client::Placement placement = command.placement();
   placement.accesses = pipes;
-  return is_empty(launch) ? job().marker(placement) : job().launch(placement, launch);
+  return launch.is_empty() ? job().marker(placement) : job().launch(placement, launch);
 } catch (const client::Error& error) {
   refuse_launch(command.queue(), error);
 }
@@ -83,8 +83,6 @@ client::Launch checked_launch(const Queue& queue, Kernel& kernel, cl_uint dimens
   set_range(launch, queue.device->listed, offset, global_size, group_size);
   return launch;
 }
-
-bool is_empty(const client::Launch& launch) { return std::ranges::count(launch.global_size, 0) > 0; }
 
 void refuse_launch(const Queue& queue, const client::Error& error) {
   // Tuners try sizes until one is refused, so a wrong size is not worth a message.

@@ -96,9 +96,7 @@ void* allocate(cl_context owner, cl_svm_mem_flags flags, size_t bytes, cl_uint a
   void* start = nullptr;
   status_of([&] {
     const Context& context = Context::from(owner);
-    const auto has_room = [&](const Reference<Device>& device) { return bytes <= device->memory_bytes(); };
-    require(bytes > 0 && std::ranges::any_of(context.devices, has_room) && std::popcount(alignment) <= 1,
-            CL_INVALID_VALUE);
+    require(bytes > 0 && context.devices.any_has_room_for(bytes) && std::popcount(alignment) <= 1, CL_INVALID_VALUE);
     start = job().allocate(bytes, kind_for(context, flags), alignment);
     Allocations::live().add(start, bytes, context);
   });

@@ -179,8 +179,7 @@ kernel Bundle::kernel_of(const kernel_id& wanted) const {
   }
   const KernelEntry& entry = *wanted.name().entry;
   client::Program& program = *load_program(*entry.image, state_->constants);
-  wait_for_build(program, state_->owner);
-  const v1::KernelSignature* signature = find_signature(program, entry.name);
+  const v1::KernelSignature* signature = client::find_signature(wait_for_build(program, state_->owner), entry.name);
   if (signature == nullptr) {
     throw exception(errc::build, std::string("the device code lacks the kernel ") + entry.name);
   }

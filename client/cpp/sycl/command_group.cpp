@@ -11,8 +11,6 @@ namespace {
 
 std::array<std::uint64_t, 3> to_array(const Extent& extent) { return {extent[0], extent[1], extent[2]}; }
 
-bool is_empty(const client::Launch& launch) { return std::ranges::count(launch.global_size, 0) > 0; }
-
 }  // namespace
 
 size_t bytes_in(const BufferUse& use) { return use.box.size() * use.element_bytes; }
@@ -216,7 +214,7 @@ void CommandGroup::clear() {
 client::EventPtr CommandGroup::run(std::monostate /*nothing*/) { return job().marker(placement()); }
 
 client::EventPtr CommandGroup::run(const RunKernel& kernel) {
-  if (is_empty(kernel.launch)) {
+  if (kernel.launch.is_empty()) {
     // A reduction over nothing may still have to store its identity.
     return kernel.combine ? job().launch(placement(), *kernel.combine) : job().marker(placement());
   }

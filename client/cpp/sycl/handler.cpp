@@ -7,6 +7,7 @@
 #include "client/cpp/sycl/command_group.hpp"
 #include "client/cpp/sycl/graph/modifiable.hpp"
 #include "client/cpp/sycl/kernel_demands.hpp"
+#include "support/rounding.hpp"
 
 namespace sycl {
 namespace detail {
@@ -19,9 +20,8 @@ constexpr size_t block_alignment = 128;
 constexpr size_t range_reduction_group = 64;
 constexpr size_t combine_group = 256;
 
-size_t divide_up(size_t number, size_t divisor) { return (number + divisor - 1) / divisor; }
-
-size_t align_up(size_t number, size_t alignment) { return divide_up(number, alignment) * alignment; }
+using ::tandem::support::divide_up;
+using ::tandem::support::round_up;
 
 std::span<const std::byte> store(std::vector<std::byte>& block, const void* bytes, size_t size) {
   block.assign(static_cast<const std::byte*>(bytes), static_cast<const std::byte*>(bytes) + size);
@@ -85,7 +85,7 @@ void require(handler& group, const BufferUse& use) { group.commands().require(us
 
 size_t reserve_local_memory(handler& group, const Extent& extent, size_t element_bytes, size_t alignment) {
   size_t& used = group.commands().local_bytes;
-  const size_t offset = align_up(used, block_alignment);
+  const size_t offset = round_up(used, block_alignment);
   const size_t limit = describe(group.commands().owner->state()->target).local_memory_bytes();
   if (alignment > block_alignment) {
     fail(errc::feature_not_supported, "local memory is aligned to at most 128 bytes");
@@ -149,14 +149,14 @@ ReductionPlan plan_reductions(handler& group, const LaunchShape& shape, const Re
   };
   size_t total = 0;
   for (size_t i = 0; i < count; ++i) {
-    total += align_up(bytes_for(i), block_alignment);
+    total += round_up(bytes_for(i), block_alignment);
   }
   commands.partials = commands.owner->state()->take_partials(total);
   auto* next = static_cast<std::byte*>(commands.partials.address);
   for (size_t i = 0; i < count; ++i) {
     partials[i] = next;
     commands.partial_ranges.emplace_back(next, bytes_for(i));
-    next += align_up(bytes_for(i), block_alignment);
+    next += round_up(bytes_for(i), block_alignment);
   }
   return plan;
 }
@@ -260,8 +260,8 @@ void handler::memcpy(void* destination, const void* source, size_t bytes) {
 
 void handler::copy_box(const detail::BufferUse& destination, const detail::BufferUse& source) {
   commands_->check_no_action();
-  const size_t bytes = source.box.size() * source.element_bytes;
-  if (destination.box.size() * destination.element_bytes < bytes) {
+  const size_t bytes = detail::bytes_in(source);
+  if (detail::bytes_in(destination) < bytes) {
     detail::fail(errc::invalid, "the destination of a copy is smaller than its source");
   }
   if (bytes > 0 && (destination.first == nullptr || source.first == nullptr)) {

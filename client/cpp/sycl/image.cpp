@@ -122,11 +122,4 @@ const v1::ProgramBuilt& wait_for_build(client::Program& program, const context& 
   return built;
 }
 
-const v1::KernelSignature* find_signature(client::Program& program, const std::string& name) {
-  const auto& kernels = program.built().kernels();
-  const auto found =
-      std::find_if(kernels.begin(), kernels.end(), [&](const auto& each) { return each.name() == name; });
-  return found == kernels.end() ? nullptr : &*found;
-}
-
 }  // namespace sycl::detail

@@ -24,7 +24,5 @@ const client::Kernel& load_kernel(KernelEntry& entry, const ConstantValues& valu
 
 /// Waits for the build, and throws errc::build with the log if it fails.
 const v1::ProgramBuilt& wait_for_build(client::Program& program, const context& owner);
-/// Null if the program has no such kernel. It must have been built.
-const v1::KernelSignature* find_signature(client::Program& program, const std::string& name);
 
 }  // namespace sycl::detail

@@ -1,6 +1,5 @@
 #include "client/cpp/sycl/runtime.hpp"
 
-#include <cstdio>
 #include <utility>
 
 namespace sycl {
@@ -56,8 +55,6 @@ client::Job& job() {
 }
 
 exception to_exception(const client::Error& error) { return {to_errc(error.code()), error.what()}; }
-
-void report(const std::string& message) { std::fprintf(stderr, "tandem: %s\n", message.c_str()); }
 
 void fail(errc code, const char* what) { throw exception(code, what); }
 

@@ -5,6 +5,7 @@
 #include <sycl/device.hpp>
 
 #include "client/cpp/core/job.hpp"
+#include "client/cpp/core/text.hpp"
 
 namespace sycl::detail {
 
@@ -42,8 +43,7 @@ auto translate_errors(const Action& action) {
   }
 }
 
-/// Prints a failure that cannot be thrown.
-void report(const std::string& message);
+using client::report;
 
 inline const v1::Device& describe(const device& listed) { return listed.state()->listed; }
 

@@ -51,7 +51,7 @@ std::shared_ptr<BundleState> build_bundle(const BundleState& source, const Build
 }
 
 bool Bundle::has_source_kernel(const std::string& name) const {
-  return state_->program && find_signature(*state_->program, name) != nullptr;
+  return state_->program && client::find_signature(state_->program->built(), name) != nullptr;
 }
 
 kernel Bundle::source_kernel(const std::string& name) const {
@@ -59,8 +59,8 @@ kernel Bundle::source_kernel(const std::string& name) const {
     throw exception(errc::invalid, "the bundle has no kernel named " + name);
   }
   const auto defined = translate_errors([&] { return job().kernel(state_->program, name); });
-  return {Internal{},
-          std::make_shared<KernelState>(KernelState{state_, *find_signature(*state_->program, name), defined})};
+  return {Internal{}, std::make_shared<KernelState>(
+                          KernelState{state_, *client::find_signature(state_->program->built(), name), defined})};
 }
 
 void SourceArguments::set(int index, std::span<const std::byte> value, bool is_local) {

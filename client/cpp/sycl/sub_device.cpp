@@ -12,7 +12,7 @@ using info::partition_affinity_domain;
 using info::partition_property;
 
 bool can_partition(const device& whole) {
-  return detail::describe(whole).unit_places_size() > 0 && whole.state()->units.count > 1;
+  return detail::client::can_partition(detail::describe(whole), whole.state()->units);
 }
 
 void check_can_partition(const device& whole) {

@@ -31,8 +31,7 @@ void require(bool holds, fmt::format_string<Arguments...> problem, Arguments&&..
 }
 
 void check_content(const v1::Content& content) {
-  require(content.sha256().size() == 64 && content.sha256().find_first_not_of("0123456789abcdef") == std::string::npos,
-          "a content's sha256 must be 64 hexadecimal digits in lower case");
+  require(support::is_hash(content.sha256()), "a content's sha256 must be 64 hexadecimal digits in lower case");
   require(content.bytes() <= max_content_bytes, "a content of {} bytes is too large", content.bytes());
   require(content.bytes() > 0 || content.sha256() == support::sha256(""), "an empty content has the wrong sha256");
 }

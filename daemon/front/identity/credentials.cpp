@@ -13,6 +13,7 @@
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/hash.hpp"
+#include "support/text.hpp"
 #include "wire/names.hpp"
 
 namespace tandem::daemon {
@@ -20,7 +21,6 @@ namespace {
 
 constexpr std::string_view format_name = "tandem-credentials";
 constexpr int format_version = 2;
-constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 constexpr std::size_t max_credentials = 65536;
 /// A dead credential is kept for this long, so that its owner is told what became of it.
 constexpr std::time_t days_kept = 90;
@@ -31,10 +31,6 @@ std::vector<Credential> in_order(std::vector<Credential> credentials) {
   std::ranges::sort(credentials, {},
                     [](const Credential& entry) { return std::tie(entry.user, entry.created, entry.hash); });
   return credentials;
-}
-
-bool is_hash(std::string_view text) {
-  return text.size() == 64 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
 bool is_time(std::time_t time) { return time >= 0 && time <= latest_time; }
@@ -50,7 +46,7 @@ std::optional<Credential> parse_line(std::istream& words, int version) {
   if (version > 1) {
     words >> entry.group >> entry.created >> entry.expires >> entry.revoked;
   }
-  const bool sound = is_at_end(words) && wire::is_name(entry.user) && is_hash(entry.hash) &&
+  const bool sound = is_at_end(words) && wire::is_name(entry.user) && support::is_hash(entry.hash) &&
                      wire::is_name(entry.group) && is_time(entry.created) && is_time(entry.expires) &&
                      is_time(entry.revoked);
   return sound ? std::optional(entry) : std::nullopt;
@@ -76,7 +72,7 @@ void check(const Credential& wanted, std::time_t now) {
 }  // namespace
 
 CredentialTable parse_credentials(std::string_view text, const std::string& file_name) {
-  std::istringstream lines(std::string(text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0)));
+  std::istringstream lines{std::string(support::without_byte_order_mark(text))};
   CredentialTable table;
   int version = 0;
   int number = 0;

@@ -2,6 +2,8 @@
 
 #include <charconv>
 
+#include "support/rounding.hpp"
+
 namespace tandem::client::cli {
 namespace {
 
@@ -76,7 +78,7 @@ class Argument {
     if (size == nullptr) {
       misfit("needs local memory, written as { local = BYTES }");
     }
-    const std::uint64_t offset = (launch.local_bytes() + local_alignment - 1) / local_alignment * local_alignment;
+    const std::uint64_t offset = support::round_up(launch.local_bytes(), local_alignment);
     launch.set_local_bytes(offset + scope_.count(*size, "the size of local memory", most_local_bytes - offset));
     return offset;
   }

@@ -251,16 +251,11 @@ class Packing::Member {
     if (const auto known = kernels_.find(name); known != kernels_.end()) {
       return known->second;
     }
-    const v1::KernelSignature* signature = nullptr;
-    if (program_->built) {
-      const auto& all = program_->built->kernels();
-      const auto found = std::ranges::find(all, name, &v1::KernelSignature::name);
-      if (found == all.end()) {
-        std::vector<std::string> names;
-        std::ranges::transform(all, std::back_inserter(names), &v1::KernelSignature::name);
-        reject(node, "the program has no kernel {:?}; its kernels are {}", name, fmt::join(names, ", "));
-      }
-      signature = &*found;
+    const v1::KernelSignature* signature = program_->built ? find_signature(*program_->built, name) : nullptr;
+    if (program_->built && signature == nullptr) {
+      std::vector<std::string> names;
+      std::ranges::transform(program_->built->kernels(), std::back_inserter(names), &v1::KernelSignature::name);
+      reject(node, "the program has no kernel {:?}; its kernels are {}", name, fmt::join(names, ", "));
     }
     return kernels_[name] = {packer_.add_kernel(program_number_, name), signature};
   }

@@ -111,21 +111,12 @@ void Depot::persist(const std::function<void()>& action) {
 template <typename Response, typename Method, typename Request>
 Response Depot::ask(Method method, const Request& request) {
   Response response;
-  persist([&] {
-    connection_.call([&](const Channel& channel, grpc::ClientContext& context) {
-      return std::invoke(method, Stub(channel.grpc_channel()), &context, request, &response);
-    });
-  });
+  persist([&] { response = client::ask(connection_, method, request); });
   return response;
 }
 
 v1::Load Depot::load(std::chrono::seconds patience) {
-  v1::Load load;
-  connection_.call(
-      [&](const Channel& channel, grpc::ClientContext& context) {
-        return Stub(channel.grpc_channel()).GetLoad(&context, {}, &load);
-      },
-      patience);
+  v1::Load load = client::ask(connection_, &Stub::GetLoad, {}, patience);
   note_contact();
   return load;
 }

@@ -13,7 +13,6 @@ namespace {
 
 /// A node that is down should not hold up the others for long.
 constexpr std::chrono::seconds survey_patience{5};
-constexpr std::chrono::seconds lone_patience{30};
 constexpr double processors_per_gpu = 32;
 
 /// What the node would have to do for its size, with one job more.
@@ -59,7 +58,7 @@ void Depots::survey() {
     return;
   }
   if (size() == 1) {
-    standings_.push_back({depots_[0].load(lone_patience), {}});
+    standings_.push_back({depots_[0].load(Connection::usual_patience), {}});
     return;
   }
   standings_.resize(size());

@@ -100,7 +100,7 @@ void RecordedCommand::take_launch(CommandGroup& group, const CommandGroup::RunKe
   type_ = NodeType::kernel;
   has_reductions_ = kernel.combine.has_value();
   launch_ = kernel.launch;
-  if (std::ranges::count(launch_.global_size, 0) > 0) {
+  if (launch_.is_empty()) {
     launch_.group_size.reset();
   }
   if (!kernel.combine) {

@@ -5,6 +5,7 @@
 #include <sycl/detail/library.hpp>
 
 #include "client/cpp/sycl/runtime.hpp"
+#include "support/rounding.hpp"
 #include "wire/routines.hpp"
 
 namespace sycl::detail {
@@ -25,7 +26,7 @@ std::int64_t size_of(Element type);
 /// What OpenCL C calls it, or its real part.
 std::string part_name(Element type);
 wire::Scalar scalar_of(Element type, const void* value);
-inline std::int64_t divide_up(std::int64_t number, std::int64_t divisor) { return (number + divisor - 1) / divisor; }
+using ::tandem::support::divide_up;
 
 /// One dimension of an array. The step counts elements.
 struct Axis {

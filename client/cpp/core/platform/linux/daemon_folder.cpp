@@ -20,6 +20,7 @@
 #include "support/files.hpp"
 #include "support/hash.hpp"
 #include "support/open_descriptors.hpp"
+#include "support/pipe.hpp"
 
 namespace tandem::client {
 namespace {
@@ -54,10 +55,7 @@ Descriptor spawn_detached(std::vector<std::string> command, const std::vector<st
   const std::vector<char*> arguments = support::exec_list(command);
   const std::vector<std::string> environment = environment_with(variables);
 
-  std::array<int, 2> ends{};
-  check_errno(pipe2(ends.data(), O_CLOEXEC), "cannot create a pipe");
-  const Descriptor input(ends[0]);
-  Descriptor lifeline(ends[1]);
+  auto [input, lifeline] = support::make_pipe();
 
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
@@ -86,7 +84,7 @@ Descriptor spawn_detached(std::vector<std::string> command, const std::vector<st
     throw std::system_error(error, std::generic_category(), "cannot start the daemon");
   }
   TEMP_FAILURE_RETRY(waitpid(shell, nullptr, 0));
-  return lifeline;
+  return std::move(lifeline);
 }
 
 /// False if the daemon exited instead.

@@ -49,9 +49,7 @@ class LocalTransport final : public Transport {
 
 /// Behind a forward, the path names a socket on another machine, and a stranger may listen at that path on this one.
 bool is_trusted(const Descriptor& socket, const Server& server) {
-  ucred peer{};
-  socklen_t bytes = sizeof peer;
-  support::check_errno(getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &bytes), "getsockopt");
+  const ucred peer = support::peer_of(socket);
   struct stat status{};
   return peer.uid == 0 || peer.uid == geteuid() ||
          (stat(server.socket.c_str(), &status) == 0 && status.st_uid == peer.uid);

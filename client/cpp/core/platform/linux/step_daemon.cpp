@@ -17,6 +17,7 @@
 #include "client/cpp/core/platform/linux/unix_socket.hpp"
 #include "support/affinity.hpp"
 #include "support/hash.hpp"
+#include "support/message_socket.hpp"
 #include "support/slurm.hpp"
 
 namespace tandem::client {
@@ -106,10 +107,7 @@ void stop(const DaemonFolder& folder) {
   if (!folder.listens()) {
     return;
   }
-  ucred daemon{};
-  socklen_t bytes = sizeof daemon;
-  check_errno(getsockopt(connect_unix(folder.socket()).get(), SOL_SOCKET, SO_PEERCRED, &daemon, &bytes),
-              "cannot find the daemon");
+  const ucred daemon = support::peer_of(connect_unix(folder.socket()));
   // The signal is repeated, since a daemon that is still starting ignores it.
   const auto deadline = std::chrono::steady_clock::now() + longest_stop;
   for (bool late = false; daemon.pid > 0 && !late && is_in_use(folder.path()); std::this_thread::sleep_for(5ms)) {
