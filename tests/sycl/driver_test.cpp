@@ -171,6 +171,17 @@ TEST_F(Driver, WhatAKernelCannotDoIsAnErrorAtTheUsersLine) {
   }
 }
 
+// Not among the conformance tests, whose kernels must also go into SPIR-V.
+TEST_F(Driver, NumbersOf128BitsHaveTheHostsLayout) {
+  write("shared.hpp", shared_header);
+  write("main.cpp", R"(#include "shared.hpp"
+    int main() {
+      struct { char a; __int128 b; char c; __float128 d; int e; } value{1, 20, 1, 300, 4000};
+      std::cout << on_device([=] { return int(value.b) + int(value.d) + value.e; });
+    })");
+  EXPECT_EQ(output_of("$CXX -fsycl -DVALUE=0 main.cpp && ./a.out"), "4320");
+}
+
 TEST_F(Driver, OptionsThatChangeLayoutsReachKernels) {
   write("main.cpp", R"(#include <sycl/detail/kernel_entry.hpp>
     static_assert(sizeof(wchar_t) == 2 && sizeof(long double) == SIZE && alignof(long double) == 8);)");

@@ -1,4 +1,4 @@
-// Types of more than 64 bits, for which clang's device target has layouts of its own.
+// Types that hold a long double, for which clang's device target has a layout of its own.
 #include <chrono>
 #include <cmath>
 #include <complex>
@@ -51,14 +51,17 @@ TEST_P(WideTypes, StructsHaveTheHostsLayout) {
   expect_the_hosts_layout<long double>();
   expect_the_hosts_layout<_Complex long double>();
   expect_the_hosts_layout<std::max_align_t>();
-  expect_the_hosts_layout<__int128>();
-  expect_the_hosts_layout<__float128>();
 }
 
 TEST_P(WideTypes, LongDoubleConstantsAreStoredWhole) {
   const auto made = compute(3, [](size_t i) { return Around<long double>{'c', -1 / 3.0L, static_cast<int>(i)}; });
   EXPECT_EQ(made[2].wide, -1 / 3.0L);
   EXPECT_EQ(made[2].after, 2);
+
+  static constexpr std::array<Around<long double>, 2> table{{{'a', 0.1L, 1}, {'b', -1e4000L, 2}}};
+  const auto copied = compute(2, [](size_t i) { return table[i]; });
+  EXPECT_EQ(copied[0].wide, 0.1L);
+  EXPECT_EQ(copied[1].wide, -1e4000L);
 }
 
 TEST_P(WideTypes, LongDoubleConstantsFoldAsOnTheHost) {

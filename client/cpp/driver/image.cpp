@@ -10,6 +10,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/IRReader/IRReader.h>
 #include <llvm/Support/MemoryBufferRef.h>
+#include <llvm/Support/ScopedPrinter.h>
 #include <llvm/Support/SourceMgr.h>
 
 #include <algorithm>
@@ -127,7 +128,6 @@ void strip(llvm::Module& module, const std::vector<llvm::Function*>& roots) {
       value.eraseFromParent();
     }
   }
-  module.setSourceFileName("");
 }
 
 /// The server supplies C's functions, and names any of the standard library's that it cannot.
@@ -153,6 +153,16 @@ std::vector<std::string> constants_read(const llvm::Module& module) {
   return constants;
 }
 
+std::unique_ptr<llvm::Module> parse(const std::string& text, llvm::LLVMContext& context) {
+  llvm::SMDiagnostic problem;
+  auto module = llvm::parseIR({text, "device code"}, problem, context);
+  if (!module) {
+    throw std::runtime_error("cannot read the device code: " + problem.getMessage().str());
+  }
+  module->setSourceFileName("");
+  return module;
+}
+
 /// Writes the module to the file, and returns assembly that includes it.
 std::string include_as(const llvm::Module& module, const std::filesystem::path& file) {
   std::string bytes;
@@ -170,12 +180,8 @@ std::string include_directive(const std::filesystem::path& file) {
 
 std::string image_assembly(const std::filesystem::path& bitcode, System system) {
   llvm::LLVMContext context;
-  llvm::SMDiagnostic problem;
   const std::string text = without_constructors(support::read_file(bitcode));
-  const auto module = llvm::parseIR({text, bitcode.native()}, problem, context);
-  if (!module) {
-    throw std::runtime_error("cannot read the device code: " + problem.getMessage().str());
-  }
+  auto module = parse(text, context);
   drop_library_throws(*module);
   if (system == System::windows) {
     translate_windows_calls(*module);
@@ -196,19 +202,23 @@ std::string image_assembly(const std::filesystem::path& bitcode, System system) 
   strip(*module, roots);
   // Before anything is inlined.
   const std::vector<std::string> constants = constants_read(*module);
-  remove_long_double(roots);
-  strip(*module, roots);
+  std::string exports;
+  for (const llvm::Function* function : exported) {
+    exports += fmt::format(fmt::runtime(format.definition), image_symbol(*function));
+  }
+  if (text.find(long_double_type) != std::string::npos) {
+    remove_long_double(roots);
+    strip(*module, roots);
+    module = parse(without_long_double_types(llvm::to_string(*module)), context);
+  }
   const std::string with_lines = include_as(*module, bitcode.native() + ".lines");
   llvm::StripDebugInfo(*module);
   const std::string plain = include_as(*module, bitcode);
 
-  std::string exports;
   std::string imports;
   size_t import_count = 0;
   for (const llvm::Function& function : *module) {
-    if (llvm::is_contained(exported, &function)) {
-      exports += fmt::format(fmt::runtime(format.definition), image_symbol(function));
-    } else if (function.isDeclaration() && !function.isIntrinsic() && !function.getName().starts_with("__tandem_")) {
+    if (function.isDeclaration() && !function.isIntrinsic() && !function.getName().starts_with("__tandem_")) {
       imports +=
           fmt::format("{1} {0}\n.quad {0}\n", image_symbol(function), server_may_supply(function) ? ".weak" : ".globl");
       ++import_count;

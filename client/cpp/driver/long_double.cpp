@@ -1,6 +1,7 @@
 #include "client/cpp/driver/long_double.hpp"
 
 #include <dlfcn.h>
+#include <fmt/core.h>
 #include <llvm/Analysis/AssumptionCache.h>
 #include <llvm/Analysis/InstructionSimplify.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
@@ -227,6 +228,20 @@ void remove_long_double(const std::vector<Function*>& roots) {
       }
     }
   }
+}
+
+std::string without_long_double_types(std::string_view text) {
+  std::string result;
+  for (std::size_t found = 0; (found = text.find(long_double_type)) != std::string_view::npos;) {
+    result.append(text.substr(0, found)).append("<2 x i64>");
+    text.remove_prefix(found + long_double_type.size());
+    // A constant has 4 hexadecimal digits of sign and exponent, and then 16 of significand.
+    if (text.starts_with(" 0xK")) {
+      result += fmt::format(" <i64 u0x{}, i64 u0x{}>", text.substr(8, 16), text.substr(4, 4));
+      text.remove_prefix(24);
+    }
+  }
+  return result.append(text);
 }
 
 }  // namespace tandem::driver

@@ -1,6 +1,8 @@
 // Devices have no x87 numbers. A kernel's structs may hold them, and its constants may be written as them.
 #pragma once
 
+#include <string>
+#include <string_view>
 #include <vector>
 
 namespace llvm {
@@ -18,5 +20,12 @@ namespace tandem::driver {
 /// Throws at the user's line if any other is left. The code must not recurse. Functions that have no such value, and
 /// call none that keeps one, stay as they are.
 void remove_long_double(const std::vector<llvm::Function*>& roots);
+
+/// Then, for the text of that code: puts two integers, of the same size and alignment, in place of the `long double`
+/// that is left in types and initial values. SPIR-V cannot even name it.
+std::string without_long_double_types(std::string_view text);
+
+/// What that text calls it.
+inline constexpr std::string_view long_double_type = "x86_fp80";
 
 }  // namespace tandem::driver
