@@ -2,7 +2,8 @@
 function(add_wine_run name)
   add_test(NAME ${name}
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with-wine ${PROJECT_BINARY_DIR} ${TANDEM_LINUX_BUILD}/tests/with-daemon --tls ${ARGN})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+  # Each run ends the Wine server that all share.
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 RESOURCE_LOCK wine)
 endfunction()
 
 # add_sycl_suite(NAME SOURCES...)
