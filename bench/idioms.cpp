@@ -381,11 +381,13 @@ void measure(const Program& program, const sycl::device& device, std::size_t ite
   std::vector<double> times;
   for (int round = 0; round < 2; ++round) {
     times.clear();
-    for (double total = 0; total < 150 || times.size() < 3; total += times.back()) {
+    double total = 0;
+    while (total < 150 || times.size() < 3) {
       const auto start = std::chrono::steady_clock::now();
       run();
       bench.queue.wait_and_throw();
-      times.push_back(std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
+      total += times.emplace_back(
+          std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
     }
   }
   std::ranges::sort(times);

@@ -39,7 +39,7 @@ class LaneCounters {
       case Instruction::Or:
         return is_whole_rows(step->getOperand(0)) ? counts(1) : is_whole_rows(step->getOperand(1)) && counts(0);
       case Instruction::URem:
-        return is_whole_rows(step->getOperand(1)) && counts(0);
+        return divides_by_rows(*step) && counts(0);
       case Instruction::And:
         return match(step->getOperand(1), m_APInt(mask)) && mask->countr_one() >= bits_ && counts(0);
       default:
@@ -57,13 +57,20 @@ class LaneCounters {
       drops = constant->countr_one() >= bits_;
     } else if (match(&step, m_ICmp(predicate, m_Value(), m_Value()))) {
       drops = (ICmpInst::isLT(predicate) || ICmpInst::isGE(predicate)) && is_whole_rows(step.getOperand(1));
-    } else if (step.getOpcode() == Instruction::UDiv || step.getOpcode() == Instruction::And) {
+    } else if (step.getOpcode() == Instruction::UDiv) {
+      drops = divides_by_rows(step);
+    } else if (step.getOpcode() == Instruction::And) {
       drops = is_whole_rows(step.getOperand(1));
     }
     return drops && counts_lanes(step.getOperand(0));
   }
 
  private:
+  /// A first lane is computed only for a divisor that is positive as a signed number.
+  [[nodiscard]] bool divides_by_rows(const Instruction& step) const {
+    return match(step.getOperand(1), m_StrictlyPositive()) && is_whole_rows(step.getOperand(1));
+  }
+
   [[nodiscard]] bool is_whole_rows(const Value* value) const {
     return value->getType()->isIntegerTy() && shapes_.of(value).same_in_row() &&
            computeKnownBits(value, body_.getDataLayout()).countMinTrailingZeros() >= bits_;

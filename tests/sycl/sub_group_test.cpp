@@ -156,7 +156,8 @@ TEST_P(OnDevice, IdsAreRightAcrossASubGroup) {
                       i > 64 ? 1 : 0,
                       i < 40 ? 1 : 0,
                       i | 64,
-                      int{static_cast<signed char>(i)}};
+                      int{static_cast<signed char>(i)},
+                      static_cast<int>(i / (0x80000000U | offset << 5))};
   };
   const int* const offset = upload(std::vector{5});
   const auto kernel = [=](sycl::nd_item<1> item) {
