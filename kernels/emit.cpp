@@ -25,6 +25,7 @@
 #include "kernels/portable/form.hpp"
 #include "support/descriptor.hpp"
 #include "support/error.hpp"
+#include "support/pipe.hpp"
 
 LLD_HAS_DRIVER(elf)
 
@@ -156,15 +157,13 @@ std::string link_shared_object(std::string_view object) {
   const std::string action = "cannot link the kernel";
   const support::Descriptor input(support::check_errno(memfd_create("kernel", MFD_CLOEXEC), action));
   llvm::raw_fd_ostream(input.get(), /*shouldClose=*/false) << object;
-  std::array<int, 2> ends{};
-  support::check_errno(pipe2(ends.data(), O_CLOEXEC), action);
-  const support::Descriptor read_end(ends[0]);
+  support::Pipe pipe = support::make_pipe();
   // Declared first, so that the pipe is closed by the time anything waits for its reader.
   std::future<std::string> output;
   {
-    const support::Descriptor write_end(ends[1]);
-    output = std::async(std::launch::async, read_to_end, read_end.get());
-    run_lld(path_of(input), path_of(write_end));
+    const support::Descriptor writer = std::move(pipe.writer);
+    output = std::async(std::launch::async, read_to_end, pipe.reader.get());
+    run_lld(path_of(input), path_of(writer));
   }
   return output.get();
 }

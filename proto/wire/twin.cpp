@@ -10,6 +10,7 @@
 #include <span>
 
 #include "support/platform/platform.hpp"
+#include "support/rounding.hpp"
 #include "wire/limits.hpp"
 
 namespace tandem::wire {
@@ -23,7 +24,7 @@ constexpr std::size_t bytes_per_patch = 16;
 using Mask = std::uint64_t;
 constexpr Mask whole_block = ~Mask{0};
 
-std::uint64_t round_up(std::uint64_t value, std::uint64_t unit) { return (value + unit - 1) / unit * unit; }
+using support::round_up;
 
 // These fill in a mask for each block, bring the twin up to date, and return the end of the changed bytes in `data`.
 // Memory is read once, by volatile loads, so that the twin and the patch agree even if another thread writes it.

@@ -36,5 +36,5 @@ tandem_test(gpu_device_test
 if(NOT TANDEM_SANITIZE)
   add_test(NAME gpu_device_test_opencl
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with-opencl $<TARGET_FILE:gpu_device_test> --gtest_filter=Opencl.*:*/opencl*)
-  set_tests_properties(gpu_device_test_opencl PROPERTIES TIMEOUT 600)
+  set_tests_properties(gpu_device_test_opencl PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77)
 endif()
