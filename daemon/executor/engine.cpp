@@ -69,7 +69,9 @@ Engine::Engine(const ExecutorSetup& setup, wire::Lanes& lanes, support::Descript
       host_memory_({setup.job().address_base(), setup.job().address_base() + setup.job().address_bytes()},
                    std::move(shared_heap), setup.job().grant().memory_bytes()),
       fleet_(setup, compiler_, monitor_),
-      dispatcher_(nodes_, dependencies_, allocations_, fleet_, host_memory_, monitor_, replies_, lanes, status) {}
+      dispatcher_(nodes_, dependencies_, allocations_, fleet_, host_memory_, monitor_, replies_, lanes, status) {
+  pool().give_way_when([&lanes] { return lanes.replies().reader_wants_this_processor(); });
+}
 
 bool Engine::take(v1::Command& command) {
   bool window_open = false;

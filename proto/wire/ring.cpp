@@ -19,7 +19,7 @@ using Length = std::uint32_t;
 
 static_assert(sizeof(RingControl) == 512);
 
-// A wait first spins, then spins and yields in case the other side needs this core, and then sleeps.
+// A wait first spins, then spins and yields in case another thread needs this core, and then sleeps.
 constexpr auto yield_after = 4us;
 constexpr auto sleep_after = 60us;
 constexpr auto sleep_after_long_spin = 1000us;
@@ -32,9 +32,18 @@ void wake(Progress& progress) {
   }
 }
 
+std::uint32_t this_processor() { return support::current_processor() + 1; }
+
+bool was_moved_here(const Progress& progress) {
+  return progress.processor.load(std::memory_order_relaxed) == this_processor();
+}
+
 void advance(Progress& progress, std::atomic<std::uint64_t>& own_position, std::size_t bytes) {
   const std::uint64_t position = own_position.load(std::memory_order_relaxed) + bytes;
   own_position.store(position, std::memory_order_relaxed);
+  if (!was_moved_here(progress)) {
+    progress.processor.store(this_processor(), std::memory_order_relaxed);
+  }
   progress.position = position;
   if (progress.sleeping != 0 && position >= progress.awaited) {
     wake(progress);
@@ -81,7 +90,7 @@ void Ring::await(Progress& progress, std::uint64_t target, Side& side, Patience 
   const auto start = Clock::now();
   const auto limit = patience.value_or(Clock::duration::max());
   for (auto waited = 0ns; waited < limit && !over(); waited = Clock::now() - start) {
-    const bool may_spin = control_.published.crowded.load(std::memory_order_relaxed) == 0;
+    const bool may_spin = control_.published.crowded.load(std::memory_order_relaxed) == 0 && !was_moved_here(progress);
     if (may_spin && waited < yield_after) {
       _mm_pause();
     } else if (may_spin && waited < (control_.published.spins_longer != 0 ? sleep_after_long_spin : sleep_after)) {
@@ -99,6 +108,10 @@ void Ring::await(Progress& progress, std::uint64_t target, Side& side, Patience 
       }
     }
   }
+}
+
+bool Ring::reader_wants_this_processor() const {
+  return was_moved_here(control_.consumed) && control_.published.sleeping == 0;
 }
 
 std::size_t Ring::free_bytes() {

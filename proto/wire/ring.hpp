@@ -43,6 +43,9 @@ struct Progress {
   std::atomic<std::uint32_t> crowded;
   /// Used in `published` only: set if processors are plentiful, so that waits spin for up to a millisecond.
   std::atomic<std::uint32_t> spins_longer;
+  /// One more than the processor on which `position` was last moved, or 0. Nobody spins there: that would keep the very
+  /// thread that is awaited from running, since Linux may ignore a yield.
+  std::atomic<std::uint32_t> processor;
 };
 
 struct RingControl {
@@ -91,6 +94,8 @@ class Ring {
   /// Tells both sides whether spinning would take time from kernels.
   void set_crowded(bool crowded) { control_.published.crowded.store(crowded ? 1 : 0, std::memory_order_relaxed); }
   void spin_longer() { control_.published.spins_longer = 1; }
+  /// From any thread: whether the reader is awake, and last ran on the caller's processor.
+  [[nodiscard]] bool reader_wants_this_processor() const;
 
   /// Wakes both sides, for good. What was published can still be read.
   void close();

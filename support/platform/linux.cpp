@@ -40,6 +40,8 @@ int usable_processors() {
   return CPU_COUNT(&usable);
 }
 
+std::uint32_t current_processor() { return sched_getcpu(); }
+
 void sleep_on(std::atomic<std::uint32_t>& word, std::uint32_t value, std::chrono::nanoseconds time) {
   const timespec timeout{.tv_sec = time / 1s, .tv_nsec = (time % 1s).count()};
   syscall(SYS_futex, &word, FUTEX_WAIT, value, &timeout);

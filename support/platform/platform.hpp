@@ -22,6 +22,8 @@ std::filesystem::path own_binary();
 
 /// How many processors the calling thread may run on.
 int usable_processors();
+/// The one that it runs on now.
+std::uint32_t current_processor();
 
 /// Sleeps while `word` holds `value`, until woken or for at most `time`. It may return early. Only on Linux can the
 /// waker be another process.

@@ -81,6 +81,8 @@ fs::path own_binary() {
 
 int usable_processors() { return static_cast<int>(std::thread::hardware_concurrency()); }
 
+std::uint32_t current_processor() { return GetCurrentProcessorNumber(); }
+
 void sleep_on(std::atomic<std::uint32_t>& word, std::uint32_t value, std::chrono::nanoseconds time) {
   WaitOnAddress(&word, &value, sizeof value, std::chrono::ceil<std::chrono::milliseconds>(time).count());
 }

@@ -6,6 +6,7 @@
 #include <future>
 #include <thread>
 
+#include "support/affinity.hpp"
 #include "support/mapping.hpp"
 #include "tandem/v1/commands.pb.h"
 #include "tests/wire/bytes.hpp"
@@ -56,6 +57,35 @@ TEST_F(RingTest, SpansAreContiguousAcrossTheEnd) {
   writer.publish(7);
   reader.consume(2);
   EXPECT_STREQ(reinterpret_cast<const char*>(reader.readable().data()), "ross");
+}
+
+TEST_F(RingTest, OnlyAnAwakeReaderWantsTheProcessorWhereItLastRan) {
+  const std::vector<std::uint32_t> processors = support::processors_of();
+  const auto wants = [&](std::uint32_t processor) {
+    return std::async(std::launch::async,
+                      [&] {
+                        support::run_on({processor});
+                        return writer.reader_wants_this_processor();
+                      })
+        .get();
+  };
+  EXPECT_FALSE(wants(processors.front()));
+
+  writer.publish(1);
+  std::jthread([&] {
+    support::run_on({processors.front()});
+    reader.consume(1);
+  }).join();
+  for (const std::uint32_t processor : processors) {
+    EXPECT_EQ(wants(processor), processor == processors.front());
+  }
+
+  const std::jthread waiting([&] { reader.readable(); });
+  while (control().published.sleeping == 0) {
+    std::this_thread::yield();
+  }
+  EXPECT_FALSE(wants(processors.front()));
+  writer.publish(1);
 }
 
 TEST_F(RingTest, MessagesOfAnySizeArriveWhole) {

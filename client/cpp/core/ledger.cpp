@@ -598,13 +598,15 @@ void Ledger::rouse_watcher() {
 void Ledger::watch() {
   Lock lock(mutex_);
   watcher_id_ = std::this_thread::get_id();
-  while (!end_) {
+  // It stays up for one poll after the last node, so that a loop of launches and waits need not rouse it each time.
+  for (std::uint64_t node_at_last_poll = 0; !end_;) {
     if (interests_ > 0) {
       wait_until(lock, [this] { return interests_ == 0 || end_; });
-    } else if (unfinished_.empty() && builds_.empty()) {
+    } else if (unfinished_.empty() && builds_.empty() && last_node_ == node_at_last_poll) {
       watcher_asleep_ = true;
       watcher_roused_.wait(lock);
     } else {
+      node_at_last_poll = last_node_;
       const bool has_mirrors = mirrors_ != nullptr && mirrors_->in_use();
       watcher_roused_.wait_for(lock, has_mirrors ? time_between_polls_with_mirrors : time_between_polls);
       while (take_replies()) {

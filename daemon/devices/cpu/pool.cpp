@@ -226,6 +226,7 @@ Pool& Pool::part(std::uint32_t first_unit, std::uint32_t unit_count) {
   std::unique_ptr<Pool>& pool = parts_[{first_unit, unit_count}];
   if (!pool) {
     pool = std::make_unique<Pool>(processors_among(*team_, first_unit, unit_count));
+    pool->give_way_when(is_processor_wanted_);
   }
   return *pool;
 }
@@ -401,7 +402,8 @@ void Pool::attend(Worker& worker, std::list<Run>::iterator run, Lock& held) {
   }
 }
 
-// Nothing else wants to run kernels on this processor, and yielding lets the client and the command thread have it.
+// Nothing else wants to run kernels on this processor. Yielding lets the command thread have it, but not the client,
+// which is in another cgroup.
 void Pool::idle(Worker& worker, Lock& held) {
   const std::uint64_t known_news = news_;
   if (worker.index < wanted_workers()) {
@@ -409,7 +411,8 @@ void Pool::idle(Worker& worker, Lock& held) {
     const std::uint64_t until =
         support::monotonic_nanoseconds() +
         std::clamp(std::exchange(worker.worked, 0) / waiting_fraction, least_time_before_sleep, most_time_before_sleep);
-    while (news_.load(std::memory_order_relaxed) == known_news && support::monotonic_nanoseconds() < until) {
+    while (news_.load(std::memory_order_relaxed) == known_news && support::monotonic_nanoseconds() < until &&
+           !is_processor_wanted_()) {
       std::this_thread::yield();
     }
     held = lock_spinning(mutex_);

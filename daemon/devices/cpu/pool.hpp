@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <list>
 #include <map>
 #include <memory>
@@ -30,6 +31,9 @@ class Pool {
   void set_processors(std::vector<Processor> processors);
   /// Keeps workers off so many of the team's last processors, for other threads to use. One worker always stays.
   void leave_free(std::size_t processors);
+  /// A worker with nothing to do stays awake for a while, unless `is_wanted` says that another thread needs the
+  /// processor on which it is called. Set it before the first task.
+  void give_way_when(std::function<bool()> is_wanted) { is_processor_wanted_ = std::move(is_wanted); }
   [[nodiscard]] std::shared_ptr<const Team> team();
   [[nodiscard]] std::size_t size() const { return size_.load(std::memory_order_relaxed); }
   /// Whether the unfinished tasks have work for every worker.
@@ -72,6 +76,7 @@ class Pool {
   void attend(Worker& worker, std::list<Run>::iterator run, Lock& held);
   void idle(Worker& worker, Lock& held);
 
+  std::function<bool()> is_processor_wanted_ = [] { return false; };
   std::mutex mutex_;
   std::shared_ptr<const Team> team_;
   std::vector<std::unique_ptr<Worker>> workers_;
