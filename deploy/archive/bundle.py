@@ -137,10 +137,12 @@ class Bundle:
 
 
 def add_compiler(bundle: Bundle, conda: Path) -> None:
-    """clang, lld and GCC's C++ headers. The C library's headers are the machine's own."""
+    """clang, lld, OpenMP and GCC's C++ headers. The C library's headers are the machine's own."""
     toolchain = bundle.root / "lib/toolchain"
     for program in ("clang++", "ld.lld"):
         bundle.add_object(conda / "bin" / program, toolchain / "bin" / program, [conda / "lib"])
+    bundle.add_object(conda / "lib/libomp.so", bundle.root / "lib/libomp.so", [conda / "lib"])
+    bundle.copy(conda / "include/omp.h", bundle.root / "include/omp.h")
     (toolchain / "bin/clang++.cfg").write_text("-fuse-ld=lld\n")
     (clang_headers,) = conda.glob("lib/clang/[0-9][0-9]/include")
     (gcc,) = conda.glob("lib/gcc/*/*")

@@ -9,7 +9,7 @@ foreach(script from-prefix as-subproject)
 endforeach()
 
 # Never built: it puts the jobs into compile_commands.json, for clang-tidy and editors.
-add_library(install_jobs OBJECT EXCLUDE_FROM_ALL project/main.cpp project/squares.cpp)
+add_library(install_jobs OBJECT EXCLUDE_FROM_ALL project/main.cpp project/squares.cpp project/threads.cpp)
 target_link_libraries(install_jobs PRIVATE tandem_sycl)
 target_compile_definitions(install_jobs PRIVATE TANDEM_IMAGE_ASSEMBLY="/dev/null" OFFSET=7)
-target_compile_options(install_jobs PRIVATE "SHELL:-Xclang -fsycl-is-host")
+target_compile_options(install_jobs PRIVATE -fopenmp "SHELL:-Xclang -fsycl-is-host")

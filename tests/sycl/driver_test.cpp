@@ -88,6 +88,27 @@ TEST_F(Driver, EachFileRunsItsOwnKernelsHoweverItIsLinked) {
             "101 102 103");
 }
 
+TEST_F(Driver, BuildsWhatWasWrittenForOtherCompilers) {
+  write("shared.hpp", shared_header);
+  write("main.c", R"(
+    #define Real double
+    #define N 4
+    #define SIZE 8
+    #define VALUE 0
+    #include "shared.hpp"
+    int main() {
+      int threads = 0;
+      #pragma omp parallel num_threads(3) reduction(+ : threads)
+      ++threads;
+      std::cout << threads << ' ' << on_device([] {
+        sycl::int2 pair{1, 2};
+        pair += {INT_MAX - 1, FLT_RADIX};
+        return pair.x() - pair.y();
+      });
+    })");
+  EXPECT_EQ(output_of("$CXX -fsycl -qopenmp -qmkl=parallel -fp-model=precise main.c && ./a.out"), "3 2147483643");
+}
+
 TEST_F(Driver, TheLinkerFindsSyclExternalFunctions) {
   write("shared.hpp", shared_header);
   // Host code in virtual functions stays out of the image, although clang's device pass emits it.

@@ -54,6 +54,42 @@ struct OfWidth {
   }
 };
 
+TEST_P(OnDevice, ABallotHasABitFromEachMember) {
+  constexpr size_t size = 75;
+  const std::vector<int> input = random_integers(2 * size, 0, 1);
+  const int* const votes = upload(input);
+  using Views = std::array<std::uint64_t, 6>;
+  const auto vote = [=](sycl::nd_item<1> item) {
+    const sycl::sub_group part = item.get_sub_group();
+    const auto mask = sycl::ext::oneapi::group_ballot(part, votes[item.get_global_id()] != 0);
+    auto changed = ~mask << 3;
+    changed.insert_bits(std::int8_t{-2}, 8);
+    changed[part.get_local_id()].flip();
+    std::uint64_t all = 1;
+    sycl::marray<std::uint16_t, 3> parts(1);
+    mask.extract_bits(parts, 4);
+    changed.extract_bits(all);
+    return Views{mask.count(), mask.find_low()[0], mask.find_high()[0], parts[1], parts[2], all};
+  };
+  EXPECT_EQ(compute(sycl::nd_range<1>(input.size(), size), vote), tabulate(input.size(), [&](size_t i) {
+              const size_t lane = i % size % 32;
+              std::uint32_t bits = 0;
+              std::vector<std::uint64_t> voters;
+              for (size_t other = 0; other < std::min<size_t>(32, size - (i % size - lane)); ++other) {
+                if (input[i - lane + other] != 0) {
+                  bits |= 1U << other;
+                  voters.push_back(other);
+                }
+              }
+              return Views{voters.size(),
+                           voters.at(0),
+                           voters.back(),
+                           bits >> 20,
+                           0,
+                           ((~bits << 3 & ~0xff00U) | 0xfe00U) ^ (1U << lane)};
+            }));
+}
+
 TEST_P(OnDevice, SubGroupsExchangeValues) {
   for (const size_t size : {4, 75, 128}) {
     const std::vector<int> input = random_integers(3 * size, -50, 50);

@@ -87,8 +87,13 @@ class Parser {
       throw std::runtime_error("-fsycl-device-only is not supported; --save-device-code=FILE keeps the device code");
     } else if (word == "-Xs" || word.starts_with("-Xsycl-target-")) {
       ++next_;
-    } else if (!starts_with_any(word, {"-fsycl-", "-fno-sycl-"})) {
-      // Those tell other compilers what to build ahead of time, which here is the server's business.
+    } else if (word == "-qopenmp" || word == "-fiopenmp") {
+      result_.arguments.push_back({Role::both_passes, {"-fopenmp"}});
+    } else if (word.consume_front("-fp-model=")) {
+      result_.arguments.push_back({Role::host_pass, {"-ffp-model=" + word.str()}});
+    } else if (!starts_with_any(word, {"-fsycl-", "-fno-sycl-", "-qmkl"})) {
+      // Those tell other compilers what to build ahead of time, which here is the server's business, and to link
+      // oneMKL, whose routines are in Tandem's library.
       return false;
     }
     ++next_;
@@ -96,8 +101,11 @@ class Parser {
   }
 
   void take_input(const std::string& path) {
-    const types::ID type = language_.empty() ? types::lookupTypeForExtension(llvm::sys::path::extension(path).substr(1))
-                                             : types::lookupTypeForTypeSpecifier(language_.c_str());
+    // clang++ takes a C file's name for C++.
+    const types::ID type =
+        language_.empty()
+            ? types::lookupCXXTypeForCType(types::lookupTypeForExtension(llvm::sys::path::extension(path).substr(1)))
+            : types::lookupTypeForTypeSpecifier(language_.c_str());
     if (type == types::TY_PP_CXX) {
       unsupported_ = "the preprocessed source " + path;
     }

@@ -69,7 +69,7 @@ constexpr auto identity_of() {
   constexpr bool is_bool = std::is_same_v<T, bool>;
   if constexpr (is_array<Element>) {
     return identity_of<Operation, T, typename Shape<Element>::Element>();
-  } else if constexpr (!is_number<Element>) {
+  } else if constexpr (!is_number<Widened<Element>>) {
     return;
   } else if constexpr (is_operation<plus, Operation, T> || (is_bool && is_operation<logical_or, Operation, T>) ||
                        (is_integer && (is_operation<bit_or, Operation, T> || is_operation<bit_xor, Operation, T>))) {

@@ -14,8 +14,14 @@
 namespace sycl {
 
 class half;
+namespace ext::oneapi {
+class bfloat16;
+}
 
 namespace detail {
+
+template <typename T>
+inline constexpr bool is_bfloat16 = std::is_same_v<T, ext::oneapi::bfloat16>;
 
 inline constexpr std::uint32_t float_infinity_bits = 0x7f800000;
 inline constexpr std::uint32_t half_infinity_bits = 0x7c00;
@@ -58,9 +64,9 @@ constexpr float decode_half(std::uint32_t bits) {
   return bit_cast<float>(((bits & 0x8000) << 16) | result);
 }
 
-/// A float that rounds to the same half as `value`: an inexact one is made odd, so that it is never taken for a tie.
+/// A float that rounds to the same 16 bits as `value`: an inexact one is made odd, so that it is never taken for a tie.
 template <typename T>
-constexpr float narrow_for_half(T value) {
+constexpr float round_to_odd(T value) {
   const auto nearest = static_cast<float>(value);
   if constexpr (std::is_floating_point_v<T> && sizeof(T) > sizeof(float)) {
     const T back = nearest;
@@ -82,8 +88,8 @@ class half {
  public:
   half() = default;
   constexpr half(float value) : bits_(detail::encode_half(value)) {}
-  template <typename T, detail::Requires<std::is_arithmetic_v<T>> = 0>
-  constexpr half(T value) : half(detail::narrow_for_half(value)) {}
+  template <typename T, detail::Requires<std::is_arithmetic_v<T> || detail::is_bfloat16<T>> = 0>
+  constexpr half(T value) : half(detail::round_to_odd(value)) {}
 
   constexpr operator float() const { return detail::decode_half(bits_); }
 
@@ -161,7 +167,7 @@ inline constexpr bool is_number = std::is_arithmetic_v<T> || std::is_same_v<T, h
 
 /// The type in which T's arithmetic is done.
 template <typename T>
-using Widened = std::conditional_t<std::is_same_v<T, half>, float, T>;
+using Widened = std::conditional_t<std::is_same_v<T, half> || is_bfloat16<T>, float, T>;
 
 template <typename T>
 using CommonWithHalf = std::enable_if<is_number<T>, std::conditional_t<std::is_floating_point_v<T>, T, half>>;

@@ -11,7 +11,9 @@
 // Programs written for other implementations count on these coming with SYCL.
 #include <algorithm>
 #include <cassert>
+#include <cfloat>
 #include <chrono>
+#include <climits>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
@@ -28,7 +30,9 @@
 #include <sycl/builtins/integer.hpp>
 #include <sycl/builtins/maths.hpp>
 #include <sycl/builtins/relational.hpp>
+#include <sycl/ext/oneapi/bfloat16_math.hpp>
 #include <sycl/ext/oneapi/experimental/kernel_compiler.hpp>
+#include <sycl/ext/oneapi/sub_group_mask.hpp>
 #include <sycl/ext/oneapi/work_group.hpp>
 #include <sycl/ext/tandem/frame_stream.hpp>
 #include <sycl/group_algorithms.hpp>

@@ -127,12 +127,12 @@ void dotu(sycl::queue& queue, std::int64_t n, sycl::buffer<T, 1>& x, std::int64_
 }
 
 template <typename T>
-sycl::event nrm2(sycl::queue& queue, std::int64_t n, const T* x, std::int64_t incx, detail::Real<T>* result,
+sycl::event nrm2(sycl::queue& queue, std::int64_t n, const T* x, std::int64_t incx, detail::RealOf<T>* result,
                  const std::vector<sycl::event>& dependencies = {}) {
   return detail::nrm2(queue, detail::number_of<T>(), n, {x, incx}, result, dependencies);
 }
 template <typename T>
 void nrm2(sycl::queue& queue, std::int64_t n, sycl::buffer<T, 1>& x, std::int64_t incx,
-          sycl::buffer<detail::Real<T>, 1>& result) {
+          sycl::buffer<detail::RealOf<T>, 1>& result) {
   detail::nrm2(queue, detail::number_of<T>(), n, {x, incx}, result, {});
 }

@@ -119,11 +119,11 @@ class Descriptor {
   std::optional<Committed> committed_;
 };
 
-template <typename Real, typename T>
+template <typename Floating, typename T>
 Memory checked_data(Memory memory) {
-  static_assert(std::is_same_v<std::remove_const_t<T>, Real> ||
-                    std::is_same_v<std::remove_const_t<T>, std::complex<Real>> ||
-                    std::is_same_v<std::remove_const_t<T>, sycl::vec<Real, 2>>,
+  static_assert(std::is_same_v<std::remove_const_t<T>, Floating> ||
+                    std::is_same_v<std::remove_const_t<T>, std::complex<Floating>> ||
+                    std::is_same_v<std::remove_const_t<T>, sycl::vec<Floating, 2>>,
                 "the data does not have the descriptor's precision");
   return memory;
 }
@@ -134,8 +134,8 @@ namespace dft {
 
 template <precision Precision, domain Domain>
 class descriptor : public detail::Descriptor {
-  using Real = std::conditional_t<Precision == precision::SINGLE, float, double>;
-  using Forward = std::conditional_t<Domain == domain::REAL, Real, std::complex<Real>>;
+  using Floating = std::conditional_t<Precision == precision::SINGLE, float, double>;
+  using Forward = std::conditional_t<Domain == domain::REAL, Floating, std::complex<Floating>>;
 
  public:
   descriptor(std::vector<std::int64_t> lengths) : Descriptor(detail::number_of<Forward>(), std::move(lengths)) {}
@@ -145,11 +145,11 @@ class descriptor : public detail::Descriptor {
   // For the implementation.
   template <typename T>
   static detail::Memory data(T* pointer) {
-    return detail::checked_data<Real, T>(pointer);
+    return detail::checked_data<Floating, T>(pointer);
   }
   template <typename T>
   static detail::Memory data(const sycl::buffer<T, 1>& whole) {
-    return detail::checked_data<Real, T>(whole);
+    return detail::checked_data<Floating, T>(whole);
   }
 };
 

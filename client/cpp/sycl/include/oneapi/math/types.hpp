@@ -22,7 +22,7 @@ constexpr Element number_of() {
 }
 
 template <typename T>
-using Real = decltype(std::abs(T()));
+using RealOf = decltype(std::abs(T()));
 
 }  // namespace detail
 }  // namespace oneapi::math

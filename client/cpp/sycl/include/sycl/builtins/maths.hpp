@@ -20,11 +20,11 @@ TANDEM_OPENCL_UNARY(TANDEM_DECLARE)
   TANDEM_PURE_BUILTIN double __tandem_cl_##name##_f64(double x, double y);
 TANDEM_OPENCL_BINARY(TANDEM_DECLARE)
 #undef TANDEM_DECLARE
-#define TANDEM_DECLARE(Real, suffix)                                       \
-  TANDEM_PURE_BUILTIN Real __tandem_cl_pown_##suffix(Real x, int degree);  \
-  TANDEM_PURE_BUILTIN Real __tandem_cl_rootn_##suffix(Real x, int degree); \
-  SYCL_EXTERNAL Real __tandem_cl_lgamma_r_##suffix(Real x, int* sign);     \
-  SYCL_EXTERNAL Real __tandem_cl_remquo_##suffix(Real x, Real y, int* quotient);
+#define TANDEM_DECLARE(Floating, suffix)                                           \
+  TANDEM_PURE_BUILTIN Floating __tandem_cl_pown_##suffix(Floating x, int degree);  \
+  TANDEM_PURE_BUILTIN Floating __tandem_cl_rootn_##suffix(Floating x, int degree); \
+  SYCL_EXTERNAL Floating __tandem_cl_lgamma_r_##suffix(Floating x, int* sign);     \
+  SYCL_EXTERNAL Floating __tandem_cl_remquo_##suffix(Floating x, Floating y, int* quotient);
 TANDEM_DECLARE(float, f32)
 TANDEM_DECLARE(double, f64)
 #undef TANDEM_DECLARE
@@ -76,9 +76,10 @@ T fused_multiply_add(T x, T y, T z) {
 
 template <typename Bits>
 auto quiet_nan(Bits code) {
-  using Real = std::conditional_t<sizeof(Bits) == 2, half, std::conditional_t<sizeof(Bits) == 4, float, double>>;
-  constexpr Bits payload = (Bits{1} << (std::numeric_limits<Real>::digits - 2)) - 1;
-  return bit_cast<Real>(static_cast<Bits>(bit_cast<Bits>(std::numeric_limits<Real>::quiet_NaN()) | (code & payload)));
+  using Floating = std::conditional_t<sizeof(Bits) == 2, half, std::conditional_t<sizeof(Bits) == 4, float, double>>;
+  constexpr Bits payload = (Bits{1} << (std::numeric_limits<Floating>::digits - 2)) - 1;
+  return bit_cast<Floating>(
+      static_cast<Bits>(bit_cast<Bits>(std::numeric_limits<Floating>::quiet_NaN()) | (code & payload)));
 }
 
 template <typename X>
@@ -172,8 +173,8 @@ TANDEM_BINARY(IfReals, maxmag, sycl::fabs(x) > sycl::fabs(y) ? x : sycl::fabs(y)
 TANDEM_BINARY(IfReals, minmag, sycl::fabs(x) < sycl::fabs(y) ? x : sycl::fabs(y) < sycl::fabs(x) ? y : sycl::fmin(x, y))
 
 #define TANDEM_WITH_INTEGER(name, CALL)                                                          \
-  template <typename X, typename N, detail::IfReals<X> = 0, detail::IfIntegers<N> = 0>           \
-  auto name(const X& x, const N& n) {                                                            \
+  template <typename X, typename Whole, detail::IfReals<X> = 0, detail::IfIntegers<Whole> = 0>           \
+  auto name(const X& x, const Whole& n) {                                                            \
     using E = detail::ElementType<X>;                                                            \
     using T = detail::Widened<E>;                                                                \
     return detail::build<detail::ResultShape<X>>(                                                \

@@ -42,16 +42,17 @@ constexpr typename Result::Element take(const T& operand, std::size_t index) {
 template <typename Result>
 typename Result::Element any_element();
 
+// In an assignment, the right operand's default type is for a list in braces.
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define TANDEM_ARITHMETIC(op, assign)                                                                   \
-  template <typename A, typename B, typename S = Common<A, B>,                                          \
-            typename = decltype(any_element<S>() op any_element<S>())>                                  \
-  constexpr Plain<S> operator op(const A& a, const B& b) {                                              \
-    return generate<Plain<S>, S::count>([&](std::size_t i) { return take<S>(a, i) op take<S>(b, i); }); \
-  }                                                                                                     \
-  template <typename A, typename B, Requires<is_array<std::decay_t<A>>> = 0>                            \
-  constexpr auto operator assign(A&& a, const B& b)->decltype(a = arrays::operator op(a, b)) {          \
-    return a = arrays::operator op(a, b);                                                               \
+#define TANDEM_ARITHMETIC(op, assign)                                                                        \
+  template <typename A, typename B, typename S = Common<A, B>,                                               \
+            typename = decltype(any_element<S>() op any_element<S>())>                                       \
+  constexpr Plain<S> operator op(const A& a, const B& b) {                                                   \
+    return generate<Plain<S>, S::count>([&](std::size_t i) { return take<S>(a, i) op take<S>(b, i); });      \
+  }                                                                                                          \
+  template <typename A, typename B = Plain<Shape<std::decay_t<A>>>, Requires<is_array<std::decay_t<A>>> = 0> \
+  constexpr auto operator assign(A&& a, const B& b)->decltype(a = arrays::operator op(a, b)) {               \
+    return a = arrays::operator op(a, b);                                                                    \
   }
 #define TANDEM_COMPARISON(op)                                                                         \
   template <typename A, typename B, typename S = Common<A, B>>                                        \

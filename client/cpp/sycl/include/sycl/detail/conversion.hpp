@@ -11,9 +11,9 @@ enum class rounding_mode { automatic, rte, rtz, rtp, rtn };
 namespace detail {
 
 /// `automatic` goes by the type converted from, so here it is to the nearest.
-template <rounding_mode Mode, typename Real>
-Real round_to_whole(Real value) {
-  constexpr bool single = std::is_same_v<Real, float>;
+template <rounding_mode Mode, typename Floating>
+Floating round_to_whole(Floating value) {
+  constexpr bool single = std::is_same_v<Floating, float>;
   if constexpr (Mode == rounding_mode::rtz) {
     return single ? __builtin_truncf(value) : __builtin_trunc(value);
   } else if constexpr (Mode == rounding_mode::rtp) {
@@ -26,10 +26,10 @@ Real round_to_whole(Real value) {
 }
 
 /// 1 if rounding took the number away from zero, -1 if towards it, and 0 if it was exact or NaN.
-template <typename Real, typename From>
-int rounding_direction(Real rounded, From exact) {
+template <typename Floating, typename From>
+int rounding_direction(Floating rounded, From exact) {
   const auto compare = [](auto a, auto b) { return static_cast<int>(a > b) - static_cast<int>(a < b); };
-  const Real size = rounded < 0 ? -rounded : rounded;
+  const Floating size = rounded < 0 ? -rounded : rounded;
   if constexpr (std::is_floating_point_v<From>) {
     return compare(size, exact < 0 ? -exact : exact);
   } else {
@@ -40,13 +40,13 @@ int rounding_direction(Real rounded, From exact) {
 
 template <typename To, rounding_mode Mode, typename From>
 To convert_element(From value) {
-  if constexpr (std::is_same_v<From, half>) {
+  if constexpr (!std::is_same_v<From, Widened<From>>) {
     return convert_element<To, Mode, float>(value);
   } else if constexpr (std::is_same_v<From, std::byte> || std::is_same_v<From, bool>) {
     return convert_element<To, Mode>(static_cast<int>(value));
-  } else if constexpr (!is_real<To> && is_real<From>) {
+  } else if constexpr (!is_real<Widened<To>> && is_real<From>) {
     return static_cast<To>(round_to_whole<Mode>(value));
-  } else if constexpr (!is_real<To> || Mode == rounding_mode::automatic || Mode == rounding_mode::rte) {
+  } else if constexpr (!is_real<Widened<To>> || Mode == rounding_mode::automatic || Mode == rounding_mode::rte) {
     return static_cast<To>(value);
   } else {
     // If the nearest lies on the wrong side, its neighbour is the answer, and has the adjacent bits.

@@ -84,6 +84,7 @@ unsigned long as_number(unsigned long);
 long long as_number(long long);
 unsigned long long as_number(unsigned long long);
 half as_number(half);
+float as_number(ext::oneapi::bfloat16);
 float as_number(float);
 double as_number(double);
 
