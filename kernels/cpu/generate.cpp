@@ -228,10 +228,12 @@ std::optional<MachineCode> generate(llvm::Module& module, const CodeRequest& req
 MachineCode generate_cpu_code(llvm::Module& module, const CodeRequest& request) {
   using namespace cpu;
   const Processor processor = describe_processor(request.target());
-  const std::vector<SubGroupCall> calls = sub_group_calls(*module.getFunction(entry_name));
+  const llvm::Function& kernel = *module.getFunction(entry_name);
+  const std::vector<SubGroupCall> calls = sub_group_calls(kernel);
+  const unsigned width = calls.empty() ? max_sub_group_width : calls.front().width;
   const KnownExtent group_size = as_extent(request.specialisation().group_size());
-  if (!calls.empty() && group_size && !request.target().unvectorised()) {
-    if (const std::optional<SubGroupBox> box = sub_group_box(calls.front().width, *group_size)) {
+  if (counts_on_waves(kernel) && group_size && !request.target().unvectorised()) {
+    if (const std::optional<SubGroupBox> box = sub_group_box(width, *group_size)) {
       if (std::optional<MachineCode> code = generate(*llvm::CloneModule(module), request, processor, box)) {
         return *std::move(code);
       }

@@ -73,7 +73,7 @@ class Planner {
       : flow_(flow),
         facts_(facts),
         processor_(processor),
-        sub_group_(sub_group_calls(flow.function()).empty() ? std::nullopt : facts.sub_group),
+        sub_group_(counts_on_waves(flow.function()) ? facts.sub_group : std::nullopt),
         tile_{.axes = sub_group_ ? sub_group_->axes() : Axes{axis}},
         shapes_(flow, tile_.axes) {
     if (!can_vectorise(flow, shapes_)) {

@@ -30,7 +30,7 @@ class Proposer {
   Proposer(llvm::Function& kernel, const Specialisation& promises, unsigned compute_units)
       : compute_units_(compute_units),
         in_groups_(observes_groups(kernel)),
-        in_sub_groups_(!sub_group_calls(kernel).empty()),
+        in_sub_groups_(counts_on_waves(kernel)),
         jams_(can_jam(kernel)),
         accumulates_(promises.distinct_pointers() && can_gather_updates(kernel)) {
     for (int dimension = 0; dimension < 3; ++dimension) {

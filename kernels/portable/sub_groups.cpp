@@ -1,5 +1,6 @@
 #include "kernels/portable/sub_groups.hpp"
 
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
@@ -33,6 +34,17 @@ GlobalVariable* new_slots(Module& module, Type* value, const Specialisation& pro
   return slots;
 }
 
+bool is_volatile_local_store(const Instruction& instruction) {
+  if (!isa<StoreInst>(instruction) || !instruction.isVolatile() || instruction.isAtomic()) {
+    return false;
+  }
+  // LLVM leaves the pointer of a volatile access generic.
+  SmallVector<const Value*> objects;
+  getUnderlyingObjects(getLoadStorePointerOperand(&instruction), objects, nullptr, /*MaxLookup=*/0);
+  return any_of(
+      objects, [](const Value* object) { return object->getType()->getPointerAddressSpace() == address_space::local; });
+}
+
 }  // namespace
 
 std::optional<SubGroupCall> as_sub_group_call(const Value& value) {
@@ -63,6 +75,12 @@ std::vector<SubGroupCall> sub_group_calls(const Function& kernel) {
     }
   }
   return calls;
+}
+
+bool counts_on_waves(const Function& code) {
+  return any_of(instructions(code), [](const Instruction& instruction) {
+    return is_volatile_local_store(instruction) || as_sub_group_call(instruction);
+  });
 }
 
 void emulate_sub_groups(Function& kernel, const Specialisation& promises) {

@@ -34,6 +34,10 @@ std::optional<SubGroupCall> as_sub_group_call(const llvm::Value& value);
 /// They all have the same width, or this throws.
 std::vector<SubGroupCall> sub_group_calls(const llvm::Function& kernel);
 
+/// Whether it has sub-group calls, or volatile stores to local memory. Code for GPUs passes values around a wave
+/// through those with no barrier, which no standard allows but every GPU with waves of 32 or more does.
+bool counts_on_waves(const llvm::Function& code);
+
 /// Replaces the sub-group calls of a specialised kernel by local memory and the work-group's barrier.
 void emulate_sub_groups(llvm::Function& kernel, const Specialisation& promises);
 

@@ -224,6 +224,30 @@ TEST_P(Vectoriser, AHalvingLoopIsTheSameForTheWholeGroup) {
   expect_dense_vectors();
 }
 
+TEST_P(Vectoriser, AWaveFinishesASumThroughVolatileLocalMemory) {
+  if (GetParam().unvectorised) {
+    GTEST_SKIP() << "work-items take turns";
+  }
+  run("local int sums[128]; int l = get_local_id(0); sums[l] = in[get_global_id(0)]; barrier(CLK_LOCAL_MEM_FENCE);"
+      "if (l < 64) sums[l] += sums[l + 64]; barrier(CLK_LOCAL_MEM_FENCE); volatile local int* wave = sums;"
+      "if (l < 32) { wave[l] += wave[l + 32]; wave[l] += wave[l + 16]; if (l < 8) wave[l] += wave[l + 8];"
+      "for (int s = 4; s > 0; s /= 2) wave[l] += wave[l + s]; } if (l == 0) out[get_group_id(0)] = sums[0];",
+      {384, 1, 1}, {128, 1, 1});
+  expect_output(3, [](int group) { return (128 * 128 * group) + (127 * 128 / 2); });
+}
+
+TEST_P(Vectoriser, EachWaveScansThroughVolatileLocalMemory) {
+  if (GetParam().unvectorised) {
+    GTEST_SKIP() << "work-items take turns";
+  }
+  run("local int memory[128]; volatile __attribute__((opencl_generic)) int* sums = memory;"
+      "int l = get_local_id(0) + 16 * get_local_id(1), at = 2 * l - l % 32 + 32;"
+      "sums[at - 32] = 0; sums[at] = in[l]; for (int s = 1; s < 32; s *= 2) sums[at] += sums[at - s];"
+      "out[l] = sums[at];",
+      {16, 4, 1}, {16, 4, 1});
+  expect_output(64, [](int i) { return (i + (i / 32 * 32)) * ((i % 32) + 1) / 2; });
+}
+
 TEST_P(Vectoriser, AFlatIdThatIsTakenApartKeepsItsStride) {
   run("int id = get_local_id(0) + 8 * get_local_id(1); out[id / 16 * 16 + id % 16] = in[id / 32 * 100 + id % 32];",
       {8, 16, 1}, {8, 16, 1});
