@@ -1,4 +1,6 @@
 // A job file, as far as it is checked without a server.
+#include <sys/mman.h>
+
 #include "client/cpp/cli/detached/packing.hpp"
 #include "support/descriptor.hpp"
 #include "support/files.hpp"

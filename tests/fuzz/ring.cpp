@@ -1,16 +1,16 @@
 // Both ends of a ring, while the other process stores what it likes in the shared memory.
 #include "wire/ring.hpp"
 
-#include "support/descriptor.hpp"
+#include "support/platform/platform.hpp"
 #include "tandem/v1/commands.pb.h"
 #include "tests/fuzz/fuzzer.hpp"
 
 void tandem::test::fuzz(std::string_view input) {
   using namespace std::chrono_literals;
   constexpr std::size_t capacity = 4096;
-  static const support::Descriptor memory = support::sealed_memory("ring", capacity);
+  static const support::Pages memory = support::looped_memory(capacity);
   wire::RingControl control{};
-  wire::Ring ring(control, memory.get(), 0, capacity);
+  wire::Ring ring(control, memory, capacity);
   std::ranges::fill(ring.writable(1, 0ns), std::byte{});
 
   for (FuzzedDataProvider choices = choices_from(input); choices.remaining_bytes() > 0;) {

@@ -18,7 +18,7 @@ std::string pack(const Values&... values) {
   std::string block;
   const auto append = [&]<typename Value>(const Value& value) {
     block.resize((block.size() + alignof(Value) - 1) / alignof(Value) * alignof(Value));
-    block.append(reinterpret_cast<const char*>(&value), sizeof value);
+    block.append(reinterpret_cast<const char*>(&value), sizeof(Value));
   };
   (append(values), ...);
   return block;

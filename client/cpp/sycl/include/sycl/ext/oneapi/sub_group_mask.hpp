@@ -50,6 +50,7 @@ class sub_group_mask {
   template <typename T>
   void insert_bits(const T& bits, id<1> position = 0) {
     for_each_part<T>(position, [&](std::size_t part, std::size_t start, std::uint64_t ones) {
+      // NOLINTNEXTLINE(bugprone-signed-char-misuse): `ones` drops the extended sign.
       const auto value = static_cast<std::uint64_t>(sycl::detail::element(bits, part));
       *this = with((bits_ & ~shift_left(ones, start)) | shift_left(value & ones, start));
     });
