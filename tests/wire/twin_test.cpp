@@ -9,6 +9,10 @@
 
 #include "support/mapping.hpp"
 
+// That one test races on purpose, as a program may with the comparison of its memory, and checks that nothing is lost.
+// NOLINTNEXTLINE(bugprone-reserved-identifier): ThreadSanitizer looks for this name.
+extern "C" const char* __tsan_default_suppressions() { return "race:WritesDuringAComparisonOrBesideAPatchAreNotLost"; }
+
 namespace tandem::wire {
 namespace {
 
