@@ -1,7 +1,6 @@
 #include "daemon/executor/last_words.hpp"
 
 #include <fmt/format.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -13,9 +12,6 @@
 
 namespace tandem::daemon {
 namespace {
-
-/// A fault this near the stack pointer is in the stack's guard. It is a little more than a kernel thread's whole stack.
-constexpr std::intptr_t stack_reach = std::intptr_t{257} << 20;
 
 StatusPage* status = nullptr;
 
@@ -31,12 +27,11 @@ template <typename... Arguments>
   _exit(EXIT_FAILURE);
 }
 
-const char* describe(int signal, std::intptr_t address, const ucontext_t& context) {
+const char* describe(int signal) {
   switch (signal) {
     case SIGSEGV:
-      return std::abs(address - context.uc_mcontext.gregs[REG_RSP]) < stack_reach && running_kernel != nullptr
-                 ? "stack overflow"
-                 : "invalid memory access";
+      // Even near the stack this is no overflow: kernels cannot recurse, and their arrays lie in scratch memory.
+      return "invalid memory access";
     case SIGBUS:
       return "unavailable memory";
     case SIGFPE:
@@ -46,9 +41,9 @@ const char* describe(int signal, std::intptr_t address, const ucontext_t& contex
   }
 }
 
-void on_fault(int signal, siginfo_t* details, void* context) {
+void on_fault(int signal, siginfo_t* details, void* /*context*/) {
   const auto address = reinterpret_cast<std::intptr_t>(details->si_addr);
-  const char* what = describe(signal, address, *static_cast<ucontext_t*>(context));
+  const char* what = describe(signal);
   if (running_kernel != nullptr) {
     exit_saying("kernel '{:.200}' crashed: {} at address {:#x}", running_kernel, what, address);
   }

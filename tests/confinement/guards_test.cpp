@@ -115,11 +115,10 @@ TEST_F(Guards, AKernelThatWritesOutOfBounds) {
               HasSubstr("kernel 'k' crashed: invalid memory access"));
 }
 
-TEST_F(Guards, AKernelThatRunsOffItsStack) {
+TEST_F(Guards, AKernelThatRunsOffItsPrivateArray) {
   EXPECT_THAT(
       start().run("volatile uint own[64]; for (long i = 0; data[1]; i -= 4096 * data[1]) data[0] = own[i - 4096];"),
-      // Under a sanitizer, the fault is not always known for an overflow.
-      HasSubstr(test::is_sanitized ? "kernel 'k' crashed" : "kernel 'k' crashed: stack overflow"));
+      HasSubstr("kernel 'k' crashed: invalid memory access"));
 }
 
 TEST_F(Guards, AKernelThatNeverEnds) {
