@@ -39,6 +39,8 @@ extern "C" const char* __lsan_default_options() { return "print_suppressions=0";
 // NOLINTEND(bugprone-reserved-identifier)
 
 int main() try {
+  // LeakSanitizer takes what the parent's threads held for leaks of the child, and ends it without flushing its output.
+  setlinebuf(stdout);
   const auto job = client::Job::shared();
   const auto queue = job->make_queue({.in_order = true});
   older.memory = job->allocate(sizeof(int), v1::MEMORY_KIND_DEVICE);
